@@ -1,0 +1,1 @@
+"""The jobs of ipad-drive. Their interface is the `ipad` command."""

@@ -1,0 +1,19 @@
+"""The `ipad` command. Each command imports its job when it is called, so that help is quick."""
+
+import sys
+
+from ipad_eval.cli.app import app
+from ipad_eval.cli.options import ExitStatus
+
+
+def main() -> None:
+    """Run the command line, turning what users can cure into a message."""
+    try:
+        app()
+    except (ValueError, OSError) as error:
+        from ipad_sim.errors import InputError
+
+        if not isinstance(error, (InputError, OSError)):
+            raise
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(ExitStatus.BAD_INPUT)

@@ -1,0 +1,3 @@
+from ipad_eval.cli import main
+
+main()

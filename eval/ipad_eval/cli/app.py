@@ -1,0 +1,12 @@
+"""The list of commands."""
+
+import typer
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+@app.callback()
+def ipad() -> None:
+    """Drive, score, test and train camera planners."""
+
+

@@ -1,0 +1,7 @@
+"""The project's own town, routes, suites and baselines."""
+
+from pathlib import Path
+
+TOWNS = Path(__file__).parent / "towns"
+ROUTES = Path(__file__).parent / "routes"
+SUITES = Path(__file__).parent / "suites"

@@ -1,0 +1,34 @@
+"""The ego vehicle's size and its pedals."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+@dataclass(frozen=True)
+class Vehicle:
+    """A car's footprint. Its origin is on the ground under the middle of the rear axle."""
+
+    length_m: float
+    width_m: float
+    wheelbase_m: float
+    rear_axle_to_centre_m: float
+
+
+PACIFICA = Vehicle(length_m=5.176, width_m=2.297, wheelbase_m=3.089, rear_axle_to_centre_m=1.461)
+"""nuPlan's and NAVSIM's ego."""
+
+LINCOLN_MKZ = Vehicle(length_m=4.892, width_m=1.837, wheelbase_m=2.86, rear_axle_to_centre_m=1.4)
+"""Bench2Drive's ego, `vehicle.lincoln.mkz_2020`. CARLA's origin for it is the box centre."""
+
+
+class Control(NamedTuple):
+    """What a driver does during one step."""
+
+    steer: float
+    """-1 to 1, positive to the left. CARLA's sign is the opposite."""
+    throttle: float
+    """0 to 1."""
+    brake: float
+    """0 to 1."""

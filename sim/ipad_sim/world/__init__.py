@@ -1,0 +1,1 @@
+"""The embedded world: dynamics, traffic, scenarios and criteria."""

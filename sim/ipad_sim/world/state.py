@@ -1,0 +1,105 @@
+"""One moment of the embedded world. Rendering, scoring and recording all read this.
+
+The world frame is OpenDRIVE's: right-handed, z up. CARLA's has y and yaw negated.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from ipad_sim.arrays import Floats, Ints
+
+STEP_S = 0.05
+
+
+class ActorKind(IntEnum):
+    """Decides how an actor looks, and which penalty hitting it brings."""
+
+    CAR = 0
+    VAN = 1
+    TRUCK = 2
+    EMERGENCY_VEHICLE = 3
+    BICYCLE = 4
+    WALKER = 5
+    CONE = 6
+    BARRIER = 7
+    WARNING_SIGN = 8
+    PROP = 9
+    """Any other solid thing, such as a container or a vending machine."""
+    CAR_DOOR = 10
+
+
+class Light(IntEnum):
+    """What a traffic light shows."""
+
+    GREEN = 0
+    YELLOW = 1
+    RED = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Actors:
+    """Everything solid except the ego, one row each.
+
+    Attributes:
+        ids: (A,), positive, and never reused within a route.
+        kinds: (A,) of `ActorKind`.
+        poses: (A, 3) x, y, heading of the box centre, world frame.
+        elevations_m: (A,), z of the box's underside at its centre.
+        pitches_rad: (A,), positive nose up.
+        sizes_m: (A, 3) length, width, height.
+        speeds_mps: (A,), along the heading.
+        colours: (A, 3) RGB, 0 to 255.
+    """
+
+    ids: Ints
+    kinds: Ints
+    poses: Floats
+    elevations_m: Floats
+    pitches_rad: Floats
+    sizes_m: Floats
+    speeds_mps: Floats
+    colours: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class Ego:
+    """The driven vehicle.
+
+    Attributes:
+        pose: (3,) x, y, heading of the rear axle, world frame.
+        elevation_m: z of the road under the rear axle.
+        pitch_rad: Of the body, positive nose up: the road's slope plus squat or dive.
+        speed_mps: Along the heading.
+        acceleration_mps2: (2,), ego frame.
+        yaw_rate_radps: Positive to the left.
+    """
+
+    pose: Floats
+    elevation_m: float
+    pitch_rad: float
+    speed_mps: float
+    acceleration_mps2: Floats
+    yaw_rate_radps: float
+
+    @property
+    def velocity_mps(self) -> Floats:
+        """(2,), ego frame. The rear axle does not slip sideways."""
+        return np.array([self.speed_mps, 0.0])
+
+
+@dataclass(frozen=True, eq=False)
+class WorldState:
+    """A snapshot: later steps never change its arrays.
+
+    Attributes:
+        lights: (L,) of `Light`, one for each traffic light of the town, in the town's order.
+    """
+
+    time_s: float
+    ego: Ego
+    actors: Actors
+    lights: Ints
