@@ -1,0 +1,61 @@
+"""What training reads, whichever data set it comes from."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from ipad_sim.arrays import Floats, Ints
+from ipad_sim.cameras import Camera, ImageSource
+from ipad_sim.planning import Observation
+
+if TYPE_CHECKING:
+    from ipad_sim.scene import Scene
+
+POSE_PERIOD_S = 0.5
+"""Time between the expert's poses, and between those of a proposal."""
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One moment of driving.
+
+    Attributes:
+        name: Where it comes from, for messages: a token, or a file and frame.
+        observation: What a planner would have been given. Images are as stored, at any size.
+        expert_poses: (T, 3) x, y, heading in the observation's ego frame, `POSE_PERIOD_S` apart,
+            without the present pose. A model with a shorter horizon reads the first of them.
+        scene: The same moment and its future, for scoring proposals.
+    """
+
+    name: str
+    observation: Observation
+    expert_poses: Floats
+    scene: Scene
+
+
+class SampleSource(ABC):
+    """An indexed data set. It names bad files when it is built, and can be pickled for workers.
+
+    Attributes:
+        cameras: The rig that took the images. Where it varies between samples, any one of them.
+        image_source: What made the images.
+        jpeg_quality: The compression that the stored images went through, which a planner repeats
+            on a simulator's raw images; None if there is none to repeat.
+        training: Indices of the samples to train on.
+        validation: Indices of the samples to validate on.
+        weights: For each of `training`, how often to draw it, where 1 is the usual; None for all 1.
+    """
+
+    cameras: tuple[Camera, ...]
+    image_source: ImageSource
+    jpeg_quality: int | None = None
+    training: Ints
+    validation: Ints
+    weights: Floats | None = None
+
+    @abstractmethod
+    def sample(self, index: int, cameras: Sequence[str]) -> Sample:
+        """Read one sample, with the images of the named cameras only."""
