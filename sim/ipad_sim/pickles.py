@@ -1,0 +1,164 @@
+"""Other people's pickles, read as data: nothing that a file names is imported or called.
+
+Plain containers, NumPy arrays and scalars come back as themselves. Classes that the caller lists
+come back as inert `Record`s, and any other name is refused.
+"""
+
+from __future__ import annotations
+
+import io
+import lzma
+import pickle
+import re
+from collections import OrderedDict
+from collections.abc import Collection
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipad_sim.errors import InputError
+
+MAX_BYTES = 2 << 30
+_PLAIN_DTYPE = re.compile(r"[biufcOSU]\d{1,6}")
+
+
+class Record:
+    """Stands in for an object of a listed class, or for a call of a listed function.
+
+    The object's attributes are this one's.
+
+    Attributes:
+        pickled_name: The dotted name in the file.
+        args: The arguments, if it was pickled as a call.
+    """
+
+    pickled_name = ""
+    args: tuple[Any, ...] = ()
+
+    def __init__(self, *args: Any) -> None:
+        self.args = args
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any: ...
+
+
+@lru_cache(maxsize=256)
+def _plain_dtype(code: str, byte_order: str) -> np.dtype[Any]:
+    if not _PLAIN_DTYPE.fullmatch(code):
+        raise pickle.UnpicklingError(f"arrays of type {code!r} are not supported")
+    return np.dtype(code).newbyteorder(byte_order)  # type: ignore[call-overload,no-any-return]
+
+
+class _Dtype:
+    """NumPy's own would let a file pass bytes off as object pointers."""
+
+    def __init__(self, code: str, *_: object) -> None:
+        self.code = code
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self.dtype = _plain_dtype(self.code, state[1])
+
+
+class _Array(np.ndarray):  # type: ignore[type-arg]
+    """An array that takes its type from a `_Dtype`, and is an ordinary one from then on."""
+
+    def __setstate__(self, state: tuple[Any, ...]) -> None:  # type: ignore[override]
+        version, shape, kind, fortran, content = state
+        if kind.dtype.hasobject and len(content) != np.prod(shape, dtype=object):
+            raise pickle.UnpicklingError("an array's content does not fill its shape")
+        super().__setstate__((version, shape, kind.dtype, fortran, content))
+
+    def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
+        plain = array.view(np.ndarray)
+        return plain if plain.ndim else plain[()]
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return self.view(np.ndarray).__reduce_ex__(protocol)
+
+
+def _empty_array(*_: object) -> _Array:
+    return _Array(0)
+
+
+def _array_from_buffer(content: bytes, kind: _Dtype, shape: Any, order: Any) -> NDArray[Any]:
+    return np.frombuffer(content, kind.dtype).reshape(shape, order=order)
+
+
+def _scalar(kind: _Dtype, content: bytes) -> Any:
+    return np.frombuffer(content, kind.dtype)[0] if content else kind.dtype.type()
+
+
+def _latin1_bytes(text: str = "", _encoding: str = "latin1") -> bytes:
+    """How protocol 2 spells bytes."""
+    return text.encode("latin1")
+
+
+_BUILDERS: dict[str, Any] = {
+    "_codecs.encode": _latin1_bytes,
+    "__builtin__.bytes": _latin1_bytes,
+    "builtins.frozenset": frozenset,
+    "builtins.set": set,
+    "collections.OrderedDict": OrderedDict,
+    "numpy.dtype": _Dtype,
+    "numpy.ndarray": None,  # Only ever an argument of `_reconstruct`.
+    **{
+        f"numpy.{core}.{name}": builder
+        for core in ("core", "_core")
+        for name, builder in (
+            ("multiarray._reconstruct", _empty_array),
+            ("multiarray.scalar", _scalar),
+            ("numeric._frombuffer", _array_from_buffer),
+        )
+    },
+}
+
+
+class _Unpickler(pickle.Unpickler):
+    def __init__(self, content: bytes, records: Collection[str]) -> None:
+        super().__init__(io.BytesIO(content))
+        self._records = records
+
+    def find_class(self, module: str, name: str) -> Any:
+        dotted = f"{module}.{name}"
+        if dotted in self._records:
+            return type(name, (Record,), {"pickled_name": dotted})
+        if dotted in _BUILDERS:
+            return _BUILDERS[dotted]
+        raise pickle.UnpicklingError(f"it names {dotted}, which is not allowed in such a file")
+
+
+def read_pickle(
+    path: Path,
+    what: str,
+    *,
+    records: Collection[str] = (),
+    xz: bool = False,
+    max_bytes: int = MAX_BYTES,
+) -> Any:
+    """Read a pickle without running any of its code.
+
+    Args:
+        path: The file.
+        what: Its kind, for messages, such as "a NAVSIM log".
+        records: Dotted names of the classes and functions that may appear.
+        xz: Whether the file is compressed.
+        max_bytes: The most that the pickle may take, uncompressed.
+    """
+    try:
+        with lzma.open(path) if xz else path.open("rb") as file:
+            if not xz and path.stat().st_size <= max_bytes:
+                content = file.read()
+            elif not xz or len(content := file.read(max_bytes + 1)) > max_bytes:
+                raise pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20} MiB")
+        return _Unpickler(content, records).load()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    except Exception as error:  # A damaged pickle can raise nearly anything.
+        raise InputError(
+            f"{path} cannot be read as {what}: {str(error).rstrip('.') or type(error).__name__}. "
+            "If it is damaged or incomplete, fetch or build it again."
+        ) from error
