@@ -1,0 +1,194 @@
+"""Calibrated camera images of any scenery and actors."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from ipad_sim.arrays import Floats, Image, Ints
+from ipad_sim.cameras import Camera, rotation_matrix
+from ipad_sim.errors import InputError
+from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.render import raster, shading
+from ipad_sim.render.actors import place_actors
+from ipad_sim.render.look import Look
+from ipad_sim.render.meshes import Mesh, Scenery, Surface, ground, join, lathe
+from ipad_sim.world.state import Actors
+
+MAX_IMAGE_SIDE = 4096
+_PLAIN = ground(lathe([(4000, 0), (4000, 0)], sides=4)[-2:], Surface.TERRAIN)
+_UNDERSIDE_SHADE = 0.55
+_RAIN_STREAKS = 90
+_RAIN_OPACITY = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Viewpoint:
+    """Where the vehicle that carries the cameras is, in the scenery's frame.
+
+    Attributes:
+        pose: (3,) x, y, heading of the rear axle.
+        elevation_m: z of the ground under it. A level plain of terrain lies at this height.
+        pitch_rad: Of the body, positive nose up.
+    """
+
+    pose: Floats = field(default_factory=lambda: np.zeros(3))
+    elevation_m: float = 0.0
+    pitch_rad: float = 0.0
+
+    @property
+    def position(self) -> Floats:
+        """(3,) x, y, z."""
+        return np.array([self.pose[X], self.pose[Y], self.elevation_m], dtype=float)
+
+    @property
+    def world_from_body(self) -> Floats:
+        """(4, 4)."""
+        transform = np.eye(4)
+        transform[:3, :3] = rotation_matrix(self.pose[HEADING], self.pitch_rad)
+        transform[:3, 3] = self.position
+        return transform
+
+
+class Geometry(NamedTuple):
+    """What lies at the centre of each pixel; both arrays are (height, width)."""
+
+    depth_m: Floats
+    """Along the optical axis; infinite for the sky."""
+    ids: Ints
+    """The actor's id, or 0."""
+
+
+class Renderer:
+    """Draws for a set of cameras, with four samples a pixel. Use one for each thread."""
+
+    def __init__(self, cameras: Sequence[Camera], look: Look) -> None:
+        self.look = look
+        self._films = [_Film(camera) for camera in cameras]
+
+    def render(
+        self,
+        scenery: Scenery,
+        actors: Actors | None = None,
+        viewpoint: Viewpoint | None = None,
+        *,
+        frame: int = 0,
+    ) -> dict[str, Image]:
+        """Each camera's image, by name. `frame`, from 0 up, decides where the raindrops are."""
+        look, viewpoint = self.look, viewpoint or Viewpoint()
+        placed, _ = place_actors(actors, viewpoint.position, lit=look.headlights > 0)
+        meshes = [placed.mesh, scenery.mesh, _PLAIN.placed(viewpoint.position)]
+        light = (look.ground, look.towards_sun, look.sunlight, look.ambient)
+        colours = [
+            shading.shade_triangles(mesh.triangles, mesh.colours, mesh.surfaces, *light)
+            for mesh in meshes
+        ]
+        on_ground = look.ambient + look.sunlight * max(look.towards_sun[2], 0)
+        underside = 0x010101 * int(_UNDERSIDE_SHADE * look.ground[Surface.ROAD] @ look.ambient / 3)
+        lamps = join([placed.lamps, scenery.lamps])
+        world_from_body = viewpoint.world_from_body
+        body_from_world = np.linalg.inv(world_from_body)
+
+        images = {}
+        for index, film in enumerate(self._films):
+            projection, eye = film.image_from_body @ body_from_world, film.eye(world_from_body)
+            buffers = film.nearness, film.samples
+            _draw(meshes, colours, underside, projection * [[2], [2], [1]], eye, *buffers)
+            raster.resolve(*buffers, film.planes)
+            for paint in (scenery.paint, placed.paint):
+                layer = paint.quads, paint.colours, paint.opacities
+                raster.draw_paint(*layer, on_ground, projection, eye, *buffers, film.planes)
+            image = film.develop(look, up=world_from_body[2])
+            beams = lamps.positions, lamps.facings, lamps.beams_rad
+            glows = lamps.radii_m, lamps.glares_rad, lamps.colours
+            raster.draw_lamps(*beams, *glows, projection, eye, film.focal_px, film.nearness, image)
+            if look.rain > 0:
+                _draw_rain(image, look, np.random.default_rng([look.seed, frame, index]))
+            images[film.camera.name] = image
+        return images
+
+    def depth_and_ids(
+        self, scenery: Scenery, actors: Actors | None = None, viewpoint: Viewpoint | None = None
+    ) -> dict[str, Geometry]:
+        """What each camera's pixels show, by camera name."""
+        viewpoint = viewpoint or Viewpoint()
+        placed, owners = place_actors(actors, viewpoint.position, lit=False)
+        still = join([scenery.mesh, _PLAIN.placed(viewpoint.position)])
+        values = [owners.astype(np.int32), np.zeros(len(still.triangles), np.int32)]
+        world_from_body = viewpoint.world_from_body
+        found = {}
+        for film in self._films:
+            nearness = np.empty((film.camera.height, film.camera.width), np.float32)
+            ids = np.empty(nearness.shape, np.int32)
+            projection = film.image_from_body @ np.linalg.inv(world_from_body)
+            eye = film.eye(world_from_body)
+            _draw([placed.mesh, still], values, 0, projection, eye, nearness, ids)
+            nearness[nearness < raster.BACKDROP_BELOW] /= raster.BACKDROP_SCALE
+            with np.errstate(divide="ignore"):
+                found[film.camera.name] = Geometry(1 / nearness, ids)
+        return found
+
+
+class _Film:
+    """One camera's constants and buffers."""
+
+    def __init__(self, camera: Camera) -> None:
+        height, width = camera.height, camera.width
+        if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
+            raise InputError(
+                f"Camera {camera.name} is {width} by {height} pixels. "
+                f"Give it sides from 1 to {MAX_IMAGE_SIDE}."
+            )
+        self.camera = camera
+        self.focal_px = float(camera.intrinsic[0, 0])
+        self.image_from_body = camera.image_from_ego[:3]
+        self.nearness = np.empty((2 * height, 2 * width), np.float32)
+        self.samples = np.empty((2 * height, 2 * width), np.int32)
+        self.planes = np.empty((raster.PAINTED + 1, height, width), np.float32)
+        self._mount = camera.ego_from_camera[:, 3].astype(float)
+        v, u = np.mgrid[:height, :width] + 0.5
+        body_from_pixel = np.linalg.inv(self.image_from_body[:, :3])
+        rays = np.einsum("ij,jvu->ivu", body_from_pixel, np.stack([u, v, np.ones_like(u)]))
+        lengths = np.linalg.norm(rays, axis=0, keepdims=True)
+        self._rays = np.ascontiguousarray(np.concatenate([rays, lengths]), np.float32)
+
+    def eye(self, world_from_body: Floats) -> Floats:
+        """(3,), the camera's position."""
+        return world_from_body[:3] @ self._mount
+
+    def develop(self, look: Look, up: Floats) -> Image:
+        """The image of what is in `planes`. `up` is the vertical, in the body's frame."""
+        image = np.empty((self.camera.height, self.camera.width, 3), np.uint8)
+        air = look.haze, look.zenith, look.visibility_m, look.headlights
+        shading.light_pixels(self.planes, self._rays, self._mount, up, *air, image)
+        return image
+
+
+def _draw(
+    meshes: list[Mesh],
+    values: list[Ints],
+    underside: int,
+    projection: Floats,
+    eye: Floats,
+    nearness: Floats,
+    samples: Ints,
+) -> None:
+    nearness.fill(0)
+    samples.fill(0)
+    for mesh, own in zip(meshes, values):
+        raster.draw_triangles(
+            mesh.triangles, mesh.surfaces, own, underside, projection, eye, nearness, samples
+        )
+
+
+def _draw_rain(image: Image, look: Look, rng: np.random.Generator) -> None:
+    height, width, _ = image.shape
+    across, down = rng.random((2, int(_RAIN_STREAKS * look.rain), 1))
+    fall = np.arange(height // 14)
+    v = (down * height + fall).astype(int) % height
+    u = (across * width - fall / 5).astype(int) % width
+    drop = np.minimum(look.haze + 50, 255)
+    image[v, u] = (1 - _RAIN_OPACITY) * image[v, u] + _RAIN_OPACITY * drop
