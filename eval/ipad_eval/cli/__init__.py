@@ -11,9 +11,9 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError) as error:
-        from ipad_sim.errors import InputError
+        from ipad_sim.errors import InputError, RunStopped
 
         if not isinstance(error, (InputError, OSError)):
             raise
         print(f"error: {error}", file=sys.stderr)
-        sys.exit(ExitStatus.BAD_INPUT)
+        sys.exit(ExitStatus.INCOMPLETE if isinstance(error, RunStopped) else ExitStatus.BAD_INPUT)

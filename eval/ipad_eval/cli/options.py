@@ -31,3 +31,7 @@ Workers = Annotated[
 ]
 Address = Annotated[str | None, Option(help="Address of an existing Ray cluster.")]
 Device = Annotated[str, Option(help="Where planners run: cpu or cuda.")]
+PlannerTimeout = Annotated[
+    float,
+    Option(min=0.1, metavar="SECONDS", help="A planner that takes longer to answer has hung."),
+]

@@ -1,0 +1,1 @@
+"""`report.html`: one page, for every kind of run, that opens from disk."""

@@ -1,0 +1,77 @@
+"""What a report shows. Jobs describe their runs in these terms, and all text stays text."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from ipad_eval.runner.job import Failure
+
+
+@dataclass(frozen=True)
+class Incident:
+    """One thing that went wrong in a route or scene.
+
+    Attributes:
+        cause: The rule, in a few words.
+        actor: Who or what else was involved.
+    """
+
+    cause: str
+    message: str = ""
+    time_s: float | None = None
+    actor: str | None = None
+
+
+@dataclass(frozen=True)
+class Medium:
+    """A picture, or an `.mp4` video, by its path within the run's folder."""
+
+    path: str
+    caption: str = ""
+
+
+@dataclass(frozen=True)
+class Row:
+    """One route or scene.
+
+    Attributes:
+        id: The run's item.
+        score: In the metric's own scale. None if there is no valid result; `incidents` says why.
+        success: Whether the driving was free of faults.
+        values: The table's other columns, the same for every row.
+        command: The words of the command that runs this item alone. `--out` is added.
+        attempts: The runner's failed attempts.
+        notes: Warnings and other remarks.
+    """
+
+    id: str
+    score: float | None
+    success: bool
+    values: Mapping[str, str | float | None] = field(default_factory=dict)
+    incidents: Sequence[Incident] = ()
+    media: Sequence[Medium] = ()
+    command: Sequence[str] = ()
+    attempts: Sequence[Failure] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Report:
+    """A whole run.
+
+    Attributes:
+        metric: The heading of the rows' scores.
+        full_score: 100 or 1.
+        totals: The headline figures, formatted.
+        facts: What was run: planner, simulator, seed, versions.
+        abilities: Success in percent by ability.
+        notices: Warnings about the whole run.
+    """
+
+    title: str
+    metric: str
+    full_score: float
+    totals: Mapping[str, str]
+    facts: Mapping[str, str]
+    rows: Sequence[Row]
+    abilities: Mapping[str, float] = field(default_factory=dict)
+    notices: Sequence[str] = ()

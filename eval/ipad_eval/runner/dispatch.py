@@ -1,0 +1,102 @@
+"""Run a job to its end: resume, order, retry and store."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from ipad_eval.runner.in_process import run_in_process
+from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
+from ipad_eval.runner.progress import Tracker
+from ipad_eval.runner.ray_pool import run_on_ray
+from ipad_eval.runner.store import Run, open_run
+from ipad_sim.errors import InputError
+
+MAX_ATTEMPTS = 3
+"""For each item, each time that the run is started."""
+
+_MARKER = ".running"
+_MAX_FAILURES_SHOWN = 20
+
+
+@contextmanager
+def run_job(
+    job: Job,
+    items: Sequence[Item],
+    out: Path,
+    *,
+    kind: str,
+    identity: Mapping[str, Any],
+    execution: Execution,
+    details: Mapping[str, Any] | None = None,
+) -> Iterator[Run]:
+    """Do every item that has no result in `out` yet, then yield the run, still locked.
+
+    Write the run's summaries within the block. See `Run` for `kind`, `identity` and `details`.
+    """
+    _check(items, execution)
+    with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
+        _work(job, items, run, execution)
+        yield run
+
+
+def _check(items: Sequence[Item], execution: Execution) -> None:
+    if not items:
+        raise InputError("There is nothing to run.")
+    repeated, count = Counter(item.id for item in items).most_common(1)[0]
+    if count > 1:
+        raise InputError(f"{repeated!r} is listed {count} times. Each must appear once.")
+    if execution.device not in ("cpu", "cuda"):
+        raise InputError(
+            f"--device {execution.device}: choose cpu or cuda. CUDA_VISIBLE_DEVICES selects GPUs."
+        )
+    if execution.address and execution.workers == 0:
+        raise InputError("--workers 0 runs in this process, so it cannot go with --address.")
+
+
+def _work(job: Job, items: Sequence[Item], run: Run, execution: Execution) -> None:
+    marker = run.folder / _MARKER
+    interrupted = _record_interruption(run, marker)
+    # Items that failed before go last: one that kills this process must not block the others.
+    order = {
+        index: (bool(record.failures), -items[index].cost)
+        for index, record in enumerate(run.records())
+        if not run.is_done(record)
+    }
+    if not order:
+        return
+    queue = deque(sorted(order, key=order.__getitem__))
+    if execution.workers == 0:
+        answers = run_in_process(job, items, queue, execution, marker)
+    else:
+        answers = run_on_ray(job, items, queue, execution)
+    done, cost = len(items) - len(queue), sum(items[index].cost for index in queue)
+    failed: Counter[int] = Counter()
+    with Tracker(run.kind, len(items), done, cost) as tracker, closing(answers):
+        if done:
+            tracker.say(f"Resuming: {done:,} of {len(items):,} are done.")
+        if interrupted is not None:
+            tracker.say(f"The last run's process died during {interrupted}.")
+        for index, answer in answers:
+            run.add(index, answer)
+            if isinstance(answer, Failure):
+                failed[index] += 1
+                again = answer.transient and failed[index] < MAX_ATTEMPTS
+                if len(failed) <= _MAX_FAILURES_SHOWN:
+                    tracker.say(f"{items[index].id}: {answer.message}{' Retrying.' * again}")
+                if again:
+                    queue.appendleft(index)
+                    continue
+            tracker.advance(items[index].cost)
+
+
+def _record_interruption(run: Run, marker: Path) -> str | None:
+    """Record the attempt during which an earlier run's own process died, and name its item."""
+    text = marker.read_text() if marker.exists() else ""
+    marker.unlink(missing_ok=True)
+    if not text.isdecimal() or int(text) >= len(run.ids):
+        return None
+    message = "The run's own process died. With --workers 1, a crash ends only the worker."
+    run.add(int(text), Failure(Fault.INFRASTRUCTURE, message, transient=True))
+    return run.ids[int(text)]

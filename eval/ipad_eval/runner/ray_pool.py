@@ -1,0 +1,141 @@
+"""Items on Ray: one supervisor in each actor, and a replacement for any actor that is lost."""
+
+import math
+import os
+import pickle
+import sys
+import time
+from collections import deque
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import psutil
+
+from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Job, Outcome
+from ipad_eval.runner.ray_session import ray_session
+from ipad_eval.runner.shipping import Parcel
+from ipad_eval.runner.supervisor import Supervisor
+from ipad_sim.errors import InputError, RunStopped
+
+WORKERS_PER_GPU = 4
+"""When the user names no number of workers."""
+
+_POLL_S = 1.0
+_CLOSE_TIMEOUT_S = 15.0
+_MAX_FAILED_STARTS_PER_WORKER = 3
+
+
+def run_on_ray(
+    job: Job, items: Sequence[Item], queue: deque[int], execution: Execution
+) -> Generator[tuple[int, Outcome | Failure], None, None]:
+    """Try the items that `queue` indexes. The caller may put an index back after its failure."""
+    with ray_session(execution.address, min(execution.workers or _usable_cores(), len(queue))):
+        pool = _Pool(job, execution, len(queue))
+        try:
+            yield from pool.run(items, queue)
+        finally:
+            pool.close()
+
+
+@dataclass
+class _Slot:
+    """An actor that is starting, idle (no `call`) or busy (has an `index`)."""
+
+    number: int
+    actor: Any
+    call: Any
+    index: int | None = None
+    give_up_at: float = math.inf
+
+
+class _Pool:
+    def __init__(self, job: Job, execution: Execution, item_count: int) -> None:
+        import ray
+
+        self._ray = ray
+        resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
+        on_gpu = execution.device == "cuda"
+        if on_gpu and not gpus and not execution.workers:
+            raise InputError("--device cuda: Ray finds no GPU. Use --device cpu.")
+        most = min(cpus, WORKERS_PER_GPU * gpus) if on_gpu else cpus
+        count = min(execution.workers or max(most, 1), item_count)
+        options: dict[str, Any] = {"num_cpus": 1, "num_gpus": gpu_share(count, gpus) * on_gpu}
+        parcels = [Parcel.pack(path) for path in job.inputs()] if execution.address else []
+        self._actor_class = ray.remote(**options)(Supervisor)
+        self._job = ray.put(pickle.dumps(job))
+        self._set_up = (execution, ray.put(parcels), [] if execution.address else sys.path)
+        self._slots = [self._start(number) for number in range(count)]
+        self._starts_left = _MAX_FAILED_STARTS_PER_WORKER * count
+
+    def run(
+        self, items: Sequence[Item], queue: deque[int]
+    ) -> Generator[tuple[int, Outcome | Failure], None, None]:
+        last_worked_at = time.monotonic()
+        while True:
+            for slot in self._slots:
+                if slot.call is None and queue:
+                    self._give(slot, items, queue.popleft())
+            if any(slot.index is not None for slot in self._slots):
+                last_worked_at = time.monotonic()
+            elif not queue:
+                return
+            elif time.monotonic() - last_worked_at > SET_UP_TIMEOUT_S:
+                raise RunStopped(f"Ray found no room for a worker in {SET_UP_TIMEOUT_S:g} s.")
+            calls = [slot.call for slot in self._slots if slot.call is not None]
+            finished, _ = self._ray.wait(calls, timeout=_POLL_S)
+            for slot in self._slots:
+                if slot.call in finished or time.monotonic() > slot.give_up_at:
+                    index, answer = slot.index, self._collect(slot)
+                    if index is not None:
+                        yield index, answer
+
+    def close(self) -> None:
+        closing = [slot.actor.close.remote() for slot in self._slots if slot.call is None]
+        if closing:
+            self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_TIMEOUT_S)
+        for slot in self._slots:
+            self._ray.kill(slot.actor)
+
+    def _start(self, number: int) -> _Slot:
+        actor = self._actor_class.remote(self._job, number, *self._set_up)
+        return _Slot(number, actor, actor.ready.remote())
+
+    def _give(self, slot: _Slot, items: Sequence[Item], index: int) -> None:
+        item = replace(items[index], payload=pickle.dumps(items[index].payload))
+        slot.index, slot.call = index, slot.actor.attempt.remote(item)
+        # The supervisor enforces the deadline. This one is for a frozen supervisor or node.
+        slot.give_up_at = time.monotonic() + item.deadline_s + 2 * SET_UP_TIMEOUT_S
+
+    def _collect(self, slot: _Slot) -> Outcome | Failure:
+        """The answer to a slot's call. The slot is then idle, or holds a new actor."""
+        try:
+            answer: Outcome | Failure | InputError = self._ray.get(slot.call, timeout=_POLL_S)
+        except self._ray.exceptions.RayError as error:
+            if slot.index is None:
+                self._starts_left -= 1
+                if self._starts_left <= 0:
+                    raise RunStopped(
+                        f"Ray's workers cannot start. Every node needs this version of ipad-drive "
+                        f"and Python {sys.version.split()[0]}. Ray says: {error}"
+                    ) from None
+            self._ray.kill(slot.actor)
+            self._slots[slot.number] = self._start(slot.number)
+            message = f"The worker or its node was lost ({type(error).__name__})."
+            return Failure(Fault.INFRASTRUCTURE, message, str(error), transient=True)
+        slot.call, slot.index, slot.give_up_at = None, None, math.inf
+        if isinstance(answer, InputError):
+            raise answer
+        return answer
+
+
+def gpu_share(workers: int, gpus: int) -> float:
+    """The fraction of a GPU for each worker, such that all fit. Ray counts in ten-thousandths."""
+    return math.floor(10_000 / math.ceil(workers / max(gpus, 1))) / 10_000
+
+
+def _usable_cores() -> int:
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    return psutil.cpu_count() or 1

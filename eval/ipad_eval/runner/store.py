@@ -1,0 +1,193 @@
+"""A run's folder: what was asked for, and each item's record as it arrives.
+
+`run.json` holds the manifest. `items/N.json` holds the record of the manifest's item N, so that
+no name from a user's file becomes a path.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from ipad_eval.runner.job import Failure, Fault, Outcome
+from ipad_sim.errors import InputError, RunStopped
+from ipad_sim.files import write_bytes, write_text
+
+FORMAT_VERSION = 1
+MANIFEST = "run.json"
+
+_MAX_NAME_LENGTH = 80
+
+
+def file_stem(name: str) -> str:
+    """A safe file name for any text. Different texts differ in it, even where case is ignored."""
+    stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_MAX_NAME_LENGTH]
+    if stem and stem == name.lower():
+        return stem
+    return f"{stem}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is known of an item.
+
+    Attributes:
+        result: The job's result, or None if no attempt has given one.
+        failures: Every failed attempt, in order and across resumes.
+        files: The item's files, relative to the run's folder.
+    """
+
+    id: str
+    result: dict[str, Any] | None = None
+    failures: tuple[Failure, ...] = ()
+    files: tuple[str, ...] = ()
+
+    @property
+    def problem(self) -> str:
+        """Why there is no result, in a sentence; empty if there is one."""
+        if self.result is not None:
+            return ""
+        return self.failures[-1].message if self.failures else "It has not been run."
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's folder.
+
+    Attributes:
+        kind: The command that made it.
+        identity: Everything that decides the results, under names that messages can use.
+        details: What reports need besides, such as the command line. The latest start's.
+        ids: The items in the order that they were given. Totals are over these.
+    """
+
+    folder: Path
+    kind: str
+    identity: Mapping[str, Any]
+    details: Mapping[str, Any]
+    ids: Sequence[str]
+
+    @classmethod
+    def read(cls, folder: Path) -> "Run":
+        """Open a stored run, finished or not."""
+        path = folder / MANIFEST
+        if not path.is_file():
+            raise InputError(f"{folder}: holds no run: there is no {MANIFEST}.")
+        try:
+            manifest = json.loads(path.read_bytes())
+            stored_version = manifest["format_version"]
+            if stored_version == FORMAT_VERSION:
+                return cls(
+                    folder, *(manifest[key] for key in ("kind", "identity", "details", "ids"))
+                )
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise InputError(f"{path}: is damaged, or is not a run's manifest.") from None
+        raise InputError(f"{path}: has format {stored_version}. Upgrade ipad-drive to read it.")
+
+    def record(self, index: int) -> Record:
+        """One item's record. If it is missing or damaged, the item has not been run."""
+        try:
+            stored = json.loads(self._record_path(index).read_bytes())
+            failures = tuple(
+                Failure(**{**failure, "fault": Fault(failure["fault"])})
+                for failure in stored["failures"]
+            )
+            if stored["id"] == self.ids[index]:
+                return Record(stored["id"], stored["result"], failures, tuple(stored["files"]))
+        except (FileNotFoundError, ValueError, KeyError, TypeError):
+            pass
+        return Record(self.ids[index])
+
+    def records(self) -> Iterator[Record]:
+        """Every item's record in the manifest's order, read one at a time."""
+        return map(self.record, range(len(self.ids)))
+
+    def is_done(self, record: Record) -> bool:
+        """Whether an item has its result and all its files."""
+        return record.result is not None and all(
+            (self.folder / name).is_file() for name in record.files
+        )
+
+    def add(self, index: int, answer: Outcome | Failure) -> None:
+        """Store an attempt. The record is written last, so it never names a missing file."""
+        failures, result, files = list(self.record(index).failures), None, {}
+        if isinstance(answer, Failure):
+            failures.append(answer)
+        else:
+            result, files = answer.result, dict(answer.files)
+        stored = {
+            "id": self.ids[index],
+            "result": result,
+            "failures": [asdict(failure) for failure in failures],
+            "files": list(files),
+        }
+        for name, content in files.items():
+            if Path(name).is_absolute() or ".." in Path(name).parts:
+                raise ValueError(f"{name!r} would leave the run's folder; name it with file_stem.")
+            write_bytes(self.folder / name, content)
+        write_text(self._record_path(index), _to_json(stored))
+
+    def _record_path(self, index: int) -> Path:
+        return self.folder / "items" / f"{index}.json"
+
+
+@contextmanager
+def open_run(
+    folder: Path, kind: str, identity: Mapping[str, Any], details: Mapping[str, Any], ids: list[str]
+) -> Iterator[Run]:
+    """Begin or resume a run, and keep other processes out of its folder."""
+    identity = json.loads(_to_json({"version of ipad-drive": version("ipad-drive"), **identity}))
+    run = Run(folder, kind, identity, json.loads(_to_json(details)), ids)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        raise InputError(
+            f"{folder}: another run is using this folder. Wait for it, or choose another --out."
+        ) from None
+    try:
+        if (folder / MANIFEST).exists():
+            _refuse_changes(Run.read(folder), run)
+        elif any(folder.glob("items/*.json")):
+            raise InputError(f"{folder}: holds results but no {MANIFEST}. Choose another --out.")
+        manifest = {"format_version": FORMAT_VERSION, **vars(run)}
+        del manifest["folder"]
+        write_text(folder / MANIFEST, _to_json(manifest, indent=1))
+        yield run
+    except RunStopped:
+        raise
+    except OSError as error:
+        raise RunStopped(
+            f"{folder}: the run stopped: {error}. Once that is cured, the same command resumes it."
+        ) from error
+    finally:
+        lock.release()
+
+
+def _refuse_changes(stored: Run, wanted: Run) -> None:
+    names = {**stored.identity, **wanted.identity}
+    changed = [name for name in names if stored.identity.get(name) != wanted.identity.get(name)]
+    if stored.kind != wanted.kind:
+        cause = f"a run of `ipad {stored.kind}`"
+    elif changed:
+        cause = f"a run that differs in: {', '.join(changed)}"
+    elif stored.ids != wanted.ids:
+        cause = "a run of other items"
+    else:
+        return
+    raise InputError(
+        f"{stored.folder}: holds {cause}. Results are never mixed: choose another --out, or "
+        "delete the folder."
+    )
+
+
+def _to_json(value: Any, indent: int | None = None) -> str:
+    return json.dumps(value, indent=indent, default=lambda array: array.tolist())

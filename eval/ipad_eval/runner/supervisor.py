@@ -1,0 +1,157 @@
+"""A worker in a process of its own, watched from outside.
+
+Each Ray actor is one `Supervisor`. A planner that crashes or hangs, even in compiled code, takes
+only the child with it, and the supervisor can say what the child was doing.
+"""
+
+import faulthandler
+import os
+import pickle
+import signal
+import sys
+import tempfile
+import time
+from contextlib import suppress
+from dataclasses import replace
+from mmap import mmap
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+
+from ipad_eval.runner.guardian import Guarded
+from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Outcome
+from ipad_eval.runner.shipping import Parcel
+from ipad_eval.runner.worker import Clocks, Worker
+from ipad_sim.errors import InputError
+
+_POLL_S = 0.05
+_GRACE_S = 5.0
+_MAX_STACK_BYTES = 8000
+_THREAD_SETTINGS = (
+    "OMP_NUM_THREADS",
+    "OPENBLAS_NUM_THREADS",
+    "MKL_NUM_THREADS",
+    "VECLIB_MAXIMUM_THREADS",
+    "NUMBA_NUM_THREADS",
+    "OPENCV_FOR_THREADS_NUM",
+)
+
+
+class Supervisor:
+    """Gives items to a child process, and starts another when that one has ended.
+
+    The job and the items' payloads come pickled, so that only the child imports their modules.
+    """
+
+    def __init__(
+        self, job: bytes, slot: int, execution: Execution, parcels: list[Parcel], path: list[str]
+    ) -> None:
+        self._path = path or sys.path
+        copies = {parcel.origin: parcel.unpack() for parcel in parcels}
+        self._set_up = (job, slot, execution.device, copies)
+        self._planner_timeout_s = execution.planner_timeout_s
+        self._child: _Child | None = None
+
+    def ready(self) -> None:
+        """Returns once the actor has a place on the cluster."""
+
+    def attempt(self, item: Item) -> Outcome | Failure | InputError:
+        """Try an item. An `InputError` means that the job cannot be set up."""
+        if self._child is None or self._child.process.wait(0) is not None:
+            self._child = _Child(self._path)
+            self._child.connection.send(self._set_up)
+        child, sent_at = self._child, time.monotonic()
+        child.clocks.reset()
+        with suppress(EOFError, ConnectionError):
+            child.connection.send(item)
+            while child.process.wait(0) is None:
+                if child.connection.poll(_POLL_S):
+                    answer: Outcome | Failure | InputError = child.connection.recv()
+                    return answer
+                if hang := child.clocks.overdue(item, sent_at, self._planner_timeout_s):
+                    return replace(hang, stack=child.interrupt())
+        return child.cause_of_death()
+
+    def close(self) -> None:
+        """Let the child clean up, and end whatever it leaves."""
+        if self._child is not None:
+            self._child.connection.close()
+            self._child.process.wait(_GRACE_S)
+            self._child.process.kill()
+
+
+class _Child:
+    def __init__(self, path: list[str]) -> None:
+        self.connection, theirs = Pipe()
+        self._stack = tempfile.TemporaryFile()  # noqa: SIM115 - lives as long as the child
+        with theirs, tempfile.TemporaryFile() as shared:
+            shared.truncate(Clocks.SIZE)
+            self.clocks = Clocks(mmap(shared.fileno(), Clocks.SIZE))
+            descriptors = (theirs.fileno(), shared.fileno(), self._stack.fileno())
+            environment = {
+                **os.environ,
+                **dict.fromkeys(_THREAD_SETTINGS, "1"),
+                "PYTHONPATH": os.pathsep.join(path),
+                "PYTHONSAFEPATH": "1",
+                "PYTHONUNBUFFERED": "1",
+            }
+            self.process = Guarded(
+                [sys.executable, "-m", __name__, *map(str, descriptors)],
+                env=environment,
+                pass_fds=descriptors,
+            )
+        deadline = time.monotonic() + SET_UP_TIMEOUT_S
+        while not self.connection.poll(_POLL_S):
+            if self.process.wait(0) is not None or time.monotonic() > deadline:
+                raise ChildProcessError("The worker's process did not start.")
+        self._pid: int = self.connection.recv()
+
+    def interrupt(self) -> str:
+        """End the child, and return where it was."""
+        with suppress(ProcessLookupError):
+            os.kill(self._pid, signal.SIGUSR1)
+        self.process.wait(_GRACE_S)
+        self.process.kill()
+        return self._read_stack()
+
+    def cause_of_death(self) -> Failure:
+        status = self.process.wait(_GRACE_S)
+        self.process.kill()
+        if status is None:
+            how = "closed its connection"
+        elif status == -signal.SIGKILL:
+            how = "was killed, perhaps for lack of memory"
+        elif status < 0:
+            how = f"died ({signal.strsignal(-status)})"
+        else:
+            how = f"exited with status {status}"
+        if self.clocks.in_planner:
+            fault, message = Fault.PLANNER, f"The worker {how}, while in the planner."
+        else:
+            fault, message = Fault.INFRASTRUCTURE, f"The worker {how}."
+        return Failure(fault, message, self._read_stack(), transient=True)
+
+    def _read_stack(self) -> str:
+        return os.pread(self._stack.fileno(), _MAX_STACK_BYTES, 0).decode(errors="replace")
+
+
+def _serve(connection_fd: int, clocks_fd: int, stack_fd: int) -> None:
+    """The child's life: do items until the supervisor closes the connection."""
+    faulthandler.enable(stack_fd)
+    faulthandler.register(signal.SIGUSR1, stack_fd, chain=True)  # Write the stack, then die.
+    connection = Connection(connection_fd)
+    connection.send(os.getpid())
+    job, slot, device, copies = connection.recv()
+    worker = Worker(pickle.loads(job), slot, device, copies, Clocks(mmap(clocks_fd, Clocks.SIZE)))
+    with worker.cleanup, suppress(EOFError):
+        while True:
+            item = connection.recv()
+            item = replace(item, payload=pickle.loads(item.payload))
+            try:
+                connection.send(worker.attempt(item))
+            except InputError as error:
+                connection.send(error)
+
+
+if __name__ == "__main__":
+    _serve(*map(int, sys.argv[1:]))
+    os._exit(0)  # Unloading torch takes longer than many items do.
