@@ -3,6 +3,7 @@
 Positions are metres in one right-handed frame with z up. Colours are RGB, 0 to 255.
 """
 
+# ruff: noqa: RUF009 - `_column` returns a dataclass field
 from __future__ import annotations
 
 from collections.abc import Sequence
@@ -44,6 +45,9 @@ def _column(*shape: int, dtype: type = np.float64) -> Any:
     )
 
 
+_Rows = TypeVar("_Rows", bound="_Table")
+
+
 class _Table:
     """Arrays with a row for each row of the first. One value may stand for a whole column."""
 
@@ -61,6 +65,10 @@ class _Table:
                     )
                 values = np.repeat(values[None], rows, axis=0)
             object.__setattr__(self, column.name, values)
+
+    def take(self: _Rows, rows: Ints) -> _Rows:
+        """These rows alone."""
+        return type(self)(*(values.take(rows, axis=0) for values in vars(self).values()))
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,13 +137,9 @@ class Scenery:
     lamps: Lamps = field(default_factory=Lamps)
 
 
-_Part = TypeVar("_Part", Mesh, Paint, Lamps)
-
-
-def join(parts: Sequence[_Part]) -> _Part:
+def join(parts: Sequence[_Rows]) -> _Rows:
     """One or more meshes, paints or sets of lamps as one."""
-    names = [column.name for column in fields(parts[0])]
-    return type(parts[0])(*(np.concatenate([getattr(p, name) for p in parts]) for name in names))
+    return type(parts[0])(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
 
 
 def solid(triangles: Floats, colour: ArrayLike | None) -> Mesh:

@@ -1,0 +1,48 @@
+"""The embedded world's cameras."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+from ipad_sim.arrays import Image
+from ipad_sim.cameras import Camera
+from ipad_sim.render.look import Look
+from ipad_sim.render.meshes import Scenery
+from ipad_sim.render.renderer import Renderer, Viewpoint
+from ipad_sim.render.signals import lit_lamps
+from ipad_sim.render.tiles import surroundings
+from ipad_sim.town.route import Weather
+from ipad_sim.town.town import Town
+from ipad_sim.world.state import STEP_S, WorldState
+
+
+class CameraRenderer:
+    """Draws what cameras on the ego see. The images depend on the arguments and the state alone.
+
+    `seed` varies the colours of the ground and the light.
+    """
+
+    def __init__(
+        self, town: Town, cameras: Sequence[Camera], weather: Weather, *, seed: int = 0
+    ) -> None:
+        self._town = town
+        look = Look.of(
+            seed=seed,
+            sun_altitude_rad=math.radians(weather.sun_altitude_angle),
+            sun_azimuth_rad=-math.radians(weather.sun_azimuth_angle),
+            cloud=weather.cloudiness / 100,
+            fog=weather.fog_density / 100,
+            rain=weather.precipitation / 100,
+            wetness=max(weather.wetness, weather.precipitation_deposits) / 100,
+        )
+        self._renderer = Renderer(cameras, look)
+
+    def render(self, state: WorldState) -> dict[str, Image]:
+        """Each camera's image, by name."""
+        viewpoint = Viewpoint(state.ego.pose, state.ego.elevation_m, state.ego.pitch_rad)
+        around = surroundings(self._town, *viewpoint.position)
+        lamps = lit_lamps(around.heads, state.lights[around.head_lights])
+        scenery = Scenery(around.mesh, around.paint, lamps)
+        frame = round(state.time_s / STEP_S)
+        return self._renderer.render(scenery, state.actors, viewpoint, frame=frame)
