@@ -85,7 +85,8 @@ def report_plans(folder, names):
     print(
         f"{len(rows)} plans: {(gaps_m <= 0.5).sum()} within 0.5 m (largest {gaps_m.max():.2f} m), "
         f"{(lengths <= 0.01).sum()} within 1% in length (largest {lengths.max():.2%}), "
-        f"{commands.sum():.0f} with the same commands, {sparse.sum():.0f} with the same sparse points"
+        f"{commands.sum():.0f} with the same commands, "
+        f"{sparse.sum():.0f} with the same sparse points"
     )
 
 

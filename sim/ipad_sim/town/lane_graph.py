@@ -16,10 +16,13 @@ import numpy as np
 
 from ipad_sim.arrays import Floats
 from ipad_sim.planning import Command
-from ipad_sim.town.tables import DISTANCE, LEFT, RIGHT, ROAD_S, LaneKind, X, Y, Z
+from ipad_sim.town.tables import DISTANCE, HEADING, LEFT, RIGHT, ROAD_S, LaneKind, X, Y, Z
 from ipad_sim.town.town import Town, Waypoint
 
 HOP_M = 1.0
+
+_CHORD_TURN_RAD = math.pi / 100
+_CHORD_HOPS = 101
 
 LANE = 9
 """A mark is a row of `Lanes.points` with this extra column, the lane's index."""
@@ -68,11 +71,34 @@ class LaneGraph:
             self._lanes_from[tuple(corner)].append(lane)
         self._along: dict[int, list[Link]] = {}
         self._links: dict[Node, dict[Node, Link]] = {}
+        self._chords: dict[int, Floats] = {}
 
     def marks(self, lane: int, distances_m: Floats | float) -> Floats:
         """Marks (M, 10) at distances along a lane."""
         points = self.town.points_at(lane, distances_m)
         return np.column_stack([points, np.full(len(points), lane)])
+
+    def project(self, lane: int, position: Floats) -> Floats:
+        """The mark (10,) that CARLA gives for a position on a lane.
+
+        It measures along a chord of the lane and takes that for s, which on a bend is off by up
+        to a few decimetres: enough to decide which hop a plan starts from.
+        """
+        if lane not in self._chords:
+            self._chords[lane] = self._chord_ends(lane)
+        ends = self._chords[lane]
+        covered_s = np.abs(ends[:, ROAD_S] - ends[0, ROAD_S])
+        chords, offsets = (
+            np.diff(ends[:, :HEADING], axis=0),
+            position[:HEADING] - ends[:-1, :HEADING],
+        )
+        lengths_m = np.maximum(np.linalg.norm(chords, axis=1), 1e-9)
+        along_m = np.clip((chords * offsets).sum(axis=1) / lengths_m, 0.0, lengths_m)
+        chord = np.linalg.norm(offsets - chords * (along_m / lengths_m)[:, None], axis=1).argmin()
+        mark: Floats = self._at_s(
+            lane, min(covered_s[chord] + along_m[chord], covered_s[chord + 1])
+        )[0]
+        return mark
 
     def along(self, lane: int) -> list[Link]:
         """The links that follow a lane: one to each successor, or one to its dead end."""
@@ -114,13 +140,32 @@ class LaneGraph:
             path.append(arrival)
         return path[::-1]
 
+    def _at_s(self, lane: int, covered_s: Floats | float) -> Floats:
+        """Marks at values of s counted from a lane's start."""
+        line = self.town.centre_line(lane)
+        known_s = np.abs(line[:, ROAD_S] - line[0, ROAD_S])
+        return self.marks(lane, np.interp(covered_s, known_s, line[:, DISTANCE]))
+
+    def _hops(self, lane: int) -> Floats:
+        """Marks at a lane's start, at every hop along it, and at its end."""
+        length_s = np.ptp(self.town.centre_line(lane)[:, ROAD_S])
+        return self._at_s(lane, np.array([0.0, *np.arange(HOP_M, length_s, HOP_M), length_s]))
+
+    def _chord_ends(self, lane: int) -> Floats:
+        """The hops at which a lane has turned or tilted enough for CARLA to start a new chord."""
+        hops = self._hops(lane)
+        headings, pitches = np.unwrap(hops[:, HEADING]), np.gradient(hops[:, Z], HOP_M)
+        ends = [0]
+        for hop in range(1, len(hops) - 1):
+            turn = math.hypot(headings[hop] - headings[ends[-1]], pitches[hop] - pitches[ends[-1]])
+            if turn > _CHORD_TURN_RAD or hop - ends[-1] >= _CHORD_HOPS:
+                ends.append(hop)
+        return hops[[*ends, -1]]
+
     def _follow(self, lane: int, end: Floats) -> Link:
         start = self.marks(lane, 0.0)
         if distances_to(start, end[0, POSITION])[0] > HOP_M:
-            line = self.town.centre_line(lane)
-            covered_s = np.abs(line[:, ROAD_S] - line[0, ROAD_S])
-            hops_s = np.arange(HOP_M, covered_s[-1], HOP_M)
-            hops = self.marks(lane, np.interp(hops_s, covered_s, line[:, DISTANCE]))
+            hops = self._hops(lane)[1:-1]
             hops = hops[np.logical_and.accumulate(distances_to(hops, end[0, POSITION]) > HOP_M)]
         else:
             # CARLA's one hop overshoots so short a lane, and its plans then step back.

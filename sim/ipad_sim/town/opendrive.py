@@ -167,7 +167,7 @@ class OpenDrive:
             if "Stencil_STOP" in item.get("name", ""):
                 (x, y, _), z = road.place(item)
                 self.painted_stops.append((x, y, z))
-            elif item.get("type") == "crosswalk":
+            elif item.get("type") == "crosswalk" or "Crosswalk" in item.get("name", ""):
                 pose, z = road.place(item)
                 size_m = np.array([number(item, "length", 0.0), number(item, "width", 0.0)])
                 corners = np.column_stack([box_corners(pose, size_m), np.full(4, z)])

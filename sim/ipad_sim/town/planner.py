@@ -80,8 +80,7 @@ def _anchor(graph: LaneGraph, route: Route, index: int) -> Floats:
             f"{_KEYPOINT_REACH_M:g} m from any driving lane of {graph.town.name}. Check the town, "
             "the height and the sign of y."
         )
-    mark: Floats = graph.marks(waypoint.lane, waypoint.distance_m)[0]
-    return mark
+    return graph.project(waypoint.lane, route.keypoints[index])
 
 
 def _nearest(marks: Floats, mark: Floats) -> int:
@@ -188,6 +187,6 @@ def _warnings(route: Route, plan: RoutePlan, anchors: Floats) -> Iterator[str]:
     for scenario in route.scenarios:
         if plan.trigger_index(scenario) is None:
             yield (
-                f"Route {route.id}: the trigger of {scenario.name} is not within 2 m and 10 degrees "
-                "of the route."
+                f"Route {route.id}: the trigger of {scenario.name} is not within 2 m and "
+                "10 degrees of the route."
             )

@@ -74,7 +74,7 @@ def _select(ids: list[str], subset: str, path: Path) -> set[str]:
         span = ids[ids.index(ends[0]) : ids.index(ends[-1]) + 1]
         if not span:
             raise InputError(
-                f"Route {ends[-1]} comes before {ends[0]} in {path}. A span follows the file's order."
+                f"Route {ends[-1]} comes before {ends[0]} in {path}. Spans go in file order."
             )
         if repeated := chosen.intersection(span):
             raise InputError(f"The subset {subset!r} names route {min(repeated)} twice.")
