@@ -5,11 +5,9 @@ from contextlib import suppress
 
 import psutil
 
-PATIENCE_S = 300
 
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE_S
+def wait_until(condition, patience_s=300):
+    deadline = time.monotonic() + patience_s
     while not condition():
         assert time.monotonic() < deadline, "waited in vain"
         time.sleep(0.1)
@@ -28,4 +26,4 @@ def wait_until_gone(processes):
         return False
 
     assert processes
-    wait_until(lambda: not any(map(alive, processes)))
+    wait_until(lambda: not any(map(alive, processes)), patience_s=30)

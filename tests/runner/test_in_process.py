@@ -33,7 +33,7 @@ def test_long_items_start_first_and_records_keep_their_order(tmp_path):
 def test_resuming_a_moved_run_redoes_only_what_is_missing_or_damaged(tmp_path):
     run(Squares(tmp_path), tmp_path / "old", workers=0)
     out = shutil.move(tmp_path / "old", tmp_path / "new")
-    (out / "items/1.json").write_text('{"id": "n1", "res')
+    (out / "run/items/1.json").write_text('{"id": "n1", "res')
     (out / "files/n4").unlink()
     assert results(run(Squares(tmp_path), out, workers=0)) == RESULTS
     assert started(tmp_path)[len(ITEMS) :] == ["n1", "n4"]

@@ -41,6 +41,7 @@ class Row:
         command: The words of the command that runs this item alone. `--out` is added.
         attempts: The runner's failed attempts.
         notes: Warnings and other remarks.
+        change: How its scenario compares with a baseline, where there is one.
     """
 
     id: str
@@ -52,6 +53,13 @@ class Row:
     command: Sequence[str] = ()
     attempts: Sequence[Failure] = ()
     notes: Sequence[str] = ()
+    change: str = ""
+
+    @property
+    def outcome(self) -> str:
+        if self.score is None:
+            return "no result"
+        return "passed" if self.success else "failed"
 
 
 @dataclass(frozen=True)
@@ -75,3 +83,18 @@ class Report:
     rows: Sequence[Row]
     abilities: Mapping[str, float] = field(default_factory=dict)
     notices: Sequence[str] = ()
+
+    @property
+    def decimals(self) -> int:
+        """How many a score is shown with."""
+        return score_decimals(self.full_score)
+
+
+def score_decimals(full_score: float) -> int:
+    """Enough to show a ten-thousandth of the scale."""
+    return 2 if full_score > 1 else 4
+
+
+def printable(text: str) -> str:
+    """Text on one line, without the control characters that terminals obey and XML forbids."""
+    return "".join(character if character.isprintable() else " " for character in text)

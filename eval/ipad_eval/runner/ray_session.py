@@ -6,11 +6,15 @@ interface. A local run does neither.
 
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from unittest import mock
 
+import psutil
+
+from ipad_eval.runner.sweeper import start_sweeper
 from ipad_sim.errors import InputError
 
 _OBJECT_STORE_BYTES = 512 << 20
@@ -32,34 +36,44 @@ def loopback_only() -> Iterator[None]:
 def ray_session(address: str | None, cpus: int) -> Iterator[None]:
     """Join the cluster at `address`, or run a local one, unless a session is open already."""
     with ExitStack() as session:
-        with ExitStack() as start:
+        ray = sys.modules.get("ray")
+        if ray is None or not ray.is_initialized():
             if address is None:
-                start.enter_context(loopback_only())
-            import ray
-
-            if not ray.is_initialized():
-                if address is None:
-                    folder = session.enter_context(_short_temp_folder())
-                    session.callback(ray.shutdown)
-                    ray.init(
-                        address="local",
-                        include_dashboard=False,
-                        resources={"TPU": 0},
-                        num_cpus=cpus,
-                        object_store_memory=_OBJECT_STORE_BYTES,
-                        logging_level=logging.ERROR,
-                        _temp_dir=folder,
-                    )
-                else:
-                    session.callback(ray.shutdown)
-                    try:
-                        ray.init(address=address, logging_level=logging.ERROR)
-                    except (ConnectionError, ValueError, RuntimeError) as error:
-                        raise InputError(f"--address {address}: cannot join: {error}") from None
+                _start_local(session, cpus)
+            else:
+                _join(session, address)
         yield
 
 
-def _short_temp_folder() -> tempfile.TemporaryDirectory[str]:
+def _start_local(session: ExitStack, cpus: int) -> None:
     root = tempfile.gettempdir()
     root = root if len(os.fsencode(root)) <= _MAX_TEMP_ROOT_LENGTH else "/tmp"
-    return tempfile.TemporaryDirectory(prefix="ipad", dir=root, ignore_cleanup_errors=True)
+    folder = tempfile.mkdtemp(prefix="ipad", dir=root)
+    others = psutil.Process().children(recursive=True)
+    with loopback_only():
+        import ray
+
+        try:
+            ray.init(
+                address="local",
+                include_dashboard=False,
+                resources={"TPU": 0},
+                num_cpus=cpus,
+                object_store_memory=_OBJECT_STORE_BYTES,
+                logging_level=logging.ERROR,
+                _temp_dir=folder,
+            )
+        finally:
+            started = set(psutil.Process().children(recursive=True)) - set(others)
+            session.enter_context(start_sweeper(folder, started))
+            session.callback(ray.shutdown)
+
+
+def _join(session: ExitStack, address: str) -> None:
+    import ray
+
+    session.callback(ray.shutdown)
+    try:
+        ray.init(address=address, logging_level=logging.ERROR)
+    except (ConnectionError, ValueError, RuntimeError) as error:
+        raise InputError(f"--address {address}: cannot join that Ray cluster: {error}") from None

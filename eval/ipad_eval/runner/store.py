@@ -1,7 +1,7 @@
 """A run's folder: what was asked for, and each item's record as it arrives.
 
-`run.json` holds the manifest. `items/N.json` holds the record of the manifest's item N, so that
-no name from a user's file becomes a path.
+`run/items/N.json` holds the record of the manifest's item N, so that no name from a user's file
+becomes a path. The top of the folder is left to the job: Bench2Drive's tools read every JSON there.
 """
 
 import hashlib
@@ -21,15 +21,16 @@ from ipad_sim.errors import InputError, RunStopped
 from ipad_sim.files import write_bytes, write_text
 
 FORMAT_VERSION = 1
-MANIFEST = "run.json"
+MANIFEST = "run/manifest.json"
 
+_ITEMS = "run/items"
 _MAX_NAME_LENGTH = 80
 
 
 def file_stem(name: str) -> str:
     """A safe file name for any text. Different texts differ in it, even where case is ignored."""
     stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_MAX_NAME_LENGTH]
-    if stem and stem == name.lower():
+    if stem and stem == name == name.lower():
         return stem
     return f"{stem}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
@@ -135,7 +136,7 @@ class Run:
         write_text(self._record_path(index), _to_json(stored))
 
     def _record_path(self, index: int) -> Path:
-        return self.folder / "items" / f"{index}.json"
+        return self.folder / _ITEMS / f"{index}.json"
 
 
 @contextmanager
@@ -156,7 +157,7 @@ def open_run(
     try:
         if (folder / MANIFEST).exists():
             _refuse_changes(Run.read(folder), run)
-        elif any(folder.glob("items/*.json")):
+        elif any((folder / _ITEMS).glob("*.json")):
             raise InputError(f"{folder}: holds results but no {MANIFEST}. Choose another --out.")
         manifest = {"format_version": FORMAT_VERSION, **vars(run)}
         del manifest["folder"]
