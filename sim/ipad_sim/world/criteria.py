@@ -109,11 +109,11 @@ class Criteria:
         return self._lifted_m[-1]
 
     def report(self, kind: Infraction) -> None:
-        """Record one of the two infractions that scenarios judge: failing to yield, or timing out."""
+        """Record an infraction that a scenario judges: failing to yield, or timing out."""
         self._add(kind, _SCENARIO_MESSAGES[kind])
 
     def update(self, now: Moment, ground: Ground, traffic_speed_mps: float | None) -> None:
-        """Judge a step. `traffic_speed_mps` is the mean of the background cars, if there are any."""
+        """Judge a step. `traffic_speed_mps` is the mean of the background cars, if any."""
         self._now = now
         self._judge_wrong_way(ground)
         self._judge_progress(ground.outside or (self.check_wrong_way and self._wrong_way))
@@ -174,7 +174,8 @@ class Criteria:
             messages[event.kind.value].append(event.message)
         percentages = list(self._speed_percentages)
         if self._lifted_m[self._passed] > 0.95 * self.route_length_m:
-            percentages.append(self._speed_percentage())
+            # The evaluator closes this criterion twice, so official records repeat the last one.
+            percentages += [self._speed_percentage()] * 2
         messages[Infraction.MIN_SPEED.value] = [
             f"Average speed is {percentage}% of the surrounding traffic's one"
             for percentage in percentages

@@ -30,7 +30,13 @@ from ipad_sim.world.paths import PROJECTED_ALIGNMENT, PROJECTED_ALONG, PROJECTED
 CARS_AHEAD = CARS_BEHIND = 2
 """In each lane that runs the ego's way."""
 STANDING_GAP_M = 10.0
-TOP_SPEED_MPS = 25.0
+CRUISE_MPS = 30 / 3.6
+"""Bench2Drive's traffic takes the ego's speed limit, which in CARLA is this until a sign is passed.
+
+OpenDRIVE's limits play no part: the published runs show this speed on roads that state far more.
+"""
+TOP_SPEED_MPS = 2 * CRUISE_MPS
+"""Of cars that catch up with the ego."""
 ONCOMING_SOURCE_M = 80.0
 ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6, 0.8
 HIDDEN_AHEAD_M, HIDDEN_M = 30.0, 15.0
@@ -103,7 +109,7 @@ class Traffic:
             actor.remove()
 
     def halt(self, *, ahead: bool) -> None:
-        """Stop the cars on the ego's road that are now ahead of it, or behind it, until `resume`."""
+        """Stop the cars on the ego's road that are now ahead of it, or behind, until `resume`."""
         cars, along_m, on_road = self._survey()
         cars = cars[on_road & ((along_m > 0) == ahead)]
         self._halted[cars] = True
@@ -223,7 +229,7 @@ class Traffic:
         rest = line[max(junction.entry, int(self._here) - 2) : junction.exit]
         return np.concatenate([line[junction.entry : junction.entry + 1], rest])
 
-    def manage(self, speed_limit_mps: float) -> None:
+    def manage(self) -> None:
         """Add and remove cars, and set their speeds. A few times a second is enough."""
         if self._visits and self._here >= self._visits[0].junction.exit:
             del self._visits[0]
@@ -239,7 +245,7 @@ class Traffic:
         self._feed_road(at_junction=bool(near))
         if self.oncoming and not near:
             self._feed_oncoming()
-        self._pace(speed_limit_mps, near)
+        self._pace(near)
 
     # Which cars there are.
 
@@ -248,7 +254,7 @@ class Traffic:
         return slots[self._ids[slots] == self._rows[slots, t.ID]]
 
     def _survey(self) -> tuple[Ints, Floats, Bools]:
-        """The cars, how far ahead of the ego each is, and whether it drives along the ego's road."""
+        """The cars, how far ahead of the ego each is, and whether it drives on the ego's road."""
         cars = self._cars()
         first = max(int(self._here) - 100, 0)
         found = paths.project(self._corridor.line[first : first + 400], self._rows[cars])
@@ -363,6 +369,13 @@ class Traffic:
                 gone[i] |= motion.overlap(rows[i], self._rows[blocker])[0] > 0
             elif rows[i, t.STANDING] > STUCK_S and self._locked(int(cars[i])):
                 gone[i], self._rows[cars[i], t.BLOCKER] = True, -1
+        # A queue that waits for the ego must not reach back to it, so it loses its first car.
+        blockers = self._rows[:, t.BLOCKER].astype(int).clip(t.EGO)
+        blockers[t.EGO] = t.EGO
+        heads = blockers[blockers[cars[on_road & (along_m > 0)]]]
+        waiting = (along_m > HIDDEN_AHEAD_M) & (rows[:, t.TARGET_SPEED] < 1) & ~self._halted[cars]
+        for i in np.flatnonzero(waiting & on_road).tolist():
+            gone[i] |= cars[i] in heads
         self._remove(cars[gone])
 
         short = rows[:, t.PATH_LENGTH] - rows[:, t.ALONG] < _RENEW_M
@@ -437,14 +450,14 @@ class Traffic:
 
     # How fast they go.
 
-    def _pace(self, speed_limit_mps: float, near: list[_Visit]) -> None:
+    def _pace(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
         rows, ego_mps = self._rows[cars], self._ego[t.SPEED]
         wait_m = (CARS_AHEAD + 1) * self.spacing_m + 1.7 * ego_mps + self.extra_space_m
         ahead = np.clip((wait_m - along_m) / self.spacing_m, 0.0, 1.0)
         behind = np.minimum(1 - along_m / self.spacing_m, 2.0)
         if any(visit.trail_ego for visit in self._visits[:1]):
-            behind = np.clip(ego_mps / speed_limit_mps - along_m / self.spacing_m - 1, 0.0, 1.0)
+            behind = np.clip(ego_mps / CRUISE_MPS - along_m / self.spacing_m - 1, 0.0, 1.0)
         elif near:
             behind = np.ones(len(cars))
         shares = np.where(on_road, np.where(along_m > 0, ahead, behind), 1.0)
@@ -459,4 +472,4 @@ class Traffic:
                 bound = crossings[:, t.JUNCTION] == visit.junction.id
                 shares[bound & ~on_road & (rows[:, t.CLAIM] == 0)] = 0.0
         shares[self._halted[cars]] = 0.0
-        self._rows[cars, t.TARGET_SPEED] = np.minimum(shares * speed_limit_mps, self.max_speed_mps)
+        self._rows[cars, t.TARGET_SPEED] = np.minimum(shares * CRUISE_MPS, self.max_speed_mps)

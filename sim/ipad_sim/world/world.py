@@ -147,7 +147,7 @@ class World:
         )
         before, row = self.state.ego, self._ego
         if self._background_traffic and self._steps % _TRAFFIC_PERIOD == 0:
-            self.traffic.manage(self.speed_limit_mps)
+            self.traffic.manage()
         self._steps += 1
         self.signals.advance(self.time_s)
 
