@@ -1,0 +1,156 @@
+"""How far beside the course to drive: round obstacles, and out of other drivers' way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ipad_sim.arrays import Bools, Floats
+from ipad_sim.drivers.course import Course, smoothstep
+from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.town import LaneKind, Waypoint
+from ipad_sim.town.tables import LEFT, RIGHT
+from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.world.state import ActorKind
+from ipad_sim.world.world import World
+
+SIGHT_M = 90.0
+PASSING_MPS = 11.0
+"""Speed in an oncoming lane."""
+PASSING_GAP_M = 0.65
+NUDGE_M = 1.1
+"""An offset up to this needs no other lane."""
+RAMP_M = 11.0
+SAME_OBSTACLE_M = 25.0
+"""Obstacles closer together than this are passed in one go."""
+SIREN_M = 45.0
+
+_HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2
+_NOSE_M = LINCOLN_MKZ.rear_axle_to_centre_m + LINCOLN_MKZ.length_m / 2
+_TAIL_M = LINCOLN_MKZ.length_m - _NOSE_M
+_BEHIND_M = 2 * SAME_OBSTACLE_M
+_ONCOMING_LOOK_M = np.arange(0.0, 60.0, 6.0)
+# Columns of an extent on the course.
+_START, _END, _RIGHT_EDGE, _LEFT_EDGE = range(4)
+
+
+@dataclass(frozen=True)
+class Detour:
+    """A stretch of the course that the rear axle drives at an offset to the left."""
+
+    start_m: float
+    end_m: float
+    offset_m: float
+    against_traffic: bool = False
+
+    def share(self, distances_m: Floats) -> Floats:
+        """How much of the offset applies at distances along the course, from 0 to 1."""
+        outside_m = np.maximum(self.start_m - distances_m, distances_m - self.end_m)
+        return smoothstep(1 - outside_m / RAMP_M)
+
+
+def find_detours(world: World, course: Course, along_m: float, level: Bools) -> list[Detour]:
+    """The detours around the ego, which is `along_m` along the course.
+
+    `level` (A,) marks the actors that are near the ego and not on a road above or below.
+    """
+    actors = world.state.actors
+    places = course.project(actors.poses, along_m - _BEHIND_M, along_m + SIGHT_M)
+    alignment = np.cos(places[:, HEADING])
+    extents = _extents(places, actors.sizes_m)
+    in_the_way = level & _intrudes(extents) & (places[:, X] < along_m + SIGHT_M)
+
+    cyclists = (actors.kinds == ActorKind.BICYCLE) & (alignment > 0.9)
+    gain_mps = np.maximum(PASSING_MPS - actors.speeds_mps, 3.0)
+    passing_s = np.maximum(extents[:, _END] - along_m, 0.0) / gain_mps
+    extents[:, _END] += cyclists * actors.speeds_mps * passing_s
+    parked = world.actor_is_parked & (actors.kinds != ActorKind.WALKER)
+    obstacles = extents[in_the_way & (parked | cyclists)]
+    obstacles = obstacles[obstacles[:, _START].argsort()]
+    reach_m = np.maximum.accumulate(obstacles[:, _END])
+    breaks = np.flatnonzero(obstacles[1:, _START] - reach_m[:-1] > SAME_OBSTACLE_M) + 1
+    found = [_pass(world, course, group) for group in np.split(obstacles, breaks) if len(group)]
+
+    behind_m = along_m - places[:, X]
+    sirens = (actors.kinds == ActorKind.EMERGENCY_VEHICLE) & (actors.speeds_mps > 1)
+    if (sirens & in_the_way & (alignment > 0.9) & (behind_m > -8) & (behind_m < SIREN_M)).any():
+        found.append(_give_way(world, course, along_m))
+
+    oncoming = level & (alignment < -0.9) & ~world.actor_is_parked & (np.abs(places[:, Y]) < 4.5)
+    if oncoming.any():
+        found.append(_keep_right(world, course, along_m, oncoming))
+    return [detour for detour in found if detour is not None]
+
+
+def _extents(places: Floats, sizes_m: Floats) -> Floats:
+    """(M, 4) of boxes whose centres `Course.project` has placed."""
+    cos, sin = np.abs(np.cos(places[:, HEADING])), np.abs(np.sin(places[:, HEADING]))
+    length_m, width_m = sizes_m[:, 0], sizes_m[:, 1]
+    along_m, across_m = (length_m * cos + width_m * sin) / 2, (length_m * sin + width_m * cos) / 2
+    middle_m, left_m = places[:, X], places[:, Y]
+    return np.column_stack(
+        [middle_m - along_m, middle_m + along_m, left_m - across_m, left_m + across_m]
+    )
+
+
+def _intrudes(extents: Floats) -> Bools:
+    room_m = _HALF_WIDTH_M + 0.5
+    return (extents[:, _RIGHT_EDGE] < room_m) & (extents[:, _LEFT_EDGE] > -room_m)
+
+
+def _waypoint(world: World, course: Course, along_m: float) -> Waypoint:
+    plan = world.plan
+    plan_m = np.interp(along_m, course.distances_m, course.plan_distances_m)
+    point = min(int(np.searchsorted(plan.distances_m, plan_m)), len(plan.lanes) - 1)
+    return Waypoint(world.town, int(plan.lanes[point]), float(plan.lane_distances_m[point]))
+
+
+def _lane_offset(place: Waypoint, side: int) -> float | None:
+    """To the centre of the lane on one side, if it is for driving the same way."""
+    other = place.beside(side)
+    if other is None or other.kind != LaneKind.DRIVING:
+        return None
+    if place.town.lanes.opposite[place.lane, side]:
+        return None
+    return (place.width_m + other.width_m) / (2 if side == LEFT else -2)
+
+
+def _pass(world: World, course: Course, group: Floats) -> Detour | None:
+    """The way round obstacles (M, 4), or None if the ego has to wait behind them."""
+    start_m, end_m = group[:, _START].min() - _NOSE_M, group[:, _END].max() + _TAIL_M
+    offsets_m = {
+        LEFT: group[:, _LEFT_EDGE].max() + _HALF_WIDTH_M + PASSING_GAP_M,
+        RIGHT: group[:, _RIGHT_EDGE].min() - _HALF_WIDTH_M - PASSING_GAP_M,
+    }
+    sides = sorted(offsets_m, key=lambda side: abs(offsets_m[side]))
+    if abs(offsets_m[sides[0]]) <= NUDGE_M and world.criteria.check_wrong_way:
+        return Detour(start_m, end_m, offsets_m[sides[0]])
+    place = _waypoint(world, course, start_m + _NOSE_M)
+    for side in sides:
+        if (lane_m := _lane_offset(place, side)) is not None:
+            return Detour(start_m, end_m, max(lane_m, offsets_m[side], key=abs))
+    if not world.criteria.check_wrong_way:
+        return Detour(start_m, end_m, offsets_m[LEFT], against_traffic=True)
+    return None
+
+
+def _give_way(world: World, course: Course, along_m: float) -> Detour | None:
+    place = _waypoint(world, course, along_m)
+    offset_m = _lane_offset(place, RIGHT) or _lane_offset(place, LEFT)
+    return None if offset_m is None else Detour(along_m, along_m + SIGHT_M, offset_m)
+
+
+def _keep_right(world: World, course: Course, along_m: float, oncoming: Bools) -> Detour | None:
+    """A nudge away from oncoming drivers whose paths overlap the ego's lane a little."""
+    poses = world.actor_paths(_ONCOMING_LOOK_M)[oncoming].reshape(-1, 3)
+    places = course.project(poses, along_m - RAMP_M, along_m + SIGHT_M)
+    sizes_m = world.state.actors.sizes_m[oncoming].repeat(len(_ONCOMING_LOOK_M), axis=0)
+    extents = _extents(places, sizes_m)
+    offsets_m = extents[:, _RIGHT_EDGE] - _HALF_WIDTH_M - PASSING_GAP_M
+    close = (offsets_m < 0) & (offsets_m > -NUDGE_M) & (np.cos(places[:, HEADING]) < -0.98)
+    close &= places[:, X] > along_m - RAMP_M
+    if not close.any():
+        return None
+    start_m, end_m = extents[close, _START].min() - _NOSE_M, extents[close, _END].max() + _TAIL_M
+    return Detour(start_m, end_m, offsets_m[close].min())

@@ -1,0 +1,128 @@
+"""The expert planner."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ipad_sim.arrays import Floats
+from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, poses_along, sample
+from ipad_sim.drivers.expert.detours import PASSING_MPS, SIGHT_M, Detour, find_detours
+from ipad_sim.drivers.expert.pace import BRAKING_MPS2, HARD_BRAKING_MPS2, TICK_S, TICKS, pace
+from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
+from ipad_sim.planning import Observation, Plan
+from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.world.state import Light
+from ipad_sim.world.world import World
+
+CRUISE_MPS = 8.0
+"""The same on every road, since a camera planner that learns from it is not told the limit."""
+CORNERING_MPS2 = 3.0
+REJOIN_M = 6.0
+REJOIN_S = 1.0
+"""From beside its path, the ego is back on it after `REJOIN_M` and this much driving."""
+PLAN_POSES = 8
+PLAN_DT_S = 0.5
+
+_AXLE_TO_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
+_NOSE_M = _AXLE_TO_CENTRE_M + LINCOLN_MKZ.length_m / 2
+_LINE_GAP_M = 1.0
+_AHEAD_M = np.arange(0.0, SIGHT_M, SPACING_M)
+_TIMES_S = TICK_S * np.arange(TICKS)
+
+
+class Expert(WorldDriver):
+    """Drives from world state alone.
+
+    It keeps no memory, so it gives the right plan wherever another driver has taken the car.
+    """
+
+    def plan(self, observation: Observation) -> Plan:
+        world, course = self.attached
+        ego, actors = world.state.ego, world.state.actors
+        place = course.locate(world)
+        away_m = np.hypot(*(actors.poses[:, :HEADING] - ego.pose[:HEADING]).T)
+        level = np.abs(actors.elevations_m - ego.elevation_m) < 2.5 + 0.15 * away_m
+
+        detours = find_detours(world, course, place[X], level)
+        path, course_m = _path(course, place, ego.speed_mps, detours)
+        stop_m = _signal_stop(world, course, place[X])
+        travelled_m, speeds_mps = _forecast(world)
+        distances_m = pace(
+            path,
+            _speed_limits(path, course_m, detours),
+            ego.speed_mps,
+            stop_m,
+            world.actor_paths(travelled_m)[level],
+            np.ascontiguousarray(actors.sizes_m[level, :2]),
+            speeds_mps[level],
+            world.actor_heeds_ego[level],
+        )
+        at_m = np.interp(PLAN_DT_S * np.arange(1, PLAN_POSES + 1), _TIMES_S, distances_m)
+        return Plan(to_local(sample(path, at_m, _AHEAD_M), ego.pose), PLAN_DT_S)
+
+
+def _path(
+    course: Course, place: Floats, speed_mps: float, detours: list[Detour]
+) -> tuple[Floats, Floats]:
+    """World poses (S, 3) `SPACING_M` apart from the ego's on, and their course distances (S,)."""
+    course_m = place[X] + _AHEAD_M
+    offsets_m = np.array(
+        [np.zeros_like(course_m)] + [d.offset_m * d.share(course_m) for d in detours]
+    )
+    passing = np.abs(offsets_m).argmax(axis=0)
+    wanted_m = offsets_m[passing, np.arange(len(course_m))]
+
+    # A cubic takes up the ego's present offset and heading, and fades out.
+    rejoin_m = REJOIN_M + REJOIN_S * speed_mps
+    slope = math.tan(np.clip(place[HEADING], -1.2, 1.2)) - (wanted_m[1] - wanted_m[0]) / SPACING_M
+    done = np.minimum(_AHEAD_M / rejoin_m, 1.0)
+    wanted_m += (1 - done) ** 2 * ((place[Y] - wanted_m[0]) * (1 + 2 * done) + slope * _AHEAD_M)
+
+    centre = sample(course.poses, course_m, course.distances_m)
+    before_start_m = np.minimum(course_m, 0.0)
+    beside = rotate(np.column_stack([before_start_m, wanted_m]), centre[:, HEADING])
+    points = centre[:, :HEADING] + beside
+    lengths_m = arc_lengths(points)
+    return sample(poses_along(points), _AHEAD_M, lengths_m), np.interp(
+        _AHEAD_M, lengths_m, course_m
+    )
+
+
+def _speed_limits(path: Floats, course_m: Floats, detours: list[Detour]) -> Floats:
+    """(S,) from the cruising speed and the bends, low enough to brake in time for each."""
+    limits_mps = np.full(len(path), CRUISE_MPS)
+    for detour in detours:
+        if detour.against_traffic:
+            limits_mps[detour.share(course_m) > 0] = PASSING_MPS
+    # Net turn over a long window, so that the swerves of a lane change cancel out.
+    window = round(12.0 / SPACING_M)
+    headings = np.pad(path[:, HEADING], window // 2, mode="edge")
+    curvatures = np.abs(headings[window:] - headings[:-window]) / (window * SPACING_M)
+    squares = np.minimum(limits_mps**2, CORNERING_MPS2 / np.maximum(curvatures, 1e-6))
+    braking = BRAKING_MPS2 * _AHEAD_M
+    return np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
+
+
+def _signal_stop(world: World, course: Course, along_m: float) -> float:
+    """How far the rear axle may go before a light or a stop sign; infinite if none holds it."""
+    signals, speed_mps = world.route_signals, world.state.ego.speed_mps
+    lines_m = course.from_plan(signals.light_distances_m) - along_m
+    colours = world.state.lights[signals.lights]
+    # A light counts as run when the tail crosses its line, so a nose over it is worth stopping.
+    can_stop = lines_m - 1.0 > speed_mps**2 / (2 * HARD_BRAKING_MPS2)
+    can_stop_gently = lines_m - _NOSE_M + 1.0 > speed_mps**2 / (4 * BRAKING_MPS2)
+    held = ((colours == Light.RED) & can_stop) | ((colours == Light.YELLOW) & can_stop_gently)
+    signs_m = course.from_plan(signals.stop_distances_m) - along_m - _AXLE_TO_CENTRE_M
+    pending = ~signals.stops_honoured & (signs_m > -1.5)
+    stops_m = np.concatenate([lines_m[held] - _NOSE_M - _LINE_GAP_M, signs_m[pending] - 1.0])
+    return float(stops_m.min(initial=np.inf))
+
+
+def _forecast(world: World) -> tuple[Floats, Floats]:
+    """How far (A, TICKS) each actor will have gone along its path, and its speed (A, TICKS)."""
+    speeds_mps = world.state.actors.speeds_mps[:, None]
+    room_m = np.maximum(world.actor_room_m, 0.0)[:, None]
+    travelled_m = np.minimum(speeds_mps * _TIMES_S, room_m)
+    return travelled_m, np.where(travelled_m < room_m, speeds_mps, 0.0)

@@ -1,0 +1,92 @@
+"""A planner driving one route of the embedded world."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ipad_sim.cameras import Camera
+from ipad_sim.drivers.course import WorldDriver
+from ipad_sim.drivers.pilot import Pilot
+from ipad_sim.geometry import HEADING
+from ipad_sim.navigation import Navigator
+from ipad_sim.planning import Command, Observation, Plan, Planner
+from ipad_sim.render.town_cameras import CameraRenderer
+from ipad_sim.vehicle import Control
+from ipad_sim.world.state import WorldState
+from ipad_sim.world.world import World
+
+
+class Observer:
+    """What a planner with some cameras may know of a world. `blank` makes every image black."""
+
+    def __init__(self, world: World, cameras: Sequence[Camera], *, blank: bool = False) -> None:
+        self._world = world
+        self._cameras = {camera.name: camera for camera in cameras}
+        sparse = world.plan.sparse_indices
+        commands = [Command(command) for command in world.plan.commands[sparse]]
+        self._navigator = Navigator(world.plan.poses[sparse, :HEADING], commands)
+        self._renderer = None
+        if cameras and not blank:
+            weather = world.route.weather
+            self._renderer = CameraRenderer(world.town, cameras, weather, seed=world.seed)
+
+    def observe(self) -> Observation:
+        state = self._world.state
+        command, target_point_m = self._navigator.update(state.ego.pose)
+        if self._renderer is None:
+            images = {
+                name: np.zeros((camera.height, camera.width, 3), np.uint8)
+                for name, camera in self._cameras.items()
+            }
+        else:
+            images = self._renderer.render(state)
+        return Observation(
+            velocity_mps=state.ego.velocity_mps,
+            acceleration_mps2=state.ego.acceleration_mps2.copy(),
+            command=command,
+            target_point_m=target_point_m,
+            images=images,
+            cameras=self._cameras,
+            time_s=state.time_s,
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """One step of a drive.
+
+    Attributes:
+        state: The world before the control took effect.
+        control: What the controller did.
+        plan: The plan that it followed, in the ego frame of the latest step that `replanned`.
+        observation: What that plan was made from.
+        replanned: Whether the plan was made at `state`.
+    """
+
+    state: WorldState
+    control: Control
+    plan: Plan
+    observation: Observation
+    replanned: bool
+
+
+def drive(world: World, planner: Planner, *, blank_cameras: bool = False) -> Iterator[Step]:
+    """Drive until the world is done. The planner is reset with the world's seed.
+
+    Raises:
+        PlannerError: If the planner fails.
+    """
+    if world.done:
+        return
+    if isinstance(planner, WorldDriver):
+        planner.attach(world)
+    observer = Observer(world, planner.cameras, blank=blank_cameras)
+    pilot = Pilot(planner, seed=world.seed)
+    while not world.done:
+        state = world.state
+        control = pilot.step(state.ego.speed_mps, state.ego.yaw_rate_radps, observer.observe)
+        world.step(control)
+        yield Step(state, control, pilot.plan, pilot.observation, pilot.replanned)

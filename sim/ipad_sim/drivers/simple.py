@@ -1,0 +1,32 @@
+"""Baselines that look at nothing. A planner that cannot beat them has learnt nothing."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ipad_sim.drivers.course import WorldDriver, sample
+from ipad_sim.geometry import X, to_local
+from ipad_sim.planning import Observation, Plan, Planner
+
+ROUTE_FOLLOWER_MPS = 6.0
+
+_TIMES_S = 0.5 * np.arange(1, 9)
+
+
+class ConstantVelocity(Planner):
+    """Goes straight on at the present speed, as NAVSIM's agent of that name does."""
+
+    def plan(self, observation: Observation) -> Plan:
+        poses = np.zeros((len(_TIMES_S), 3), np.float32)
+        poses[:, X] = _TIMES_S * np.linalg.norm(observation.velocity_mps)
+        return Plan(poses)
+
+
+class RouteFollower(WorldDriver):
+    """Tracks the dense route at 6 m/s and ignores everything else."""
+
+    def plan(self, observation: Observation) -> Plan:
+        world, course = self.attached
+        distances_m = course.locate(world)[X] + ROUTE_FOLLOWER_MPS * _TIMES_S
+        poses = sample(course.poses, distances_m, course.distances_m)
+        return Plan(to_local(poses, world.state.ego.pose))
