@@ -231,7 +231,7 @@ class Fleet:
         return touched
 
     def snapshot(self) -> Actors:
-        rows = self.table.rows[self.slots]
+        rows = self.table.rows.take(self.slots, axis=0)
         labels = rows[:, t.ID : t.TARGET_SPEED].astype(np.int64)
         return Actors(
             ids=labels[:, 0].copy(),

@@ -60,7 +60,7 @@ def lanes_abreast(place: Waypoint) -> tuple[list[Waypoint], list[Waypoint]]:
                 break
             if turning:
                 crossed, gap, side = True, False, RIGHT if side == LEFT else LEFT
-            if lanes.kinds[here.lane] != LaneKind.DRIVING:
+            if int(lanes.kinds[here.lane]) != LaneKind.DRIVING:
                 gap = bool(oncoming) or not crossed
             elif not gap:
                 (oncoming if crossed else same).append(here)

@@ -8,9 +8,8 @@ PDM-Lite publishes them; the drives that we have barely turn, so it is unvalidat
 from __future__ import annotations
 
 import math
+from bisect import bisect
 from typing import NamedTuple
-
-import numpy as np
 
 from ipad_sim.vehicle import Control
 
@@ -44,25 +43,30 @@ FITTED = PedalTables(
 )
 
 
-def _authority(speed_mps: float, tables: PedalTables) -> tuple[float, float, float]:
+def _look_up(speed_mps: float, speeds: tuple[float, ...], values: tuple[float, ...]) -> float:
+    """`np.interp` for one speed, at a fraction of its cost."""
+    i = min(max(bisect(speeds, speed_mps), 1), len(speeds) - 1)
+    share = min(max((speed_mps - speeds[i - 1]) / (speeds[i] - speeds[i - 1]), 0.0), 1.0)
+    return values[i - 1] + share * (values[i] - values[i - 1])
+
+
+def _authority(speed_mps: float) -> tuple[float, float, float]:
     return (
-        float(np.interp(speed_mps, DRIVE_SPEEDS_MPS, tables.drive)),
-        float(np.interp(speed_mps, DRIVE_SPEEDS_MPS, tables.resistance)),
-        float(np.interp(speed_mps, BRAKE_SPEEDS_MPS, tables.braking)),
+        _look_up(speed_mps, DRIVE_SPEEDS_MPS, FITTED.drive),
+        _look_up(speed_mps, DRIVE_SPEEDS_MPS, FITTED.resistance),
+        _look_up(speed_mps, BRAKE_SPEEDS_MPS, FITTED.braking),
     )
 
 
-def acceleration(
-    speed_mps: float, throttle: float, brake: float, tables: PedalTables = FITTED
-) -> float:
+def acceleration(speed_mps: float, throttle: float, brake: float) -> float:
     """In m/s², on level ground."""
-    drive, resistance, braking = _authority(speed_mps, tables)
+    drive, resistance, braking = _authority(speed_mps)
     return drive * throttle**2 - resistance - braking * brake
 
 
 def pedals_for(acceleration_mps2: float, speed_mps: float) -> tuple[float, float]:
     """The throttle and brake that come nearest to an acceleration on level ground."""
-    drive, resistance, braking = _authority(speed_mps, FITTED)
+    drive, resistance, braking = _authority(speed_mps)
     push = acceleration_mps2 + resistance
     if push >= 0:
         return min(math.sqrt(push / drive), 1.0), 0.0

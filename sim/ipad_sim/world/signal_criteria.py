@@ -78,7 +78,7 @@ class RedLights:
         """The light that a car with its centre here is running, if any."""
         for line in self._lines.near(x, y, z):
             light = line.signal.id
-            if light == self._last or lights[light] != Light.RED:
+            if light == self._last or int(lights[light]) != Light.RED:
                 continue
             past_m, left_m = line.local(x, y)
             cos, sin = math.cos(heading - line.heading), math.sin(heading - line.heading)

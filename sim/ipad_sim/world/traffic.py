@@ -50,6 +50,11 @@ _ROAD_HALF_WIDTH_M = 16.0
 _NO_WAY = np.empty((0, 7))
 
 
+def _snap(row: float) -> float:
+    """Sources move in steps, so that the lanes abreast of them are seldom looked up."""
+    return round(row / 5) * 5.0
+
+
 @dataclass
 class _Visit:
     """The traffic at one junction of the route, from the ego's approach until it has left."""
@@ -95,6 +100,7 @@ class Traffic:
             if self._here < junction.entry <= corridor.goal
         ]
         self._ids = np.zeros(t.SLOTS)
+        self._roll: tuple[Ints, Ints] | None = None
         self._halted = np.zeros(t.SLOTS, bool)
         self._closed: list[Floats] = []
 
@@ -214,8 +220,8 @@ class Traffic:
                 self._fleet[slot].remove()
 
     def mean_speed_mps(self) -> float | None:
-        speeds = self._rows[self._cars(), t.SPEED]
-        return float(speeds.sum()) / len(speeds) if len(speeds) else None
+        speeds: list[float] = self._rows[:, t.SPEED].take(self._cars()).tolist()
+        return sum(speeds) / len(speeds) if speeds else None
 
     def ego_way(self, progress_m: float) -> Floats:
         """The ego's claim on the junction that it is entering, for `motion.step_actors`."""
@@ -230,7 +236,7 @@ class Traffic:
         return np.concatenate([line[junction.entry : junction.entry + 1], rest])
 
     def manage(self) -> None:
-        """Add and remove cars, and set their speeds. A few times a second is enough."""
+        """Add and remove cars, and set their speeds. Twice a second is enough."""
         if self._visits and self._here >= self._visits[0].junction.exit:
             del self._visits[0]
         detection_m = 30 + 1.5 * self._ego[t.SPEED]
@@ -250,8 +256,11 @@ class Traffic:
     # Which cars there are.
 
     def _cars(self) -> Ints:
+        """The slots of the background cars."""
         slots = self._fleet.slots
-        return slots[self._ids[slots] == self._rows[slots, t.ID]]
+        if self._roll is None or self._roll[0] is not slots:
+            self._roll = slots, slots[self._ids[slots] == self._rows[slots, t.ID]]
+        return self._roll[1]
 
     def _survey(self) -> tuple[Ints, Floats, Bools]:
         """The cars, how far ahead of the ego each is, and whether it drives on the ego's road."""
@@ -306,6 +315,7 @@ class Traffic:
     def _enrol(self, actor: Actor) -> None:
         actor.gap_m = STANDING_GAP_M
         self._ids[actor.slot], self._halted[actor.slot] = actor.id, False
+        self._roll = None
 
     def _note_crossings(self, actor: Actor, line: Floats) -> None:
         spans = [span for span in junction_spans(line) if span[1] > actor.along_m]
@@ -395,7 +405,7 @@ class Traffic:
     def _feed_road(self, *, at_junction: bool) -> None:
         back_m = CARS_BEHIND * self.spacing_m
         exits = [j.exit + 1 for j in self._corridor.junctions if j.entry < self._here]
-        source = max([self._here - back_m, 0.0, *exits])
+        source = max([_snap(self._here - back_m), 0.0, *exits])
         if source > self._here - HIDDEN_M:
             return
         trailing = any(visit.trail_ego for visit in self._visits[:1])
@@ -416,7 +426,9 @@ class Traffic:
 
     def _feed_oncoming(self) -> None:
         entries = [j.entry - 3 for j in self._corridor.junctions if j.entry > self._here]
-        source = min([self._here + ONCOMING_SOURCE_M, len(self._corridor.line) - 1, *entries])
+        source = min(
+            [_snap(self._here + ONCOMING_SOURCE_M), len(self._corridor.line) - 1, *entries]
+        )
         for place in self._corridor.abreast(source)[1]:
             if not len(self._cars_on(trace(place, self.oncoming_spacing_m))[0]):
                 self._add(place, 0.0)

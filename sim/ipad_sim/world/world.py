@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ipad_sim.arrays import Floats
+from ipad_sim.arrays import Bools, Floats
 from ipad_sim.errors import InputError
 from ipad_sim.records import (
     EMBEDDED,
@@ -38,7 +38,7 @@ from ipad_sim.world.traffic import Traffic
 
 MAX_STEPS = 4000
 
-_TRAFFIC_PERIOD = 5
+_TRAFFIC_PERIOD = 10
 _EGO_HEIGHT_M = 1.49
 _TO_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
 _SQUAT_RAD_PER_MPS2 = 0.003
@@ -239,6 +239,16 @@ class World:
     def actor_room_m(self) -> Floats:
         """(A,), how far each now means to go before a signal, a junction or its path stops it."""
         return self.fleet.table.rows[self.fleet.slots, t.ROOM]
+
+    @property
+    def actor_is_parked(self) -> Bools:
+        """(A,), whether each stands with no path to follow."""
+        return self.fleet.table.rows[self.fleet.slots, t.PATH_LENGTH] == 0
+
+    @property
+    def actor_heeds_ego(self) -> Bools:
+        """(A,), whether each brakes when the ego is in its way."""
+        return self.fleet.table.rows[self.fleet.slots, t.HEED].astype(int) & t.HEED_EGO > 0
 
     # For scenarios.
 
