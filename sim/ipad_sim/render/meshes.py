@@ -154,6 +154,11 @@ def ground(triangles: Floats, surface: Surface) -> Mesh:
     return Mesh(triangles, np.zeros(3), np.asarray(surface))
 
 
+def fan(corners: Floats) -> Floats:
+    """Triangles (N - 2, 3, 3) that cover a convex polygon (N, 3)."""
+    return corners[[(0, corner, corner + 1) for corner in range(1, len(corners) - 1)]]
+
+
 def quad_triangles(quads: Floats) -> Floats:
     """Triangles (2 Q, 3, 3) that cover convex quadrilaterals (Q, 4, 3)."""
     return quads[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3, 3)
@@ -186,8 +191,7 @@ def loft(rings: Floats) -> Floats:
     """
     following = np.roll(rings, -1, axis=1)
     walls = np.stack([rings[:-1], following[:-1], following[1:], rings[1:]], axis=2)
-    fan = [(0, corner, corner + 1) for corner in range(1, rings.shape[1] - 1)]
-    ends = [rings[0, ::-1][fan], rings[-1][fan]]
+    ends = [fan(rings[0, ::-1]), fan(rings[-1])]
     return np.concatenate([quad_triangles(walls.reshape(-1, 4, 3)), *ends])
 
 
@@ -199,9 +203,13 @@ def rectangle(x: Span, y: Span, z: float) -> Floats:
     return np.array([[x[0], y[0], z], [x[1], y[0], z], [x[1], y[1], z], [x[0], y[1], z]])
 
 
+_UNIT_BOX = loft(np.stack([rectangle((0, 1), (0, 1), z) for z in (0, 1)])) > 0
+
+
 def box(x: Span, y: Span, z: Span) -> Floats:
     """Triangles of the box between these least and greatest coordinates."""
-    return loft(np.stack([rectangle(x, y, z[0]), rectangle(x, y, z[1])]))
+    low, high = np.array([x, y, z], dtype=float).T
+    return np.where(_UNIT_BOX, high, low)
 
 
 def lathe(profile: ArrayLike, sides: int = 8) -> Floats:

@@ -44,65 +44,88 @@ def _clamp(value: float, low: float, high: float) -> float:
 
 
 @compiled
-def _project(
-    shapes: Floats, row: int, projection: Floats, width: int, height: int, work: Floats
-) -> int:
-    """Clip the convex polygon `shapes[row]` at the near plane and project it.
+def _in_view(shapes: Floats, projection: Floats, width: int, height: int) -> tuple[Floats, Ints]:
+    """The polygons of `shapes` (S, N, 3) that may be in view, projected; and their rows."""
+    kept, rows = np.empty(shapes.shape), np.empty(len(shapes), np.int64)
+    ux, uy, uz, u0 = projection[0]
+    vx, vy, vz, v0 = projection[1]
+    dx, dy, dz, d0 = projection[2]
+    count = np.uint64(0)
+    for row in range(len(shapes)):
+        ahead = right_of_left = left_of_right = under_top = over_bottom = False
+        for corner in range(shapes.shape[1]):
+            x, y, z = shapes[row, corner, 0], shapes[row, corner, 1], shapes[row, corner, 2]
+            u, v = ux * x + uy * y + uz * z + u0, vx * x + vy * y + vz * z + v0
+            depth = dx * x + dy * y + dz * z + d0
+            kept[count, corner, 0], kept[count, corner, 1], kept[count, corner, 2] = u, v, depth
+            ahead |= depth >= NEAR_M
+            right_of_left |= u >= 0
+            left_of_right |= u <= width * depth
+            under_top |= v >= 0
+            over_bottom |= v <= height * depth
+        rows[count] = row
+        count += np.uint64(ahead & right_of_left & left_of_right & under_top & over_bottom)
+    return kept[:count], rows[:count]
 
-    Leaves (u, v, nearness) corners in `work[1]`, and returns how many: 0 if it is out of view.
+
+@compiled
+def _between_rows(v0: float, d0: float, v1: float, d1: float, v2: float, d2: float) -> bool:
+    """Whether a triangle, given as v * depth and depth, slips between two rows of samples."""
+    if not min(d0, d1, d2) >= NEAR_M:
+        return False
+    gap = np.floor(v0 / d0 + 0.5)
+    top, bottom = gap - 0.5, gap + 0.5
+    return bool((top * d1 < v1 < bottom * d1) & (top * d2 < v2 < bottom * d2))
+
+
+@compiled
+def _project(shapes: Floats, row: int, corners: Floats) -> int:
+    """Clip a convex polygon from `_in_view` at the near plane, and divide by depth.
+
+    Leaves (u, v, nearness) in `corners`, and returns how many there are.
     """
     sides = shapes.shape[1]
-    outside = 31
-    for corner in range(sides):
-        x, y, z = shapes[row, corner, 0], shapes[row, corner, 1], shapes[row, corner, 2]
-        u = projection[0, 0] * x + projection[0, 1] * y + projection[0, 2] * z + projection[0, 3]
-        v = projection[1, 0] * x + projection[1, 1] * y + projection[1, 2] * z + projection[1, 3]
-        d = projection[2, 0] * x + projection[2, 1] * y + projection[2, 2] * z + projection[2, 3]
-        work[0, corner, 0], work[0, corner, 1], work[0, corner, 2] = u, v, d
-        outside &= (
-            (d < NEAR_M) + 2 * (u < 0) + 4 * (u > width * d) + 8 * (v < 0) + 16 * (v > height * d)
-        )
-    if outside:
-        return 0
     count = 0
     previous = sides - 1
     for corner in range(sides):
-        depth = work[0, corner, 2]
-        if (depth >= NEAR_M) != (work[0, previous, 2] >= NEAR_M):
+        depth = shapes[row, corner, 2]
+        if (depth >= NEAR_M) != (shapes[row, previous, 2] >= NEAR_M):
             # Always from the inside, so that neighbours cut their shared edge at one point.
             inner, outer = (corner, previous) if depth >= NEAR_M else (previous, corner)
-            share = (work[0, inner, 2] - NEAR_M) / (work[0, inner, 2] - work[0, outer, 2])
+            share = (shapes[row, inner, 2] - NEAR_M) / (
+                shapes[row, inner, 2] - shapes[row, outer, 2]
+            )
             for axis in range(2):
-                start = work[0, inner, axis]
-                work[1, count, axis] = (start + share * (work[0, outer, axis] - start)) / NEAR_M
-            work[1, count, _Q] = 1 / NEAR_M
+                start = shapes[row, inner, axis]
+                corners[count, axis] = (start + share * (shapes[row, outer, axis] - start)) / NEAR_M
+            corners[count, _Q] = 1 / NEAR_M
             count += 1
         if depth >= NEAR_M:
             nearness = 1 / depth
-            work[1, count, _U] = work[0, corner, 0] * nearness
-            work[1, count, _V] = work[0, corner, 1] * nearness
-            work[1, count, _Q] = nearness
+            corners[count, _U] = shapes[row, corner, 0] * nearness
+            corners[count, _V] = shapes[row, corner, 1] * nearness
+            corners[count, _Q] = nearness
             count += 1
         previous = corner
     return count
 
 
 @compiled
-def _plane(work: Floats, count: int) -> tuple[float, float, float, float, float, float]:
+def _plane(corners: Floats, count: int) -> tuple[float, float, float, float, float, float]:
     """Of the projected polygon: its area, its top and bottom, and a, b, c of its nearness.
 
     The area is positive where the corners look anticlockwise. Nearness is a u + b v + c.
     """
-    u0, v0, q0 = work[1, 0, _U], work[1, 0, _V], work[1, 0, _Q]
-    top, bottom = min(v0, work[1, 1, _V]), max(v0, work[1, 1, _V])
+    u0, v0, q0 = corners[0, _U], corners[0, _V], corners[0, _Q]
+    top, bottom = min(v0, corners[1, _V]), max(v0, corners[1, _V])
     cross = along_u = along_v = 0.0
     for i in range(2, count):
-        u1, v1, q1 = work[1, i - 1, _U] - u0, work[1, i - 1, _V] - v0, work[1, i - 1, _Q] - q0
-        u2, v2, q2 = work[1, i, _U] - u0, work[1, i, _V] - v0, work[1, i, _Q] - q0
+        u1, v1, q1 = corners[i - 1, _U] - u0, corners[i - 1, _V] - v0, corners[i - 1, _Q] - q0
+        u2, v2, q2 = corners[i, _U] - u0, corners[i, _V] - v0, corners[i, _Q] - q0
         cross += u1 * v2 - u2 * v1
         along_u += q1 * v2 - q2 * v1
         along_v += u1 * q2 - u2 * q1
-        top, bottom = min(top, work[1, i, _V]), max(bottom, work[1, i, _V])
+        top, bottom = min(top, corners[i, _V]), max(bottom, corners[i, _V])
     a, b = along_u / cross, along_v / cross
     return -cross / 2, top, bottom, a, b, q0 - a * u0 - b * v0
 
@@ -126,13 +149,17 @@ def draw_triangles(
 ) -> None:
     """Draw triangles (T, 3, 3) with their `values`, and ground seen from below with `underside`."""
     height, width = nearness.shape
-    work = np.empty((2, 8, 3))
+    corners = np.empty((8, 3))
     ends = np.zeros((2, height))
-    for row in range(len(triangles)):
-        count = _project(triangles, row, projection, width, height, work)
+    seen, rows = _in_view(triangles, projection, width, height)
+    for index in range(len(rows)):
+        v0, v1, v2 = seen[index, 0, 1], seen[index, 1, 1], seen[index, 2, 1]
+        if _between_rows(v0, seen[index, 0, 2], v1, seen[index, 1, 2], v2, seen[index, 2, 2]):
+            continue
+        row, count = rows[index], _project(seen, index, corners)
         if count < 3:
             continue
-        area, top, bottom, a, b, c = _plane(work, count)
+        area, top, bottom, a, b, c = _plane(corners, count)
         first, last = _first_centre(top, height), _first_centre(bottom, height)
         is_ground = surfaces[row] >= _FIRST_GROUND
         if first >= last or not (area > 0 or (is_ground and area < 0)):
@@ -154,10 +181,10 @@ def draw_triangles(
         for corner in range(count):
             upper, lower = corner, corner + 1 if corner + 1 < count else 0
             side = 0
-            if work[1, upper, _V] > work[1, lower, _V]:
+            if corners[upper, _V] > corners[lower, _V]:
                 upper, lower, side = lower, upper, 1
-            u0, v0, v1 = work[1, upper, _U], work[1, upper, _V], work[1, lower, _V]
-            slope = (work[1, lower, _U] - u0) / (v1 - v0)
+            u0, v0, v1 = corners[upper, _U], corners[upper, _V], corners[lower, _V]
+            slope = (corners[lower, _U] - u0) / (v1 - v0)
             for v in range(_first_centre(v0, height), _first_centre(v1, height)):
                 ends[side, v] = u0 + (v + 0.5 - v0) * slope
 
@@ -208,7 +235,7 @@ def _ramp_integral(x: float) -> float:
 
 
 @compiled
-def _cover_row(work: Floats, count: int, v: int, changes: Floats) -> tuple[int, int]:
+def _cover_row(corners: Floats, count: int, v: int, changes: Floats) -> tuple[int, int]:
     """Add to `changes` how the polygon's signed share of a pixel grows along row `v`.
 
     Returns the range of pixels touched.
@@ -217,11 +244,11 @@ def _cover_row(work: Floats, count: int, v: int, changes: Floats) -> tuple[int, 
     start, stop = len(changes), 0
     for corner in range(count):
         following = corner + 1 if corner + 1 < count else 0
-        u0, v0, v1 = work[1, corner, _U], work[1, corner, _V], work[1, following, _V]
+        u0, v0, v1 = corners[corner, _U], corners[corner, _V], corners[following, _V]
         enters, leaves = _clamp(v0, float(v), v + 1.0), _clamp(v1, float(v), v + 1.0)
         if enters == leaves:
             continue
-        slope = (work[1, following, _U] - u0) / (v1 - v0)
+        slope = (corners[following, _U] - u0) / (v1 - v0)
         one, other = u0 + (enters - v0) * slope, u0 + (leaves - v0) * slope
         left, right = min(one, other), max(one, other) + 1e-4
         first = int(_clamp(left, 0.0, last_pixel))
@@ -249,25 +276,26 @@ def draw_paint(
 ) -> None:
     """Blend paint into `planes` by the exact area that it covers, so that it never flickers."""
     height, width = planes.shape[1:]
-    work = np.empty((2, 8, 3))
+    corners = np.empty((8, 3))
     changes = np.zeros(width)
-    for row in range(len(quads)):
-        count = _project(quads, row, projection, width, height, work)
+    seen, rows = _in_view(quads, projection, width, height)
+    for index in range(len(rows)):
+        row, count = rows[index], _project(seen, index, corners)
         if count < 3:
             continue
-        area, top, bottom, a, b, c = _plane(work, count)
+        area, top, bottom, a, b, c = _plane(corners, count)
         if not area > 1e-9:
             continue
         gain = 1.0
         if opacities[row] == 1 and count == 4:
-            length_u = work[1, 2, _U] + work[1, 3, _U] - work[1, 0, _U] - work[1, 1, _U]
-            length_v = work[1, 2, _V] + work[1, 3, _V] - work[1, 0, _V] - work[1, 1, _V]
+            length_u = corners[2, _U] + corners[3, _U] - corners[0, _U] - corners[1, _U]
+            length_v = corners[2, _V] + corners[3, _V] - corners[0, _V] - corners[1, _V]
             thickness = 2 * area / math.sqrt(length_u**2 + length_v**2)
             gain = _clamp(_THINNEST_PAINT_PX / thickness, 1.0, _MAX_PAINT_GAIN)
         # A sample lies on the paint if their nearnesses differ by less than this share.
         tolerance = _PAINT_DEPTH_M / _clamp(eye[2] - quads[row, 0, 2], 0.5, 1e3)
         for v in range(int(_clamp(top, 0.0, float(height))), _first_centre(bottom + 0.5, height)):
-            start, stop = _cover_row(work, count, v, changes)
+            start, stop = _cover_row(corners, count, v, changes)
             share = 0.0
             for u in range(start, stop):
                 share += changes[u]

@@ -15,14 +15,13 @@ from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.render import raster, shading
 from ipad_sim.render.actors import place_actors
 from ipad_sim.render.look import Look
-from ipad_sim.render.meshes import Mesh, Scenery, Surface, ground, join, lathe
+from ipad_sim.render.meshes import Mesh, Scenery, Surface, fan, ground, join, rectangle
 from ipad_sim.world.state import Actors
 
 MAX_IMAGE_SIDE = 4096
-_PLAIN = ground(lathe([(4000, 0), (4000, 0)], sides=4)[-2:], Surface.TERRAIN)
+_PLAIN = ground(fan(rectangle((-3000, 3000), (-3000, 3000), 0)), Surface.TERRAIN)
 _UNDERSIDE_SHADE = 0.55
 _RAIN_STREAKS = 90
-_RAIN_OPACITY = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +67,8 @@ class Renderer:
     def __init__(self, cameras: Sequence[Camera], look: Look) -> None:
         self.look = look
         self._films = [_Film(camera) for camera in cameras]
+        # Cameras of one size take turns with one set of buffers, which then stays in cache.
+        self._buffers = {film.size: _Buffers.of(*film.size) for film in self._films}
 
     def render(
         self,
@@ -93,20 +94,19 @@ class Renderer:
         body_from_world = np.linalg.inv(world_from_body)
 
         images = {}
-        for index, film in enumerate(self._films):
+        for film, drops in zip(self._films, self._raindrops(frame)):
             projection, eye = film.image_from_body @ body_from_world, film.eye(world_from_body)
-            buffers = film.nearness, film.samples
-            _draw(meshes, colours, underside, projection * [[2], [2], [1]], eye, *buffers)
-            raster.resolve(*buffers, film.planes)
+            nearness, samples, planes = self._buffers[film.size]
+            _draw(meshes, colours, underside, projection * [[2], [2], [1]], eye, nearness, samples)
+            raster.resolve(nearness, samples, planes)
             for paint in (scenery.paint, placed.paint):
                 layer = paint.quads, paint.colours, paint.opacities
-                raster.draw_paint(*layer, on_ground, projection, eye, *buffers, film.planes)
-            image = film.develop(look, up=world_from_body[2])
+                raster.draw_paint(*layer, on_ground, projection, eye, nearness, samples, planes)
+            image = film.develop(planes, look, up=world_from_body[2])
             beams = lamps.positions, lamps.facings, lamps.beams_rad
             glows = lamps.radii_m, lamps.glares_rad, lamps.colours
-            raster.draw_lamps(*beams, *glows, projection, eye, film.focal_px, film.nearness, image)
-            if look.rain > 0:
-                _draw_rain(image, look, np.random.default_rng([look.seed, frame, index]))
+            raster.draw_lamps(*beams, *glows, projection, eye, film.focal_px, nearness, image)
+            shading.draw_rain(drops, np.minimum(look.haze + 50, 255), image)
             images[film.camera.name] = image
         return images
 
@@ -121,7 +121,7 @@ class Renderer:
         world_from_body = viewpoint.world_from_body
         found = {}
         for film in self._films:
-            nearness = np.empty((film.camera.height, film.camera.width), np.float32)
+            nearness = np.empty(film.size, np.float32)
             ids = np.empty(nearness.shape, np.int32)
             projection = film.image_from_body @ np.linalg.inv(world_from_body)
             eye = film.eye(world_from_body)
@@ -131,9 +131,27 @@ class Renderer:
                 found[film.camera.name] = Geometry(1 / nearness, ids)
         return found
 
+    def _raindrops(self, frame: int) -> Floats:
+        shape = len(self._films), int(_RAIN_STREAKS * self.look.rain), 2
+        return np.random.default_rng([self.look.seed, frame]).random(shape)
+
+
+class _Buffers(NamedTuple):
+    """What `raster` draws into."""
+
+    nearness: Floats
+    samples: Ints
+    planes: Floats
+
+    @classmethod
+    def of(cls, height: int, width: int) -> _Buffers:
+        doubled = 2 * height, 2 * width
+        planes = np.empty((raster.PAINTED + 1, height, width), np.float32)
+        return cls(np.empty(doubled, np.float32), np.empty(doubled, np.int32), planes)
+
 
 class _Film:
-    """One camera's constants and buffers."""
+    """One camera's constants."""
 
     def __init__(self, camera: Camera) -> None:
         height, width = camera.height, camera.width
@@ -143,11 +161,9 @@ class _Film:
                 f"Give it sides from 1 to {MAX_IMAGE_SIDE}."
             )
         self.camera = camera
+        self.size = height, width
         self.focal_px = float(camera.intrinsic[0, 0])
         self.image_from_body = camera.image_from_ego[:3]
-        self.nearness = np.empty((2 * height, 2 * width), np.float32)
-        self.samples = np.empty((2 * height, 2 * width), np.int32)
-        self.planes = np.empty((raster.PAINTED + 1, height, width), np.float32)
         self._mount = camera.ego_from_camera[:, 3].astype(float)
         v, u = np.mgrid[:height, :width] + 0.5
         body_from_pixel = np.linalg.inv(self.image_from_body[:, :3])
@@ -159,11 +175,11 @@ class _Film:
         """(3,), the camera's position."""
         return world_from_body[:3] @ self._mount
 
-    def develop(self, look: Look, up: Floats) -> Image:
+    def develop(self, planes: Floats, look: Look, up: Floats) -> Image:
         """The image of what is in `planes`. `up` is the vertical, in the body's frame."""
-        image = np.empty((self.camera.height, self.camera.width, 3), np.uint8)
+        image = np.empty((*self.size, 3), np.uint8)
         air = look.haze, look.zenith, look.visibility_m, look.headlights
-        shading.light_pixels(self.planes, self._rays, self._mount, up, *air, image)
+        shading.light_pixels(planes, self._rays, self._mount, up, *air, image)
         return image
 
 
@@ -182,13 +198,3 @@ def _draw(
         raster.draw_triangles(
             mesh.triangles, mesh.surfaces, own, underside, projection, eye, nearness, samples
         )
-
-
-def _draw_rain(image: Image, look: Look, rng: np.random.Generator) -> None:
-    height, width, _ = image.shape
-    across, down = rng.random((2, int(_RAIN_STREAKS * look.rain), 1))
-    fall = np.arange(height // 14)
-    v = (down * height + fall).astype(int) % height
-    u = (across * width - fall / 5).astype(int) % width
-    drop = np.minimum(look.haze + 50, 255)
-    image[v, u] = (1 - _RAIN_OPACITY) * image[v, u] + _RAIN_OPACITY * drop

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints
+from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.render.meshes import (
     WHITE_PAINT,
     YELLOW_PAINT,
@@ -34,8 +34,8 @@ _SURFACES = {
     LaneKind.OTHER: (Surface.SHOULDER, 0.03),
 }
 _OVERLAP_M = 0.04  # Closes the cracks between lanes that were simplified apart.
-_APRON_M = 1.5  # Asphalt beside a junction's lanes, which fills the gaps between them.
-_APRON_SUNK_M = 0.06
+_APRON_M = 1.5
+_UNDERLAY_SUNK_M = 0.1
 _VERGE_M = 30.0
 _DASH_M, _DASH_PERIOD_M = 3.0, 6.0
 _LINE_WIDTH_M = 0.15
@@ -72,6 +72,10 @@ class Stretches(NamedTuple):
     half_widths_m: Floats
     road_s_m: Floats
 
+    def where(self, chosen: Bools) -> Stretches:
+        """The chosen stretches alone."""
+        return Stretches(*(column[chosen] for column in self))
+
 
 def stretches_of(lanes: Lanes, segments: Ints, step_m: float) -> Stretches:
     """Ascending segments, with those that start within the same `step_m` of a road merged."""
@@ -100,11 +104,22 @@ def surfaces(lanes: Lanes, stretches: Stretches) -> Mesh:
     reach_m = stretches.half_widths_m + _OVERLAP_M
     quads = _band(stretches, reach_m, -reach_m)
     quads[..., 2] -= sunk_m[:, None]
-    in_junction = (lanes.junction_ids[stretches.lanes] >= 0) & (kinds == LaneKind.DRIVING.value)
-    aprons = _band(stretches, reach_m + _APRON_M, -reach_m - _APRON_M)[in_junction]
-    aprons[..., 2] -= _APRON_SUNK_M
-    paved = Mesh(quad_triangles(quads), np.zeros(3), np.repeat(surface, 2))
-    return join([paved, ground(quad_triangles(aprons), Surface.ROAD)])
+    return Mesh(quad_triangles(quads), np.zeros(3), np.repeat(surface, 2))
+
+
+def aprons(lanes: Lanes, stretches: Stretches) -> Mesh:
+    """Asphalt under and beside a junction's lanes, which fills the gaps between them."""
+    driving = lanes.kinds[stretches.lanes] == LaneKind.DRIVING.value
+    reach_m = stretches.half_widths_m + _APRON_M
+    quads = _band(stretches, reach_m, -reach_m)[
+        driving & (lanes.junction_ids[stretches.lanes] >= 0)
+    ]
+    return underlay(quads)
+
+
+def underlay(quads: Floats) -> Mesh:
+    """Asphalt (Q, 4, 3) that shows only where no lane does."""
+    return ground(quad_triangles(quads) - (0, 0, _UNDERLAY_SUNK_M), Surface.ROAD)
 
 
 def verges(lanes: Lanes, stretches: Stretches) -> Floats:
@@ -126,7 +141,7 @@ def markings(lanes: Lanes, stretches: Stretches) -> Paint:
             chosen = kinds == marking.value
             if not chosen.any():
                 continue
-            own = Stretches(*(column[chosen] for column in stretches))
+            own = stretches.where(chosen)
             plain = _KERB_PAINT if marking is Marking.CURB else WHITE_PAINT
             colours = np.where(lanes.yellow[own.segments, side, None], YELLOW_PAINT, plain)
             for offset_m, broken in lines:

@@ -11,6 +11,8 @@ from ipad_sim.render.meshes import Surface
 from ipad_sim.render.raster import BLUE, DEPTH, GREEN, GROUND_BIT, RED, SOLID
 
 _FIRST_GROUND = int(Surface.ROAD)
+_RAIN_OPACITY = 0.2
+_RAIN_SLANT = 0.2
 _WALL_AMBIENT = 0.88  # An upright face sees less of the sky than a level one.
 
 # Single precision throughout the pixel loop, which doubles its speed.
@@ -108,3 +110,16 @@ def light_pixels(
         pixels = image[v].reshape(3 * width)
         for u in range(width):
             pixels[3 * u], pixels[3 * u + 1], pixels[3 * u + 2] = lit[0, u], lit[1, u], lit[2, u]
+
+
+@compiled
+def draw_rain(drops: Floats, colour: Floats, image: Ints) -> None:
+    """Blend in a streak below each drop (N, 2), given as shares of the width and the height."""
+    height, width = image.shape[:2]
+    for drop in range(len(drops)):
+        for fall in range(height // 14):
+            u = int(drops[drop, 0] * width - _RAIN_SLANT * fall) % width
+            v = int(drops[drop, 1] * height + fall) % height
+            for channel in range(3):
+                old = image[v, u, channel]
+                image[v, u, channel] = np.uint8(old + _RAIN_OPACITY * (colour[channel] - old))

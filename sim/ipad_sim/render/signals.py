@@ -19,8 +19,8 @@ from ipad_sim.render.meshes import (
     Mesh,
     Paint,
     box,
+    fan,
     join,
-    lathe,
     quad_triangles,
     solid,
     stripe,
@@ -40,6 +40,7 @@ _LAMP_BEAM_RAD = math.radians(38)
 _POLE_OFFSETS_M = (3.0, 5.0, 7.0, 9.0)
 _SIGN_RADIUS_M = 0.75
 _SIGN_HEIGHT_M = 2.5
+_SIGN_BEYOND_M = 1.5
 _LINE_DEPTH_M = 0.5
 _CROSSWALK_PERIOD_M = 1.0
 _CROSSWALK_OPACITY = 0.55
@@ -102,7 +103,9 @@ def stop_sign(town: Town, line: int) -> Mesh:
     if not _is_rightmost(town, lines, line):
         return Mesh()
     pose = lines.poses[line]
-    x, y = to_world(np.array([0.0, -lines.widths_m[line] / 2 - _SIGN_RADIUS_M - 0.2]), pose)
+    x, y = to_world(
+        np.array([_SIGN_BEYOND_M, -lines.widths_m[line] / 2 - _SIGN_RADIUS_M - 0.2]), pose
+    )
     return _sign().placed((x, y, lines.elevations_m[line]), pose[HEADING])
 
 
@@ -125,7 +128,7 @@ def stop_paint(town: Town, lines: StopLines, line: int, *, word: bool) -> Paint:
     return Paint(quads, local.colours, local.opacities)
 
 
-def crosswalk_paint(corners: Floats) -> Paint:
+def zebra(corners: Floats) -> Paint:
     """Zebra stripes within corners (4, 3) whose first edge runs across the road."""
     across, along = corners[1] - corners[0], corners[3] - corners[0]
     if across[0] * along[1] < across[1] * along[0]:
@@ -165,8 +168,10 @@ def _housing() -> Mesh:
 @cache
 def _sign() -> Mesh:
     def octagon(radius_m: float, x: float, colour: tuple[int, int, int]) -> Mesh:
-        plate = lathe([(radius_m, x), (radius_m, x + 0.02)])[..., [2, 0, 1]]
-        return solid(plate + np.array([0, 0, _SIGN_HEIGHT_M]), colour)
+        """Facing the traffic if it is before the stop line, and away otherwise."""
+        angles = np.sign(x) * (np.arange(8) + 0.5) * np.pi / 4
+        rim = np.column_stack([np.cos(angles), np.sin(angles)]) * radius_m + (0, _SIGN_HEIGHT_M)
+        return solid(fan(np.column_stack([np.full(8, x), rim])), colour)
 
     strokes = (_stop_strokes(0.13) - 0.5) * [-1.25 * _SIGN_RADIUS_M, 0.42 * _SIGN_RADIUS_M]
     letters = np.concatenate([np.zeros((len(strokes), 4, 1)), strokes], axis=-1)
@@ -175,7 +180,7 @@ def _sign() -> Mesh:
             solid(quad_triangles(letters + np.array([-0.05, 0, _SIGN_HEIGHT_M])), WHITE_PAINT),
             octagon(_SIGN_RADIUS_M, -0.04, _STOP_RED),
             octagon(1.08 * _SIGN_RADIUS_M, -0.02, WHITE_PAINT),
-            octagon(1.08 * _SIGN_RADIUS_M, 0.0, _STEEL),
+            octagon(1.08 * _SIGN_RADIUS_M, 0.02, _STEEL),
             solid(box((0.02, 0.12), (-0.05, 0.05), (0, _SIGN_HEIGHT_M)), _STEEL),
         ]
     )

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints
+from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.render import roads, signals
 from ipad_sim.render.meshes import Mesh, Paint, Surface, ground, join
 from ipad_sim.town.town import Town
@@ -21,9 +21,12 @@ RANGE_M = 120.0
 
 _TILE_M = 64.0
 _CELL_M = 16.0  # The scenery is gathered anew when the ego enters another cell of this size.
-_DETAIL_RANGE_M = 55.0
-_PAINT_RANGE_M = 85.0
+_DETAIL_RANGE_M = 45.0
+_PAINT_RANGE_M = 75.0
+_FURNITURE_RANGE_M = 110.0
 _NEAR_STEP_M, _FAR_STEP_M = 2.0, 8.0
+_FAR_NARROWEST_M = 0.7
+_FAR_SUNK_M = 0.07  # Coarse ground lies under the detailed ground where the two overlap.
 _KEPT_TILES = 384
 
 
@@ -42,13 +45,11 @@ class Surroundings(NamedTuple):
 
 
 class _Tile(NamedTuple):
-    near: Mesh
-    far: Mesh
-    verges: Floats
-    paint: Paint
-    furniture: Mesh
-    heads: Floats
-    head_lights: Ints
+    """Everything in one square, and the distances between which each row of it is drawn."""
+
+    whole: Surroundings
+    triangle_ranges_m: Floats
+    paint_ranges_m: Floats
 
 
 def surroundings(town: Town, x: float, y: float, z: float) -> Surroundings:
@@ -67,31 +68,22 @@ def _gather(town: Town, column: int, row: int, level_m: int) -> Surroundings:
         if math.dist(centre, centre.clip(_corner(i, j), _corner(i + 1, j + 1))) < RANGE_M
     ]
 
-    def within(shapes: Floats, range_m: float) -> Ints:
-        offsets = shapes[:, 0, :2] - centre
-        return np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < range_m**2)
+    def in_range(shapes: Floats, ranges_m: Floats) -> Bools:
+        distances_m = np.hypot(shapes[:, 0, 0] - centre[0], shapes[:, 0, 1] - centre[1])
+        return (ranges_m[:, 0] <= distances_m) & (distances_m < ranges_m[:, 1])
 
-    # Coarse ground lies a little under the detailed ground, and takes over where that ends.
-    near, far = join([tile.near for tile in tiles]), join([tile.far for tile in tiles])
-    far_rows = np.setdiff1d(
-        within(far.triangles, RANGE_M),
-        within(far.triangles, _DETAIL_RANGE_M - 2 * _FAR_STEP_M),
-        assume_unique=True,
-    )
-    # Lower verges would only repeat the plain that the renderer lays under the ego.
-    verges = np.concatenate([tile.verges for tile in tiles])
-    meshes = [
-        *(tile.furniture for tile in tiles),
-        near.take(within(near.triangles, _DETAIL_RANGE_M)),
-        far.take(far_rows),
-        ground(verges[verges[..., 2].max(axis=1) > level_m + 1], Surface.TERRAIN),
-    ]
-    paint = join([tile.paint for tile in tiles])
+    meshes, paints = [], []
+    for (mesh, paint, _, _), triangle_ranges_m, paint_ranges_m in tiles:
+        shown = in_range(mesh.triangles, triangle_ranges_m)
+        # Low verges would only repeat the plain that the renderer lays under the ego.
+        shown &= (mesh.surfaces != Surface.TERRAIN.value) | (mesh.triangles[:, 0, 2] > level_m + 1)
+        meshes.append(mesh.take(np.flatnonzero(shown)))
+        paints.append(paint.take(np.flatnonzero(in_range(paint.quads, paint_ranges_m))))
     return Surroundings(
         mesh=join(meshes),
-        paint=paint.take(within(paint.quads, _PAINT_RANGE_M)),
-        heads=np.concatenate([tile.heads for tile in tiles]),
-        head_lights=np.concatenate([tile.head_lights for tile in tiles]),
+        paint=join(paints),
+        heads=np.concatenate([tile.whole.heads for tile in tiles]),
+        head_lights=np.concatenate([tile.whole.head_lights for tile in tiles]),
     )
 
 
@@ -116,18 +108,30 @@ def _tile(town: Town, column: int, row: int) -> _Tile:
     light_lines, sign_lines = inside(town.light_lines.poses), inside(town.sign_lines.poses)
     heads = [signals.light_head(town, line) for line in light_lines]
     signs = [signals.stop_sign(town, line) for line in sign_lines]
-    paint = [
-        *(signals.stop_paint(town, town.light_lines, line, word=False) for line in light_lines),
-        *(signals.stop_paint(town, town.sign_lines, line, word=True) for line in sign_lines),
-        roads.markings(lanes, near),
-        *(signals.crosswalk_paint(town.crosswalks[i]) for i in inside(town.crosswalks[:, 0])),
+    bars = [signals.stop_paint(town, town.light_lines, line, word=False) for line in light_lines]
+    stops = [signals.stop_paint(town, town.sign_lines, line, word=True) for line in sign_lines]
+    crosswalks = town.crosswalks[inside(town.crosswalks[:, 0])]
+
+    wide = far.where(2 * far.half_widths_m.max(axis=1) > _FAR_NARROWEST_M)
+    coarse = roads.surfaces(lanes, wide).placed((0, 0, -_FAR_SUNK_M))
+    meshes = [
+        (join([Mesh(), *signs, *(mesh for mesh, _ in heads)]), 0, _FURNITURE_RANGE_M),
+        (roads.surfaces(lanes, near), 0, _DETAIL_RANGE_M),
+        (coarse, _DETAIL_RANGE_M - 2 * _FAR_STEP_M, RANGE_M),
+        (join([roads.aprons(lanes, far), roads.underlay(crosswalks)]), 0, _DETAIL_RANGE_M),
+        (ground(roads.verges(lanes, far), Surface.TERRAIN), 0, RANGE_M),
     ]
-    return _Tile(
-        near=roads.surfaces(lanes, near),
-        far=roads.surfaces(lanes, far).placed((0, 0, -0.07)),
-        verges=roads.verges(lanes, far),
-        paint=join(paint),
-        furniture=join([Mesh(), *signs, *(mesh for mesh, _ in heads)]),
+    paint = join([*bars, *stops, roads.markings(lanes, near), *map(signals.zebra, crosswalks)])
+    whole = Surroundings(
+        mesh=join([mesh for mesh, _, _ in meshes]),
+        paint=paint,
         heads=np.array([place for _, place in heads]).reshape(-1, 4),
         head_lights=town.light_lines.owners[light_lines],
+    )
+    # Translucent paint is fine detail: lettering and zebra stripes.
+    paint_range_m = np.where(paint.opacities < 1, _DETAIL_RANGE_M, _PAINT_RANGE_M)
+    return _Tile(
+        whole,
+        np.repeat([row[1:] for row in meshes], [len(row[0].triangles) for row in meshes], axis=0),
+        np.column_stack([np.zeros_like(paint_range_m), paint_range_m]),
     )
