@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
+from typing import Any
 
 import numpy as np
 
@@ -64,6 +66,20 @@ class Camera:
         pose[:3, :3] = rotation_matrix(yaw_rad, pitch_rad) @ _BODY_FROM_OPTICAL
         pose[:3, 3] = position_m
         return cls(name, width, height, intrinsic, pose)
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Camera:
+        """The camera that `to_json` described."""
+        return cls(
+            str(values["name"]),
+            int(values["width"]),
+            int(values["height"]),
+            np.array(values["intrinsic"], dtype=float).reshape(3, 3),
+            np.array(values["ego_from_camera"], dtype=float).reshape(4, 4),
+        )
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: np.asarray(value).tolist() for name, value in vars(self).items()}
 
     def resized(self, width: int, height: int) -> Camera:
         """The calibration of this camera's image after scaling it to another size."""

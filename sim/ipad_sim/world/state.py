@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints
+from ipad_sim.arrays import Bools, Floats, Ints
 
 STEP_S = 0.05
 
@@ -103,3 +103,10 @@ class WorldState:
     ego: Ego
     actors: Actors
     lights: Ints
+
+    @property
+    def on_ego_level(self) -> Bools:
+        """(A,), false for actors further above or below the ego than a steep road could climb."""
+        away_m = np.hypot(*(self.actors.poses[:, :2] - self.ego.pose[:2]).T)
+        level: Bools = np.abs(self.actors.elevations_m - self.ego.elevation_m) < 2.5 + 0.15 * away_m
+        return level

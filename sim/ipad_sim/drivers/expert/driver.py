@@ -42,8 +42,7 @@ class Expert(WorldDriver):
         world, course = self.attached
         ego, actors = world.state.ego, world.state.actors
         place = course.locate(world)
-        away_m = np.hypot(*(actors.poses[:, :HEADING] - ego.pose[:HEADING]).T)
-        level = np.abs(actors.elevations_m - ego.elevation_m) < 2.5 + 0.15 * away_m
+        level = world.state.on_ego_level
 
         detours = find_detours(world, course, place[X], level)
         path, course_m = _path(course, place, ego.speed_mps, detours)
