@@ -25,6 +25,7 @@ _RED = (215, 25, 25)
 _BLUE = (30, 90, 255)
 _SKIN = (240, 185, 150)
 _TROUSERS = (18, 22, 52)
+_VEST = (340, 70, 290)  # Reflective, hence brighter than white allows; it stands out at any hour.
 
 
 class Bulb(NamedTuple):
@@ -114,7 +115,7 @@ def _bicycle() -> Model:
     wheels = [_wheel(x, (-0.09, 0.09), 0.2, 0.4) for x in (-0.3, 0.3)]
     frame = solid(box((-0.3, 0.3), (-0.1, 0.1), (0.3, 0.38)), None)
     legs = solid(box((-0.14, 0.04), (-0.34, 0.34), (0.14, 0.5)), _TROUSERS)
-    torso = solid(_tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), None)
+    torso = solid(_tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), _VEST)
     head = solid(box((0.01, 0.16), (-0.2, 0.2), (0.85, 1)), _SKIN)
     return Model([*wheels, frame, legs, torso, head], bulbs=(Bulb((-0.5, 0, 0.42), _RED),))
 
@@ -125,10 +126,10 @@ def _walker() -> Model:
         np.stack([rectangle((x - 0.22, x + 0.22), y, 0), rectangle((-0.4, 0.4), y, 0.45)])
         for x, y in zip((0.4, -0.4), _mirrored((0.04, 0.52)))
     ]
-    torso = _tapered(((-0.52, 0.52), 0.62, 0.43), ((-0.52, 0.52), 0.68, 0.84))
-    head = box((-0.3, 0.3), (-0.3, 0.3), (0.84, 1))
+    vest = _tapered(((-0.6, 0.6), 0.68, 0.42), ((-0.6, 0.6), 0.74, 0.84))
+    head, cap = (box((-0.3, 0.3), (-0.3, 0.3), z) for z in ((0.84, 0.96), (0.96, 1)))
     trousers = [solid(loft(rings), _TROUSERS) for rings in legs]
-    return Model([*trousers, solid(torso, None), solid(head, _SKIN)])
+    return Model([*trousers, solid(vest, _VEST), solid(head, _SKIN), solid(cap, None)])
 
 
 def _cone() -> Model:

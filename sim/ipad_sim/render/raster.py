@@ -33,7 +33,7 @@ _PAINT_DEPTH_M = 0.35  # How far from the ground paint may lie.
 _THINNEST_PAINT_PX = 0.7
 _MAX_PAINT_GAIN = 6.0
 _LAMP_CLEARANCE_M = 0.5  # A lamp shines through anything this close in front of it.
-_LAMP_RANGE_M = 110.0
+_LAMP_RANGE_M = 92.0  # They fade over the last quarter of it.
 _U, _V, _Q = range(3)  # A projected corner: its pixel position and its nearness.
 
 
@@ -302,20 +302,22 @@ def draw_paint(
                 changes[u] = 0
                 if share < 1e-4:
                     continue
-                showing = 0
+                showing = under = 0
                 for sample_v in range(2 * v, 2 * v + 2):
                     for sample_u in range(2 * u, 2 * u + 2):
                         own = a * (sample_u + 0.5) / 2 + b * (sample_v + 0.5) / 2 + c
                         found = nearness[sample_v, sample_u]
-                        if samples[sample_v, sample_u] & GROUND_BIT:
-                            showing += found < BACKDROP_BELOW or abs(own - found) < tolerance * own
-                bare = 1 - planes[PAINTED, v, u]
+                        touches = found < BACKDROP_BELOW or abs(own - found) < tolerance * own
+                        if touches and samples[sample_v, sample_u] & GROUND_BIT:
+                            showing, under = showing + 1, samples[sample_v, sample_u]
+                bare = showing / 4 - planes[PAINTED, v, u]
                 added = min(min(share * gain, 1.0) * showing / 4 * opacities[row], bare)
                 if added > 0:
                     planes[PAINTED, v, u] += added
                     for channel in range(3):
-                        change = colours[row, channel] * light[channel] - planes[channel, v, u]
-                        planes[channel, v, u] += change * added / bare
+                        old = under >> 8 * channel & 255
+                        change = added * (colours[row, channel] * light[channel] - old)
+                        planes[channel, v, u] = max(planes[channel, v, u] + change, 0.0)
 
 
 @compiled

@@ -47,7 +47,7 @@ _CROSSWALK_OPACITY = 0.55
 
 _HOUSING = (16, 16, 16)
 _STEEL = (112, 116, 120)
-_STOP_RED = (255, 14, 24)
+_STOP_RED = (320, 14, 24)  # Reflective, hence brighter than white allows.
 
 # The word as strokes, in a box from (0, 0) at the bottom left to (1, 1).
 _STOP_LETTERS = (
