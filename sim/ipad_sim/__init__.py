@@ -1,7 +1,47 @@
 """The world of ipad-drive: log replay, the embedded simulator and the planner interface."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ipad_sim.cameras import Camera
 from ipad_sim.errors import InputError
 from ipad_sim.planning import Command, Observation, Plan, Planner
 
-__all__ = ["Camera", "Command", "InputError", "Observation", "Plan", "Planner"]
+if TYPE_CHECKING:
+    from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
+    from ipad_sim.replay.explain import explain
+    from ipad_sim.replay.scorer import score_batch, score_proposals
+    from ipad_sim.replay.storage import load_scene, save_scene
+
+__all__ = [
+    "Camera",
+    "Command",
+    "InputError",
+    "Observation",
+    "Plan",
+    "Planner",
+    "explain",
+    "find_metric_caches",
+    "load_metric_cache",
+    "load_scene",
+    "save_scene",
+    "score_batch",
+    "score_proposals",
+]
+
+# These load Numba, so each is imported when it is first used.
+_MODULE_OF = {
+    "explain": "replay.explain",
+    "find_metric_caches": "datasets.metric_cache",
+    "load_metric_cache": "datasets.metric_cache",
+    "load_scene": "replay.storage",
+    "save_scene": "replay.storage",
+    "score_batch": "replay.scorer",
+    "score_proposals": "replay.scorer",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)

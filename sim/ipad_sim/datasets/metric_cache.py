@@ -1,0 +1,223 @@
+"""NAVSIM's official metric caches, v1.1 and v2.2, read without NAVSIM or nuplan-devkit."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shapely
+
+from ipad_sim.arrays import Floats
+from ipad_sim.errors import InputError
+from ipad_sim.geometry import HEADING, X, Y, to_world
+from ipad_sim.pickles import Record, read_pickle
+from ipad_sim.replay.comfort import sample_past
+from ipad_sim.replay.rules import EPDMS, PDMS
+from ipad_sim.replay.scorer import with_reference
+from ipad_sim.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.vehicle import Vehicle
+
+FILE_NAME = "metric_cache.pkl"
+MAX_BYTES = 256 << 20
+
+_PLANNER = "navsim.planning.simulation.planner.pdm_planner"
+_ACTORS = "nuplan.common.actor_state"
+_RECORDS = frozenset(
+    {
+        "navsim.common.dataclasses.Trajectory",
+        "navsim.common.enums.SceneFrameType",
+        "navsim.planning.metric_caching.metric_cache.MapParameters",
+        "navsim.planning.metric_caching.metric_cache.MetricCache",
+        f"{_PLANNER}.observation.pdm_observation.PDMObservation",
+        f"{_PLANNER}.observation.pdm_occupancy_map.PDMDrivableMap",
+        f"{_PLANNER}.observation.pdm_occupancy_map.PDMOccupancyMap",
+        f"{_PLANNER}.utils.pdm_path.PDMPath",
+        f"{_ACTORS}.agent.Agent",
+        f"{_ACTORS}.car_footprint.CarFootprint",
+        f"{_ACTORS}.dynamic_car_state.DynamicCarState",
+        f"{_ACTORS}.ego_state.EgoState",
+        f"{_ACTORS}.oriented_box.OrientedBox",
+        f"{_ACTORS}.scene_object.SceneObjectMetadata",
+        f"{_ACTORS}.state_representation.Point2D",
+        f"{_ACTORS}.state_representation.StateSE2",
+        f"{_ACTORS}.state_representation.StateVector2D",
+        f"{_ACTORS}.state_representation.TimePoint",
+        f"{_ACTORS}.static_object.StaticObject",
+        f"{_ACTORS}.tracked_objects.TrackedObjects",
+        f"{_ACTORS}.tracked_objects_types.TrackedObjectType",
+        f"{_ACTORS}.vehicle_parameters.VehicleParameters",
+        "nuplan.common.maps.maps_datatypes.SemanticMapLayer",
+        "nuplan.planning.simulation.observation.observation_type.DetectionsTracks",
+        "nuplan.planning.simulation.trajectory.interpolated_trajectory.InterpolatedTrajectory",
+        "nuplan.planning.simulation.trajectory.trajectory_sampling.TrajectorySampling",
+        "pathlib.PosixPath",
+        "pathlib.WindowsPath",
+        "shapely.io.from_wkb",
+    }
+)
+# By the values of nuPlan's SemanticMapLayer and TrackedObjectType.
+_AREA_OF_LAYER = {
+    0: Area.LANE,
+    1: Area.DRIVABLE | Area.INTERSECTION,
+    5: Area.DRIVABLE,
+    11: Area.LANE,
+    15: Area.DRIVABLE,
+    17: Area.DRIVABLE,
+}
+_AGENT_TYPES = (0, 1, 2, 7)
+_ORIGINAL_SCENE = 0
+
+
+def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
+    """Read an official `metric_cache.pkl`. None of the pickle's code is run.
+
+    A v1.1 cache gives a scene for PDMS, and a v2.2 cache one for EPDMS.
+
+    Raises:
+        InputError: If the file is missing, damaged, or too short for its metric.
+    """
+    path = Path(path)
+    cache = read_pickle(
+        path, "a NAVSIM metric cache", records=_RECORDS, xz=True, max_bytes=MAX_BYTES
+    )
+    try:
+        return _scene(cache, path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (
+        AttributeError,
+        LookupError,
+        TypeError,
+        ValueError,
+        shapely.errors.ShapelyError,
+    ) as error:
+        raise InputError(
+            f"{path} is not laid out as a metric cache of NAVSIM v1.1 or v2.2 ({error}). "
+            "Build it with one of those, or prepare the scene from its log."
+        ) from error
+
+
+def find_metric_caches(root: str | os.PathLike[str]) -> dict[str, Path]:
+    """The cache files under a folder, by token.
+
+    NAVSIM's own list of them holds the paths as first written, so it is not used.
+    """
+    found: dict[str, Path] = {}
+    for path in sorted(Path(root).glob(f"*/*/*/{FILE_NAME}")):
+        if (other := found.setdefault(path.parent.name, path)) != path:
+            raise InputError(f"{other} and {path} are for the same scene. Remove one.")
+    if not found:
+        raise InputError(
+            f"{root} holds no metric caches. Name the folder that contains "
+            f"<log>/unknown/<token>/{FILE_NAME}."
+        )
+    return found
+
+
+def _scene(cache: Record, path: Path) -> Scene:
+    version_2 = hasattr(cache, "past_human_trajectory")
+    if version_2 and cache.scene_type.args[0] != _ORIGINAL_SCENE:
+        raise InputError("This synthetic scene belongs to two-stage EPDMS, which is not supported.")
+    ego, observation = cache.ego_state, cache.observation
+    width_m, front_m, rear_m, _, wheelbase_m = ego._car_footprint._vehicle_parameters.args[:5]
+    vehicle = Vehicle(
+        length_m=front_m + rear_m,
+        width_m=width_m,
+        wheelbase_m=wheelbase_m,
+        rear_axle_to_centre_m=(front_m + rear_m) / 2 - rear_m,
+    )
+    parts: dict[str, Any] = {}
+    if version_2:
+        (past,) = cache.past_human_trajectory.args
+        times_us = np.array([state._time_point.time_us for state in past])
+        parts = {
+            "past_states": sample_past(times_us, _ego_states(past, vehicle)),
+            "expert_poses": cache.human_trajectory.poses,
+            "expert_dt_s": cache.human_trajectory.trajectory_sampling.interval_length,
+            "red_lights": _red_lights(observation._occupancy_maps_tl),
+        }
+    scene = Scene(
+        road_map=_road_map(cache.drivable_area_map, set(cache.route_lane_ids)),
+        vehicle=vehicle,
+        ego_state=_ego_states([ego], vehicle)[0],
+        tracks=_tracks(observation),
+        step_s=observation._sample_interval,
+        centerline=np.array([(pose.x, pose.y) for pose in cache.centerline.args[0]]),
+        token=path.parent.name,
+        timestamp_us=int(ego._time_point.time_us),
+        **parts,
+    )
+    reference = _ego_states(cache.trajectory.args[0], vehicle)[:, : HEADING + 1]
+    return with_reference(scene, reference, EPDMS if version_2 else PDMS)
+
+
+def _ego_states(records: list[Record], vehicle: Vehicle) -> Floats:
+    rows = []
+    for record in records:
+        centre, motion = record._car_footprint._center, record._dynamic_car_state
+        velocity, acceleration = motion._rear_axle_velocity_2d, motion._rear_axle_acceleration_2d
+        rows.append(
+            [
+                *(centre.x, centre.y, centre.heading),
+                *(velocity._x, velocity._y, acceleration._x, acceleration._y),
+                *(record._tire_steering_angle, motion._tire_steering_rate),
+                *(motion._angular_velocity, motion._angular_acceleration),
+            ]
+        )
+    states = np.array(rows, dtype=float)
+    rear_axle = np.array([-vehicle.rear_axle_to_centre_m, 0.0])
+    states[:, :HEADING] = to_world(rear_axle, states[:, : HEADING + 1])
+    return states
+
+
+def _geometries(records: list[Record]) -> Any:
+    return shapely.from_wkb(np.array([record.args[0] for record in records], dtype=object))
+
+
+def _road_map(drivable: Record, route: set[str]) -> RoadMap:
+    tokens, layers, geometries = drivable.args[:3]
+    areas = [_AREA_OF_LAYER.get(layer.args[0], 0) for layer in layers]
+    flags = [
+        area | Area.ROUTE if area == Area.LANE and token in route else area
+        for token, area in zip(tokens, areas)
+    ]
+    return RoadMap(Polygons.from_shapely(_geometries(geometries)), np.array(flags))
+
+
+def _tracks(observation: Record) -> Tracks:
+    objects = observation._unique_objects
+    rows = {token: row for row, token in enumerate(objects)}
+    tracks, steps, boxes = [], [], []
+    for step, frame in enumerate(observation._global_to_local_idcs):
+        for token, box in zip(*observation._occupancy_maps[frame].args[:2]):
+            if observation._red_light_token not in token:
+                tracks.append(rows[token])
+                steps.append(step)
+                boxes.append(box)
+    corners = shapely.get_coordinates(_geometries(boxes)).reshape(len(boxes), 5, 2)
+    front_left, rear_left, rear_right = corners[:, 0], corners[:, 1], corners[:, 2]
+    forward = front_left - rear_left
+    poses = np.full((len(rows), len(observation._global_to_local_idcs), 3), np.nan)
+    poses[tracks, steps, :HEADING] = (front_left + rear_right) / 2
+    poses[tracks, steps, HEADING] = np.arctan2(forward[:, Y], forward[:, X])
+
+    sizes = [(item._box._length, item._box._width) for item in objects.values()]
+    is_agent = [item._tracked_object_type.args[0] in _AGENT_TYPES for item in objects.values()]
+    speeds = [
+        np.hypot(item._velocity._x, item._velocity._y) if agent else 0.0
+        for item, agent in zip(objects.values(), is_agent)
+    ]
+    return Tracks(
+        poses, np.reshape(sizes, (-1, 2)), np.array(is_agent), np.array(speeds), tuple(objects)
+    )
+
+
+def _red_lights(frames: list[tuple[list[str], list[Record]]]) -> StopAreas:
+    areas = {token: area for tokens, shapes in frames for token, area in zip(tokens, shapes)}
+    active = [[token in tokens for tokens, _ in frames] for token in areas]
+    return StopAreas(
+        Polygons.from_shapely(_geometries(list(areas.values()))),
+        np.reshape(active, (len(areas), len(frames))),
+    )

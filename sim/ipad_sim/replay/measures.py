@@ -1,0 +1,166 @@
+"""Sub-scores of simulated paths, as each family of rules defines them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ipad_sim.arrays import Floats, Ints
+from ipad_sim.errors import InputError
+from ipad_sim.replay import comfort, progress
+from ipad_sim.replay.areas import Footprints, locate
+from ipad_sim.replay.collisions import STEP, Collisions, find_collisions
+from ipad_sim.replay.rules import (
+    COMFORT,
+    DRIVABLE_AREA,
+    DRIVING_DIRECTION,
+    EXTENDED_COMFORT,
+    HISTORY_COMFORT,
+    LANE_KEEPING,
+    NO_COLLISIONS,
+    PATH_KEEPING,
+    PROGRESS,
+    STOP_SIGNS,
+    TIME_TO_COLLISION,
+    TRAFFIC_LIGHTS,
+    Definitions,
+    Rules,
+)
+from ipad_sim.replay.stop_areas import first_steps_in
+from ipad_sim.replay.tracker import simulate
+from ipad_sim.scene import Scene
+
+_MIN_PROGRESS_M = 5.0
+# Added to both sides of the ratio of progress, so that it is defined for a standing expert.
+_PROGRESS_SLACK_M = {Definitions.BENCH2DRIVE: 0.01, Definitions.EMBEDDED: 1.0}
+_HUMAN_FILTER = (
+    NO_COLLISIONS,
+    DRIVABLE_AREA,
+    DRIVING_DIRECTION,
+    TRAFFIC_LIGHTS,
+    TIME_TO_COLLISION,
+    LANE_KEEPING,
+)
+
+
+@dataclass(eq=False)
+class Measures:
+    """What happened to N paths. Fields are as in `Replay`; no sub-score is forgiven yet."""
+
+    states: Floats
+    footprints: Footprints
+    collisions: Collisions
+    sub_scores: dict[str, Floats]
+    failure_steps: dict[str, Ints] = field(default_factory=dict)
+    raw_progress_m: Floats = field(init=False)
+    comfort_steps: Ints = field(init=False)
+
+    def record(self, name: str, failure_steps: Ints) -> None:
+        """Add a sub-score that is 0 if it fails at any step, and 1 otherwise."""
+        self.failure_steps[name] = failure_steps
+        self.sub_scores[name] = (failure_steps < 0).astype(float)
+
+
+def measure(scene: Scene, paths: Floats, rules: Rules, reference_m: float | None) -> Measures:
+    """Simulate and measure checked paths (N, S + 1, 3). Outside NAVSIM, the expert's comes last.
+
+    Args:
+        reference_m: What NAVSIM's progress is measured against; None for the best of the N.
+    """
+    states = simulate(scene, paths, rules)
+    # States accumulate, so the last one shows whether any was not finite.
+    if not np.isfinite(states[:, -1]).all():
+        index = np.flatnonzero(~np.isfinite(states[:, -1]).all(axis=1))[0]
+        raise InputError(f"The simulation of proposal {index} in {scene!r} is not finite.")
+    footprints = locate(scene, states)
+    collisions = find_collisions(scene, states, footprints, rules)
+    sub_scores = {
+        NO_COLLISIONS: collisions.no_collisions,
+        DRIVABLE_AREA: footprints.on_road.all(axis=1).astype(float),
+        TIME_TO_COLLISION: collisions.time_to_collision,
+    }
+    measures = Measures(states, footprints, collisions, sub_scores)
+    if rules.definitions in _PROGRESS_SLACK_M:
+        _measure_against_expert(scene, rules, measures)
+    else:
+        _measure_navsim(scene, rules, measures, reference_m)
+    return measures
+
+
+def forgive(measures: Measures, rules: Rules) -> dict[str, Floats]:
+    """The sub-scores after waiving what the expert, whose path is the last, fails too."""
+    sub_scores = dict(measures.sub_scores)
+    if rules.definitions is Definitions.NAVSIM_V2:
+        for name in _HUMAN_FILTER:
+            if sub_scores[name][-1] == 0:
+                sub_scores[name] = np.ones_like(sub_scores[name])
+    elif rules.definitions is Definitions.EMBEDDED:
+        for name in (NO_COLLISIONS, DRIVABLE_AREA, TIME_TO_COLLISION):
+            if (expert := sub_scores[name][-1]) < 1:
+                sub_scores[name] = np.where(sub_scores[name] >= expert, 1.0, sub_scores[name])
+    elif rules.definitions is Definitions.BENCH2DRIVE:
+        for name, infractions in (
+            (NO_COLLISIONS, measures.collisions.collision),
+            (TIME_TO_COLLISION, measures.collisions.near_collision),
+        ):
+            with_expert = infractions[:, STEP] == infractions[-1, STEP]
+            sub_scores[name] = np.where(with_expert, 1.0, sub_scores[name])
+        sub_scores[PROGRESS] = sub_scores[PROGRESS] * rules.multiplier(sub_scores)
+    return sub_scores
+
+
+def _measure_navsim(
+    scene: Scene, rules: Rules, measures: Measures, reference_m: float | None
+) -> None:
+    if scene.centerline is None:
+        raise InputError(f"The rules {rules.name} need a centreline, and {scene!r} has none.")
+    footprints, sub_scores = measures.footprints, measures.sub_scores
+    version_2 = rules.definitions is Definitions.NAVSIM_V2
+    sub_scores[DRIVING_DIRECTION], measures.failure_steps[DRIVING_DIRECTION] = (
+        progress.driving_direction(footprints, rules.step_s, free_in_intersections=version_2)
+    )
+    measures.comfort_steps = comfort.navsim_comfort(scene, measures.states, rules)
+    comfortable = (measures.comfort_steps.max(axis=1) < 0).astype(float)
+    sub_scores[HISTORY_COMFORT if version_2 else COMFORT] = comfortable
+    if version_2:
+        on_red = first_steps_in(scene.red_lights, footprints.boxes, scene.vehicle, entering=False)
+        measures.record(TRAFFIC_LIGHTS, on_red)
+        departures = progress.lane_departures(scene.centerline, footprints, rules.step_s)
+        measures.record(LANE_KEEPING, departures)
+        sub_scores[EXTENDED_COMFORT] = np.full(len(comfortable), np.nan)
+
+    raw_m = measures.raw_progress_m = progress.centerline_progress(scene.centerline, footprints)
+    multiplier = rules.multiplier(sub_scores)
+    earned_m = raw_m * multiplier
+    best_m = np.maximum(earned_m, earned_m.max() if reference_m is None else reference_m)
+    ratio = (raw_m if version_2 else earned_m) / np.maximum(best_m, _MIN_PROGRESS_M)
+    if_short = 1.0 if version_2 else multiplier > 0
+    sub_scores[PROGRESS] = np.where(best_m > _MIN_PROGRESS_M, np.minimum(ratio, 1.0), if_short)
+
+
+def _measure_against_expert(scene: Scene, rules: Rules, measures: Measures) -> None:
+    assert scene.expert_poses is not None, "The expert's path is among those measured."
+    states, footprints, sub_scores = measures.states, measures.footprints, measures.sub_scores
+    measures.comfort_steps = comfort.simple_comfort(states, rules.step_s)
+    sub_scores[COMFORT] = (measures.comfort_steps.max(axis=1) < 0).astype(float)
+
+    if rules.definitions is Definitions.EMBEDDED:
+        for name, areas in ((TRAFFIC_LIGHTS, scene.red_lights), (STOP_SIGNS, scene.stop_signs)):
+            entries = first_steps_in(areas, footprints.boxes, scene.vehicle, entering=True)
+            measures.record(name, entries)
+        line = progress.expert_line(scene.ego_state, scene.expert_poses)
+        along_m, distance_m = progress.project(line, states)
+        sub_scores[PATH_KEEPING] = progress.path_keeping(distance_m)
+        raw_m = along_m[:, -1]
+    else:
+        like_expert = (footprints.on_road[:, 1:] == footprints.on_road[-1, 1:]).all(axis=1)
+        reaches_route = footprints.on_route[:, 1:].any(axis=1)
+        sub_scores[DRIVABLE_AREA] = (like_expert & reaches_route).astype(float)
+        along_m, distance_m = progress.project(states[-1], states, rules.steps)
+        past_the_end = along_m[:, 1] >= along_m[-1, 1] - 1e-9
+        raw_m = along_m[:, 1] + past_the_end * distance_m[:, 1]
+
+    measures.raw_progress_m = raw_m
+    padded_m = raw_m + _PROGRESS_SLACK_M[rules.definitions]
+    sub_scores[PROGRESS] = np.minimum(padded_m, padded_m[-1]) / np.maximum(padded_m, padded_m[-1])
