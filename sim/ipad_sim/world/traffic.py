@@ -14,13 +14,13 @@ import numpy as np
 
 from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.town import RoutePlan, Town, Waypoint
-from ipad_sim.world import motion, paths
+from ipad_sim.world import paths
 from ipad_sim.world import table as t
-from ipad_sim.world.actors import Actor, Fleet, Heed, random_car
+from ipad_sim.world.actors import Actor, Fleet
+from ipad_sim.world.cars import HIDDEN_AHEAD_M, HIDDEN_M, IN_LANE_M, Cars
 from ipad_sim.world.corridor import (
     Corridor,
     Junction,
-    junction_spans,
     place_of,
     trace,
     until_junction,
@@ -29,7 +29,6 @@ from ipad_sim.world.paths import PROJECTED_ALIGNMENT, PROJECTED_ALONG, PROJECTED
 
 CARS_AHEAD = CARS_BEHIND = 2
 """In each lane that runs the ego's way."""
-STANDING_GAP_M = 10.0
 CRUISE_MPS = 30 / 3.6
 """Bench2Drive's traffic takes the ego's speed limit, which in CARLA is this until a sign is passed.
 
@@ -39,13 +38,8 @@ TOP_SPEED_MPS = 2 * CRUISE_MPS
 """Of cars that catch up with the ego."""
 ONCOMING_SOURCE_M = 80.0
 ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6, 0.8
-HIDDEN_AHEAD_M, HIDDEN_M = 30.0, 15.0
-"""No car appears nearer to the ego than this: in front of it, and anywhere."""
 FORGET_M = 60.0
-STUCK_S = 6.0
-MOST_CARS = 80
 
-_PATH_M, _RENEW_M = 250, 80
 _ROAD_HALF_WIDTH_M = 16.0
 _NO_WAY = np.empty((0, 7))
 
@@ -73,6 +67,7 @@ class Traffic:
     """The background cars of one world. Scenarios may set the attributes at any time.
 
     Attributes:
+        cars: The cars themselves.
         max_speed_mps: Of every background car.
         spacing_m: Between cars on the ego's road.
         extra_space_m: Added to the distance at which the cars ahead wait for the ego.
@@ -90,6 +85,7 @@ class Traffic:
         self.oncoming_spacing_m = 40.0
 
         self._town, self._fleet, self._rng = town, fleet, rng
+        self.cars = Cars(town, fleet, rng)
         self._rows = fleet.table.rows
         self._ego = self._rows[t.EGO]
         self._corridor = corridor = Corridor(town, plan)
@@ -99,48 +95,42 @@ class Traffic:
             for junction in corridor.junctions
             if self._here < junction.entry <= corridor.goal
         ]
-        self._ids = np.zeros(t.SLOTS)
-        self._roll: tuple[Ints, Ints] | None = None
-        self._halted = np.zeros(t.SLOTS, bool)
+        self._halted_ids: Floats = np.empty(0)
         self._closed: list[Floats] = []
 
     # What scenarios ask for.
 
     def adopt(self, actor: Actor) -> None:
         """Make an actor a background car, which carries on along the nearest lane."""
-        if actor.alive and self._drive_on(actor):
-            actor.heed = Heed.EVERYTHING
-            self._enrol(actor)
-        else:
-            actor.remove()
+        self.cars.adopt(actor)
 
     def halt(self, *, ahead: bool) -> None:
         """Stop the cars on the ego's road that are now ahead of it, or behind, until `resume`."""
         cars, along_m, on_road = self._survey()
         cars = cars[on_road & ((along_m > 0) == ahead)]
-        self._halted[cars] = True
+        self._halted_ids = np.append(self._halted_ids, self._rows[cars, t.ID])
         self._rows[cars, t.TARGET_SPEED] = 0.0
 
     def resume(self) -> None:
-        self._halted[:] = False
+        self._halted_ids = np.empty(0)
 
     def leader(self) -> Actor | None:
         """The nearest background car ahead on the route itself."""
-        cars, along_m = self._cars_on(self._corridor.line[int(self._here) :])
+        cars, along_m = self.cars.on(self._corridor.line[int(self._here) :])
         return self._fleet[int(cars[along_m.argmin()])] if len(cars) else None
 
     def leave_space(self, distance_m: float) -> None:
         """Move the cars ahead in the ego's lane forwards, until the first is this far from it."""
-        cars, along_m = self._cars_on(self._corridor.line[int(self._here) :])
-        self._shift(cars, distance_m - along_m.min(initial=math.inf))
+        cars, along_m = self.cars.on(self._corridor.line[int(self._here) :])
+        self.cars.shift(cars, distance_m - along_m.min(initial=math.inf))
 
     def clear_around(self, x: float, y: float, radius_m: float, *, oncoming: bool = False) -> None:
         """Remove the cars near a point; with `oncoming`, only those that drive against the ego."""
-        cars = self._cars()
+        cars = self.cars.slots
         rows = self._rows[cars]
         near = np.hypot(rows[:, t.X] - x, rows[:, t.Y] - y) < radius_m
         against = np.cos(rows[:, t.HEADING] - self._ego[t.HEADING]) < 0
-        self._remove(cars[near & against if oncoming else near])
+        self.cars.remove(cars[near & against if oncoming else near])
 
     def close_lane(self, place: Waypoint, *, behind_m: float = 100, ahead_m: float = 200) -> None:
         """Remove the cars on a stretch of lane, and add none there until `open_lanes`."""
@@ -188,9 +178,9 @@ class Traffic:
         visit.exit_room_m += extend_road_exit_m
         cars, along_m, on_road = self._survey()
         past_exit = along_m > visit.junction.exit - self._here
-        self._shift(cars[on_road & past_exit], extend_road_exit_m)
+        self.cars.shift(cars[on_road & past_exit], extend_road_exit_m)
         if clear_ego_entry:
-            self._remove(cars[on_road & (along_m > 0) & ~past_exit])
+            self.cars.remove(cars[on_road & (along_m > 0) & ~past_exit])
         for place in remove_entries:
             behind, ahead = trace(place, -100), until_junction(trace(place, 100))
             self._close(np.concatenate([behind[:0:-1], ahead]), visit.closed)
@@ -209,19 +199,6 @@ class Traffic:
                     line = until_junction(line)
                 for row in line[int(self.spacing_m) :: int(self.spacing_m)]:
                     self._add(place_of(self._town, row), 0.0, hidden=False)
-
-    def make_room(self) -> None:
-        """Remove the cars that stand where scenarios have put their actors or the ego."""
-        cars = self._cars()
-        others = self._rows[[t.EGO, *np.setdiff1d(self._fleet.slots, cars)]]
-        others[:, t.LENGTH] += 4.0
-        for slot in cars.tolist():
-            if any(motion.overlap(self._rows[slot], other)[0] > 0 for other in others):
-                self._fleet[slot].remove()
-
-    def mean_speed_mps(self) -> float | None:
-        speeds: list[float] = self._rows[:, t.SPEED].take(self._cars()).tolist()
-        return sum(speeds) / len(speeds) if speeds else None
 
     def ego_way(self, progress_m: float) -> Floats:
         """The ego's claim on the junction that it is entering, for `motion.step_actors`."""
@@ -245,6 +222,7 @@ class Traffic:
             for visit in self._visits[:3]
             if visit.arms is not None or visit.junction.entry - self._here < detection_m
         ]
+        self.cars.maintain()
         self._prune(near)
         for visit in near:
             self._feed_arms(visit)
@@ -253,114 +231,31 @@ class Traffic:
             self._feed_oncoming()
         self._pace(near)
 
-    # Which cars there are.
-
-    def _cars(self) -> Ints:
-        """The slots of the background cars."""
-        slots = self._fleet.slots
-        if self._roll is None or self._roll[0] is not slots:
-            self._roll = slots, slots[self._ids[slots] == self._rows[slots, t.ID]]
-        return self._roll[1]
+    # Which cars there should be.
 
     def _survey(self) -> tuple[Ints, Floats, Bools]:
         """The cars, how far ahead of the ego each is, and whether it drives on the ego's road."""
-        cars = self._cars()
+        cars = self.cars.slots
         first = max(int(self._here) - 100, 0)
         found = paths.project(self._corridor.line[first : first + 400], self._rows[cars])
         on_road = np.abs(found[:, PROJECTED_OFFSET]) < _ROAD_HALF_WIDTH_M
         on_road &= found[:, PROJECTED_ALIGNMENT] > 0.8
         return cars, found[:, PROJECTED_ALONG] + first - self._here, on_road
 
-    def _cars_on(self, line: Floats) -> tuple[Ints, Floats]:
-        """The cars that drive along a trace, and how far along it they are."""
-        cars = self._cars()
-        if not len(line):
-            return cars[:0], np.empty(0)
-        found = paths.project(line, self._rows[cars])
-        on = (np.abs(found[:, PROJECTED_OFFSET]) < 1.5) & (found[:, PROJECTED_ALIGNMENT] > 0.5)
-        return cars[on], found[on, PROJECTED_ALONG]
-
-    # Adding and removing.
+    def _halted(self, cars: Ints) -> Bools:
+        halted: Bools = (self._rows[cars, t.ID, None] == self._halted_ids).any(axis=1)
+        return halted
 
     def _add(self, place: Waypoint, speed_mps: float, *, hidden: bool = True) -> None:
-        line = trace(place, _PATH_M, self._rng.random(16))
-        slots = self._fleet.slots
-        if len(line) < 10 or len(slots) >= MOST_CARS:
-            return
-        x, y = line[0, t.X] - self._ego[t.X], line[0, t.Y] - self._ego[t.Y]
-        in_front = x * math.cos(self._ego[t.HEADING]) + y * math.sin(self._ego[t.HEADING]) > 0
-        if hidden and math.hypot(x, y) < (HIDDEN_AHEAD_M if in_front else HIDDEN_M):
-            return
-        others = self._rows[slots]
-        apart_m = np.hypot(others[:, t.X] - line[0, t.X], others[:, t.Y] - line[0, t.Y])
-        heading = line[0, t.HEADING]
-        aside_m = (others[:, t.Y] - line[0, t.Y]) * math.cos(heading)
-        aside_m -= (others[:, t.X] - line[0, t.X]) * math.sin(heading)
-        if ((np.abs(aside_m) < 2.2) & (apart_m < 8 + others[:, t.SPEED])).any():
-            return
         closed = self._closed + [line for visit in self._visits[:1] for line in visit.closed]
-        if any(abs(paths.project(lane, line[:1])[0, PROJECTED_OFFSET]) < 1.5 for lane in closed):
-            return
-        actor = self._fleet.spawn(
-            random_car(self._rng),
-            line[:, (t.X, t.Y, t.Z)],
-            target_speed_mps=speed_mps,
-            speed_mps=speed_mps,
-            heed=Heed.EVERYTHING,
-            vanish=True,
-        )
-        self._note_crossings(actor, line)
-        self._enrol(actor)
-
-    def _enrol(self, actor: Actor) -> None:
-        actor.gap_m = STANDING_GAP_M
-        self._ids[actor.slot], self._halted[actor.slot] = actor.id, False
-        self._roll = None
-
-    def _note_crossings(self, actor: Actor, line: Floats) -> None:
-        spans = [span for span in junction_spans(line) if span[1] > actor.along_m]
-        for i, (entry, exit_, junction_id) in enumerate(spans[: t.PATH_CROSSINGS]):
-            self._fleet.table.crossings[actor.slot, i] = entry - 0.5, exit_ - 0.5, junction_id
-
-    def _drive_on(self, actor: Actor) -> bool:
-        """Give an actor a fresh path along the lane that it is on, if that leads anywhere."""
-        x, y, heading, z = actor.row[: t.PITCH].tolist()
-        place = self._town.locate(x, y, z, within_m=10.0)
-        if place is not None and place.is_junction and actor.remaining_m > 1:
-            # Ways overlap here, so keep to the old path for as long as it is in the junction.
-            ahead_m = np.arange(0.0, min(actor.remaining_m, _RENEW_M))[None]
-            old = paths.poses_ahead(self._fleet.table, np.array([actor.slot]), ahead_m)[0]
-            lead_in = []
-            for x, y, heading in old.tolist():
-                place = self._town.locate(x, y, z, within_m=10.0)
-                if place is None or not place.is_junction:
-                    break
-                z = place.elevation_m
-                lead_in.append((x, y, heading, z, place.lane, place.distance_m, place.junction_id))
-        else:
-            lead_in = []
-        if place is None or math.cos(place.pose[t.HEADING] - heading) < 0:
-            return False
-        line = trace(place, _PATH_M, self._rng.random(16))
-        if len(line) < 3:
-            return False
-        line = np.concatenate([np.reshape(lead_in, (-1, 7)), line])
-        actor.follow(line[:, (t.X, t.Y, t.Z)], vanish=True)
-        self._note_crossings(actor, line)
-        return True
-
-    def _remove(self, cars: Ints) -> None:
-        for slot in cars.tolist():
-            self._fleet[slot].remove()
-
-    def _shift(self, cars: Ints, distance_m: float) -> None:
-        for slot in cars.tolist() if distance_m > 0 else ():
-            paths.move_to(self._fleet.table, slot, self._rows[slot, t.ALONG] + distance_m)
+        offsets_m = (paths.project(line, trace(place, 0))[0, PROJECTED_OFFSET] for line in closed)
+        if all(abs(offset_m) > IN_LANE_M for offset_m in offsets_m):
+            self.cars.add(place, speed_mps, hidden=hidden)
 
     def _close(self, line: Floats, closed: list[Floats]) -> None:
         if len(line):
             closed.append(line)
-            self._remove(self._cars_on(line)[0])
+            self.cars.remove(self.cars.on(line)[0])
 
     def _prune(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
@@ -373,34 +268,14 @@ class Traffic:
         for visit in near:
             if visit.keep_empty:
                 gone |= inside & (crossings[:, t.JUNCTION] == visit.junction.id)
-        for i in np.flatnonzero(rows[:, t.BLOCKER] > t.EGO).tolist():
-            blocker = int(rows[i, t.BLOCKER])
-            if self._ids[blocker] != self._rows[blocker, t.ID]:  # A scenario's actor.
-                gone[i] |= motion.overlap(rows[i], self._rows[blocker])[0] > 0
-            elif rows[i, t.STANDING] > STUCK_S and self._locked(int(cars[i])):
-                gone[i], self._rows[cars[i], t.BLOCKER] = True, -1
         # A queue that waits for the ego must not reach back to it, so it loses its first car.
         blockers = self._rows[:, t.BLOCKER].astype(int).clip(t.EGO)
         blockers[t.EGO] = t.EGO
         heads = blockers[blockers[cars[on_road & (along_m > 0)]]]
-        waiting = (along_m > HIDDEN_AHEAD_M) & (rows[:, t.TARGET_SPEED] < 1) & ~self._halted[cars]
+        waiting = (along_m > HIDDEN_AHEAD_M) & (rows[:, t.TARGET_SPEED] < 1) & ~self._halted(cars)
         for i in np.flatnonzero(waiting & on_road).tolist():
             gone[i] |= cars[i] in heads
-        self._remove(cars[gone])
-
-        short = rows[:, t.PATH_LENGTH] - rows[:, t.ALONG] < _RENEW_M
-        short &= rows[:, t.PATH_LENGTH] > _PATH_M - 10  # Shorter ones lead to a dead end.
-        for slot in cars[short & ~gone & (rows[:, t.CLAIM] == 0)].tolist():
-            self._drive_on(self._fleet[slot])
-
-    def _locked(self, slot: int) -> bool:
-        """Whether a car waits, through the cars in its way, for itself."""
-        other = slot
-        for _ in range(8):
-            other = int(self._rows[other, t.BLOCKER])
-            if other <= t.EGO or other == slot:
-                break
-        return other == slot
+        self.cars.remove(cars[gone])
 
     def _feed_road(self, *, at_junction: bool) -> None:
         back_m = CARS_BEHIND * self.spacing_m
@@ -411,10 +286,10 @@ class Traffic:
         trailing = any(visit.trail_ego for visit in self._visits[:1])
         ego_m = self._here - source
         for place in self._corridor.abreast(source)[0]:
-            cars, along_m = self._cars_on(trace(place, ego_m + 100 + self.extra_space_m))
+            cars, along_m = self.cars.on(trace(place, ego_m + 100 + self.extra_space_m))
             if (along_m > ego_m).sum() > CARS_AHEAD and not at_junction:
                 if along_m.max() > ego_m + HIDDEN_AHEAD_M:
-                    self._remove(cars[along_m == along_m.max()])
+                    self.cars.remove(cars[along_m == along_m.max()])
             elif (
                 self.sources_behind
                 and not trailing
@@ -430,14 +305,14 @@ class Traffic:
             [_snap(self._here + ONCOMING_SOURCE_M), len(self._corridor.line) - 1, *entries]
         )
         for place in self._corridor.abreast(source)[1]:
-            if not len(self._cars_on(trace(place, self.oncoming_spacing_m))[0]):
+            if not len(self.cars.on(trace(place, self.oncoming_spacing_m))[0]):
                 self._add(place, 0.0)
 
     def _feed_arms(self, visit: _Visit) -> None:
         if visit.arms is None:
             visit.arms = self._open_junction(visit)
         for arm in visit.arms:
-            cars, along_m = self._cars_on(arm)
+            cars, along_m = self.cars.on(arm)
             if len(cars) < ARM_CARS and along_m.min(initial=math.inf) > ARM_SPACING_M:
                 self._add(place_of(self._town, arm[0]), 0.0)
 
@@ -483,5 +358,5 @@ class Traffic:
             if visit.hold_arms:
                 bound = crossings[:, t.JUNCTION] == visit.junction.id
                 shares[bound & ~on_road & (rows[:, t.CLAIM] == 0)] = 0.0
-        shares[self._halted[cars]] = 0.0
+        shares[self._halted(cars)] = 0.0
         self._rows[cars, t.TARGET_SPEED] = np.minimum(shares * CRUISE_MPS, self.max_speed_mps)

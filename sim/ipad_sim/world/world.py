@@ -110,7 +110,7 @@ class World:
                 self._scripts.append(self._set_up(spec))
             except (SetupError, InputError) as error:
                 self._invalidate(f"Scenario {spec.name} could not be set up: {error}")
-        self.traffic.make_room()
+        self.traffic.cars.make_room()
         self._publish(self.state.ego)
 
     @property
@@ -163,7 +163,7 @@ class World:
         ego = self._settle(before)
         x, y, _, z = row[: t.PITCH].tolist()
         now = Moment(self.time_s, x, y, z, heading, ego.speed_mps)
-        self.criteria.update(now, self._ground, self.traffic.mean_speed_mps())
+        self.criteria.update(now, self._ground, self.traffic.cars.mean_speed_mps())
         if touched is not None:
             self.criteria.touch(touched, before.speed_mps)
         self._publish(ego)

@@ -1,0 +1,124 @@
+"""The embedded world as the Gymnasium environment `IpadDrive-v0`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+
+from ipad_sim.arrays import Floats, Image
+from ipad_sim.cameras import Camera
+from ipad_sim.errors import InputError
+from ipad_sim.navigation import Navigator
+from ipad_sim.planning import Command
+from ipad_sim.records import Status
+from ipad_sim.render.town_cameras import CameraRenderer
+from ipad_sim.town import load_town, read_routes
+from ipad_sim.vehicle import Control
+from ipad_sim.world.state import STEP_S
+from ipad_sim.world.world import World
+
+FRONT_CAMERA = Camera.mounted(
+    "front", width=256, height=128, fov_rad=math.radians(70), position_m=(2.2, 0.0, 1.6)
+)
+"""Where Bench2Drive's reference rig has it."""
+
+_LIMITS = {"velocity_mps": 100.0, "acceleration_mps2": 100.0, "target_point_m": 1000.0}
+
+
+class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
+    """Drive routes from cameras. `docs/world.md` describes the actions, rewards and endings.
+
+    Args:
+        routes: A Bench2Drive route file, or the name of a bundled one.
+        towns: A folder of OpenDRIVE files, if the routes need one.
+        cameras: The rig. `render` returns the first camera's image.
+    """
+
+    metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}  # noqa: RUF012
+
+    def __init__(
+        self,
+        *,
+        routes: str | Path = "demo",
+        towns: str | Path | None = None,
+        cameras: Sequence[Camera] = (FRONT_CAMERA,),
+        render_mode: str | None = None,
+    ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")
+        if not cameras:
+            raise InputError("IpadDrive-v0 needs at least one camera.")
+        self.render_mode = render_mode
+        self._routes = {route.id: route for route in read_routes(routes)}
+        self._towns = None if towns is None else Path(towns)
+        self._cameras = tuple(cameras)
+        self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
+        images: dict[str, spaces.Space[Any]] = {
+            camera.name: spaces.Box(0, 255, (camera.height, camera.width, 3), np.uint8)
+            for camera in cameras
+        }
+        self.observation_space = spaces.Dict(
+            {
+                "images": spaces.Dict(images),
+                "command": spaces.Discrete(len(Command)),
+                **{name: spaces.Box(-limit, limit, (2,)) for name, limit in _LIMITS.items()},
+            }
+        )
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Start the route `options["route"]`, or one drawn at random."""
+        super().reset(seed=seed)
+        ids = list(self._routes)
+        drawn = ids[self.np_random.integers(len(ids))]
+        route_id = str((options or {}).get("route", drawn))
+        if route_id not in self._routes:
+            raise InputError(f"There is no route {route_id!r}. The first are {ids[:5]}.")
+        route, world_seed = self._routes[route_id], int(self.np_random.integers(1 << 31))
+        self.world = world = World(load_town(route.town, self._towns), route, seed=world_seed)
+        if world.done:
+            raise InputError(f"Route {route_id}: {world.record().invalid_reason}")
+        sparse = world.plan.sparse_indices
+        commands = [Command(command) for command in world.plan.commands[sparse]]
+        self._navigator = Navigator(world.plan.poses[sparse, :2], commands)
+        self._renderer = CameraRenderer(world.town, self._cameras, route.weather, seed=world_seed)
+        self._score = 0.0
+        return self._observe(), {"route": route_id}
+
+    def step(self, action: Floats) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
+        if np.shape(action) != (3,):
+            raise InputError(f"An action is (steer, throttle, brake), not {action!r}.")
+        self.world.step(Control(*action))
+        record = self.world.record()
+        reward, self._score = (
+            record.scores.score_composed - self._score,
+            record.scores.score_composed,
+        )
+        truncated = record.status == Status.OUT_OF_TICKS
+        info = {"record": record} if self.world.done else {}
+        return self._observe(), reward, self.world.done and not truncated, truncated, info
+
+    def render(self) -> Image | None:  # type: ignore[override]
+        if self.render_mode is None:
+            return None
+        return self._renderer.render(self.world.state)[self._cameras[0].name]
+
+    def _observe(self) -> dict[str, Any]:
+        state = self.world.state
+        command, target = self._navigator.update(state.ego.pose)
+        vectors = state.ego.velocity_mps, state.ego.acceleration_mps2, target
+        return {
+            "images": self._renderer.render(state),
+            "command": np.int64(command),
+            **{
+                name: np.clip(vector, -limit, limit).astype(np.float32)
+                for (name, limit), vector in zip(_LIMITS.items(), vectors)
+            },
+        }
