@@ -2,6 +2,8 @@
 
 import typer
 
+from ipad_eval.cli import drive
+
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
 
@@ -10,3 +12,4 @@ def ipad() -> None:
     """Drive, score, test and train camera planners."""
 
 
+app.command()(drive.drive)

@@ -12,6 +12,7 @@ from ipad_eval.runner.progress import Tracker
 from ipad_eval.runner.ray_pool import run_on_ray
 from ipad_eval.runner.store import Run, open_run
 from ipad_sim.errors import InputError
+from ipad_sim.files import write_bytes
 
 MAX_ATTEMPTS = 3
 """For each item, each time that the run is started."""
@@ -30,13 +31,17 @@ def run_job(
     identity: Mapping[str, Any],
     execution: Execution,
     details: Mapping[str, Any] | None = None,
+    files: Mapping[str, bytes] | None = None,
 ) -> Iterator[Run]:
     """Do every item that has no result in `out` yet, then yield the run, still locked.
 
     Write the run's summaries within the block. See `Run` for `kind`, `identity` and `details`.
+    `files` are put in the folder first.
     """
     _check(items, execution)
     with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
+        for name, content in (files or {}).items():
+            write_bytes(out / name, content)
         _work(job, items, run, execution)
         yield run
 
@@ -62,7 +67,7 @@ def _work(job: Job, items: Sequence[Item], run: Run, execution: Execution) -> No
     order = {
         index: (bool(record.failures), -items[index].cost)
         for index, record in enumerate(run.records())
-        if not run.is_done(record)
+        if not run.is_done(record, items[index].files)
     }
     if not order:
         return

@@ -25,12 +25,14 @@ class Item:
         payload: Anything picklable that the job needs.
         cost: Expected time in any unit. Costly items start first; equal ones keep their order.
         deadline_s: Wall time after which an attempt counts as hung.
+        files: If the run's folder lacks one of these, the item is done again.
     """
 
     id: str
     payload: Any = None
     cost: float = 1.0
     deadline_s: float = 3600.0
+    files: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -110,10 +110,10 @@ class Run:
         """Every item's record in the manifest's order, read one at a time."""
         return map(self.record, range(len(self.ids)))
 
-    def is_done(self, record: Record) -> bool:
-        """Whether an item has its result and all its files."""
+    def is_done(self, record: Record, wanted: Sequence[str] = ()) -> bool:
+        """Whether an item has its result, its files, and any others that are wanted."""
         return record.result is not None and all(
-            (self.folder / name).is_file() for name in record.files
+            (self.folder / name).is_file() for name in (*record.files, *wanted)
         )
 
     def add(self, index: int, answer: Outcome | Failure) -> None:
@@ -155,10 +155,8 @@ def open_run(
             f"{folder}: another run is using this folder. Wait for it, or choose another --out."
         ) from None
     try:
-        if (folder / MANIFEST).exists():
+        if any((folder / _ITEMS).glob("*.json")):
             _refuse_changes(Run.read(folder), run)
-        elif any((folder / _ITEMS).glob("*.json")):
-            raise InputError(f"{folder}: holds results but no {MANIFEST}. Choose another --out.")
         manifest = {"format_version": FORMAT_VERSION, **vars(run)}
         del manifest["folder"]
         write_text(folder / MANIFEST, _to_json(manifest, indent=1))

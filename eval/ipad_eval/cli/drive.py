@@ -1,0 +1,64 @@
+"""`ipad drive`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ipad_eval.cli import options
+from ipad_eval.cli.options import ExitStatus
+from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
+
+Video = Annotated[bool, Option("--video", help="Film every route from start to end.")]
+Replays = Annotated[bool, Option(help="Film the seconds around each failure, for the report.")]
+
+
+def drive(
+    out: options.Out,
+    routes: Annotated[
+        str, Argument(help="A Bench2Drive route file, or the name of a bundled suite.")
+    ] = "short",
+    planner: options.PlannerName = "default",
+    planner_arg: options.PlannerArgs = None,
+    towns: options.Towns = None,
+    routes_subset: Annotated[
+        str | None, Option(metavar="IDS", help="Ids and first-last spans, separated by commas.")
+    ] = None,
+    seed: options.Seed = 0,
+    blank_cameras: Annotated[
+        bool, Option("--blank-cameras", help="Give the planner black images.")
+    ] = False,
+    video: Video = False,
+    replays: Replays = True,
+    workers: options.Workers = None,
+    address: options.Address = None,
+    device: options.Device = "cpu",
+    planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
+) -> None:
+    """Drive routes in closed loop, and score them by Bench2Drive's rules."""
+    from ipad_eval.closed_loop.driving import drive_routes
+    from ipad_eval.closed_loop.embedded import Embedded
+    from ipad_eval.closed_loop.report import describe
+    from ipad_eval.closed_loop.request import Request, Trial
+    from ipad_eval.report.page import write_report
+    from ipad_eval.report.terminal import print_report
+    from ipad_eval.runner.planners import PlannerSpec
+    from ipad_sim.town import read_routes
+
+    request = Request(
+        title=Path(routes).name,
+        trials=[Trial(route, routes, seed) for route in read_routes(routes, subset=routes_subset)],
+        planner=PlannerSpec.resolve(planner, planner_arg),
+        towns=towns,
+        blank_cameras=blank_cameras,
+        video=video,
+        replays=replays,
+    )
+    execution = Execution(workers, address, device, planner_timeout)
+    with drive_routes(request, Embedded(), out, execution) as run:
+        report = describe(run)
+        page = write_report(report, out)
+    print_report(report)
+    print(f"Report: {page}")
+    if any(row.score is None for row in report.rows):
+        raise Exit(ExitStatus.INCOMPLETE)

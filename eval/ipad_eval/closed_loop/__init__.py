@@ -1,0 +1,1 @@
+"""Driving routes, in the embedded world or in CARLA."""

@@ -1,0 +1,96 @@
+"""The embedded world as a backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ipad_eval.closed_loop.request import Backend, Request, Trial, image_notices
+from ipad_eval.closed_loop.traces import fingerprint, trace_file, trace_line
+from ipad_eval.runner.job import Execution, Item, Job, Outcome
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.store import file_stem
+from ipad_eval.runner.worker import Worker
+from ipad_sim.cameras import ImageSource
+from ipad_sim.drivers.loop import drive
+from ipad_sim.drivers.pilot import whole_steps
+from ipad_sim.files import file_hash
+from ipad_sim.planning import Planner
+from ipad_sim.records import EMBEDDED
+from ipad_sim.town import find_town, load_town
+from ipad_sim.world.world import World
+
+_REPEATED_STEPS = 10
+"""Of each route, driven again afterwards to learn whether the planner repeats itself."""
+
+
+class Embedded(Backend):
+    simulator = EMBEDDED
+    # The planner's own limit catches its hangs. A large network on a CPU may take hours a route.
+    deadline_s = 6 * 3600.0
+
+    def prepare(self, request: Request, execution: Execution) -> tuple[Job, Execution]:
+        towns = _town_files(request)
+        if execution.address is None:  # Elsewhere this machine may lack what the planner needs.
+            _check_timing(request.planner.load())
+        for name, path in towns.items():
+            load_town(name, path.parent)  # Compiled once here, and not by every worker.
+        job = _DriveJob(
+            request.planner, towns, request.blank_cameras, request.video, request.replays
+        )
+        return job, execution
+
+    def identity(self, request: Request) -> Mapping[str, Any]:
+        return {"towns": {name: file_hash(path) for name, path in _town_files(request).items()}}
+
+
+def _town_files(request: Request) -> dict[str, Path]:
+    names = dict.fromkeys(trial.route.town for trial in request.trials)
+    return {name: find_town(name, request.towns).absolute() for name in names}
+
+
+def _check_timing(planner: Planner) -> None:
+    whole_steps(planner.replan_period_s, "A planner's replan_period_s")
+    for lag_s in planner.history_s:
+        whole_steps(lag_s, "A planner's history_s")
+
+
+@dataclass(frozen=True)
+class _DriveJob(Job):
+    planner: PlannerSpec
+    towns: Mapping[str, Path]
+    blank_cameras: bool
+    video: bool
+    replays: bool
+
+    def inputs(self) -> Sequence[Path]:
+        return [*self.planner.inputs, *self.towns.values()]
+
+    def start(self, worker: Worker) -> Callable[[Item], Outcome]:
+        planner = worker.load_planner(self.planner)
+        _check_timing(planner)
+        return partial(self._drive, worker, planner)
+
+    def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:
+        trial: Trial = item.payload
+        town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
+        world = World(town, trial.route, seed=trial.seed)
+        lines = []
+        for step in drive(world, planner, blank_cameras=self.blank_cameras):
+            lines.append(trace_line(step))
+        record = world.record()
+
+        again = World(town, trial.route, seed=trial.seed, plan=world.plan)
+        repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
+        trace, trace_path = trace_file(lines), f"traces/{file_stem(item.id)}.csv"
+        files = {trace_path: trace}
+        result = {
+            "record": record.to_json(),
+            "trace": trace_path,
+            "fingerprint": fingerprint(trace),
+            "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
+            "notices": image_notices(planner, ImageSource.RENDERED),
+        }
+        return Outcome(result, files)

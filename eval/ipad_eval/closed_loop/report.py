@@ -1,0 +1,113 @@
+"""A closed-loop run as a report."""
+
+from statistics import fmean
+
+from ipad_eval.closed_loop.causes import CAUSES, NOT_COMPLETED, is_completed, problem_of
+from ipad_eval.closed_loop.results import METRIC_VERSION, route_record
+from ipad_eval.report.content import Incident, Medium, Report, Row
+from ipad_eval.runner.store import Record, Run
+from ipad_sim.records import EMBEDDED, Event, RouteRecord, Status
+
+_ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT)
+
+
+def describe(run: Run) -> Report:
+    """Totals are over every route that was asked for."""
+    items = list(run.records())
+    records = [route_record(run, item) for item in items]
+    rows = [_row(run, item, record) for item, record in zip(items, records, strict=True)]
+    embedded = run.identity["simulator"] == EMBEDDED
+    where = "embedded" if embedded else "CARLA"
+    invalid = sum(row.score is None for row in rows)
+    successes = sum(row.success for row in rows)
+    totals = {
+        f"Driving score ({where})": f"{fmean(r.scores.score_composed for r in records):.2f}",
+        "Success": f"{successes / len(rows):.1%} ({successes} of {len(rows)})",
+        "Route completion": f"{fmean(r.scores.score_route for r in records):.1f}%",
+    }
+    notices = [text for item in items for text in (item.result or {}).get("notices", ())]
+    if invalid:
+        totals["Without a valid result"] = str(invalid)
+        notices.append(
+            f"Incomplete: {invalid} of {len(rows)} have no valid result, and stay in the totals."
+        )
+    missed = [
+        item.id for item, r in zip(items, records, strict=True) if r.success and _hazard_missed(r)
+    ]
+    if missed:
+        notices.append(f"These passed without their hazard ever firing: {', '.join(missed)}.")
+    facts = {
+        "Simulator": "the embedded world; these are not CARLA scores" if embedded else "CARLA",
+        "Planner hash": run.identity["planner"][:12],
+        "Seed": ", ".join(map(str, run.identity["seed"])),
+        "Rules": f"Bench2Drive {METRIC_VERSION}",
+        "ipad-drive": run.identity["version of ipad-drive"],
+    }
+    blank = " with blank cameras" if run.identity["--blank-cameras"] else ""
+    return Report(
+        title=f"{run.details['planner']}{blank} on {run.details['title']} ({where})",
+        metric="Driving score",
+        full_score=100.0,
+        totals=totals,
+        facts=facts,
+        rows=rows,
+        notices=list(dict.fromkeys(notices)),
+    )
+
+
+def _hazard_missed(record: RouteRecord) -> bool:
+    return record.hazard is not None and not record.hazard.fired
+
+
+def _row(run: Run, item: Record, record: RouteRecord) -> Row:
+    trial, problem = run.details["trials"][item.id], problem_of(record)
+    command = ["ipad", "drive", trial["source"], "--routes-subset", trial["route"]]
+    command += ["--seed", str(trial["seed"]), *run.details["options"], "--video"]
+    notes = list(record.warnings)
+    if _hazard_missed(record) and not problem:
+        notes.append("The scenario's hazard never fired.")
+    video = (item.result or {}).get("video")
+    return Row(
+        id=item.id,
+        score=None if problem else record.scores.score_composed,
+        success=record.success and not problem,
+        values={
+            "Scenario": trial["scenario_type"] or "",
+            "Town": trial["town"],
+            "Completion %": record.scores.score_route,
+            "Duration s": record.meta.duration_game,
+        },
+        incidents=[Incident(_blame(item), problem)] if problem else _incidents(record),
+        media=[Medium(video)] if video else (),
+        command=command,
+        attempts=item.failures,
+        notes=notes,
+    )
+
+
+def _blame(item: Record) -> str:
+    if item.result is not None:
+        return "invalid route"
+    return f"{item.failures[-1].fault.value} fault" if item.failures else "not run"
+
+
+def _incidents(record: RouteRecord) -> list[Incident]:
+    incidents = [
+        Incident(CAUSES[event.kind], event.message, event.time_s, _actor(event))
+        for event in record.events
+    ]
+    if not record.events:  # CARLA's evaluator gives messages alone.
+        incidents = [
+            Incident(cause, message)
+            for kind, cause in CAUSES.items()
+            for message in record.infractions.get(kind.value, ())
+        ]
+    if not is_completed(record) and record.status not in _ENDINGS_WITH_AN_INFRACTION:
+        incidents.append(Incident(NOT_COMPLETED, record.status, record.meta.duration_game))
+    return incidents
+
+
+def _actor(event: Event) -> str | None:
+    if event.actor_kind is None:
+        return None
+    return f"{event.actor_kind.replace('_', ' ')} {event.actor_id}"

@@ -1,0 +1,114 @@
+"""`results.json`: writing ours, and gathering anyone's."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ipad_eval.runner.job import Fault
+from ipad_eval.runner.store import MANIFEST, Record, Run
+from ipad_sim.errors import InputError
+from ipad_sim.files import write_text
+from ipad_sim.records import (
+    RouteRecord,
+    Scores,
+    Status,
+    no_infractions,
+    official_route_id,
+    read_records,
+    results_document,
+)
+
+RESULTS = "results.json"
+STAMP = "ipad_drive"
+"""The key of our additions to the document."""
+METRIC = "Bench2Drive driving score"
+METRIC_VERSION = "0.0.4"
+
+
+def route_record(run: Run, item: Record) -> RouteRecord:
+    """An item's record. One that gave no result scores zero, is invalid, and says why."""
+    trial = run.details["trials"][item.id]
+    route_id = official_route_id(trial["route"], trial["repetition"])
+    if item.result is not None:
+        record = RouteRecord.from_json(item.result["record"], source=f"{run.folder}: {item.id}")
+        return replace(record, route_id=route_id)
+    blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
+    return RouteRecord(
+        route_id=route_id,
+        status=Status.AGENT_CRASHED if blame_planner else Status.SIMULATION_CRASHED,
+        infractions=no_infractions(),
+        scores=Scores(),
+        scenario_name=trial["scenario_name"],
+        scenario_type=trial["scenario_type"],
+        town_name=trial["town"],
+        save_name=route_id,
+        simulator=run.identity["simulator"],
+        seed=trial["seed"],
+        invalid_reason=item.problem,
+    )
+
+
+def write_results(run: Run) -> None:
+    """Write Bench2Drive's document, stamped with what made it."""
+    items = list(run.records())
+    records = [route_record(run, item) for item in items]
+    extras = [item.result or {} for item in items]
+    repeats = [extra["repeatable"] for extra in extras if "repeatable" in extra]
+    stamp: dict[str, Any] = {
+        "version": run.identity["version of ipad-drive"],
+        "metric": METRIC,
+        "metric_version": METRIC_VERSION,
+        "simulator": run.identity["simulator"],
+        "planner": run.details["planner"],
+        "planner_hash": run.identity["planner"],
+        "seeds": run.identity["seed"],
+        "blank_cameras": run.identity["--blank-cameras"],
+        "repeatable": all(repeats) if repeats else None,
+        "definitions": run.identity["routes"],
+        "fingerprints": {
+            record.route_id: extra["fingerprint"]
+            for record, extra in zip(records, extras, strict=True)
+            if "fingerprint" in extra
+        },
+    }
+    document = {STAMP: stamp, **results_document(records)}
+    write_text(run.folder / RESULTS, json.dumps(document, indent=2))
+
+
+def gather_records(paths: Iterable[Path]) -> list[RouteRecord]:
+    """The records of result files and folders of them: at least one, each route once, and all
+    from one simulator. A folder's `merged*.json` is read only where it has no other JSON file.
+    """
+    files = [file for path in paths for file in _result_files(path)]
+    found: dict[str, tuple[Path, RouteRecord]] = {}
+    for file in files:
+        for record in read_records(file):
+            if record.route_id in found:
+                raise InputError(
+                    f"{file}: {record.route_id} is also in {found[record.route_id][0]}. "
+                    "Keep one result for each route."
+                )
+            found[record.route_id] = file, record
+    records = [record for _, record in found.values()]
+    if not records:
+        raise InputError(f"{files[0]}: holds no route's result.")
+    if len(simulators := {record.simulator: file for file, record in found.values()}) > 1:
+        examples = " and ".join(f"{name} ({file})" for name, file in simulators.items())
+        raise InputError(f"These results come from different simulators: {examples}.")
+    return records
+
+
+def _result_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    if (path / MANIFEST).is_file():
+        return [path / RESULTS]
+    shards = sorted(
+        file for file in path.glob("*.json") if not file.name.startswith(("merged", "."))
+    )
+    files = shards or list(path.glob("merged.json"))
+    if not files:
+        raise InputError(f"{path}: holds no result files.")
+    return files
