@@ -2,7 +2,7 @@
 
 import typer
 
-from ipad_eval.cli import drive
+from ipad_eval.cli import drive, towns
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -13,3 +13,4 @@ def ipad() -> None:
 
 
 app.command()(drive.drive)
+app.command()(towns.towns)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import zlib
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -108,5 +109,5 @@ def _open(entry: Path, name: str) -> Town | None:
         }
         latitude, longitude = load("geo_origin_deg").tolist()
         return Town(name, (latitude, longitude), crosswalks=load("crosswalks"), **tables)
-    except (OSError, ValueError, KeyError, TypeError, EOFError, SyntaxError):
+    except (OSError, ValueError, KeyError, TypeError, EOFError, SyntaxError, TokenError):
         return None

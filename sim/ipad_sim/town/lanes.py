@@ -38,7 +38,8 @@ from ipad_sim.town.tables import (
 )
 
 TOLERANCE_M = 0.01
-MAX_POINTS = 10_000_000
+MAX_POINTS = 5_000_000
+MAX_SECTION_POINTS = 200_000
 MAX_COORDINATE_M = 1e8
 DEFAULT_SPEED_LIMIT_MPS = 50 / 3.6
 
@@ -188,6 +189,8 @@ def _stations(road: Road, section: Section) -> Floats:
     distinct = changes[:-1][np.diff(changes) > TOLERANCE_M / 10]
     s = np.array([section.start_s, *distinct, last_s])
     s = _subdivide(s, np.diff(s) / _STEP_M)
+    if len(s) * len(section.lanes) > MAX_SECTION_POINTS:
+        raise InputError(f"road {road.id} needs over {MAX_SECTION_POINTS:,} points. Split it.")
 
     # A chord's error falls with the square of its length. Records need not join up, so each
     # interval is probed to just before its end, and keeps that station if the lane then jumps.

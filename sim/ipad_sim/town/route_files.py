@@ -26,6 +26,14 @@ MAX_ROUTES = 100_000
 MAX_KEYPOINTS = 20_000
 
 _ID = re.compile(r"\w[\w.]{0,63}", re.ASCII)
+_UNMODELLED_WEATHER = (
+    "fog_distance",
+    "fog_falloff",
+    "scattering_intensity",
+    "mie_scattering_scale",
+    "rayleigh_scattering_scale",
+    "dust_storm",
+)
 
 
 def find_routes(source: str | Path) -> Path:
@@ -124,7 +132,11 @@ def _position(element: Element) -> Floats:
 
 
 def _weather(element: Element) -> Weather:
-    return Weather(*(number(element, f.name, getattr(Weather, f.name)) for f in fields(Weather)))
+    modelled = [item.name for item in fields(Weather)]
+    for name in element.attrib:
+        if name not in ("route_percentage", *modelled, *_UNMODELLED_WEATHER):
+            raise problem(element, f"has no parameter {name!r}. Use {', '.join(modelled)}.")
+    return Weather(*(number(element, name, getattr(Weather, name)) for name in modelled))
 
 
 def _scenario(element: Element) -> ScenarioSpec:
@@ -133,7 +145,7 @@ def _scenario(element: Element) -> ScenarioSpec:
         raise problem(element, "needs a <trigger_point>.")
     parameters: dict[str, str | tuple[float, float] | Floats] = {}
     for child in element.iterchildren("*"):
-        if len(list(element.iterchildren(child.tag))) > 1:
+        if child.tag in parameters or (child.tag == trigger.tag and child is not trigger):
             raise problem(child, "appears twice in its scenario. Keep one.")
         if child is trigger:
             continue

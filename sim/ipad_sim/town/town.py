@@ -29,6 +29,8 @@ from ipad_sim.town.tables import (
     Z,
 )
 
+_MAX_BRANCHES = 50_000
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Town:
@@ -197,11 +199,11 @@ class Waypoint:
         return float(self.town.lanes.speed_limits_mps[self.lane])
 
     def next(self, distance_m: float) -> list[Waypoint]:
-        """The places this far ahead, one for each lane reached; none past a dead end."""
+        """The places this far ahead, one for each way there; none past a dead end."""
         return self._walk(distance_m, forwards=True)
 
     def previous(self, distance_m: float) -> list[Waypoint]:
-        """The places this far behind, one for each lane reached."""
+        """The places this far behind, one for each way here."""
         return self._walk(distance_m, forwards=False)
 
     def left(self) -> Waypoint | None:
@@ -242,6 +244,8 @@ class Waypoint:
             if (lane, round(left_m, 3)) in seen:
                 continue
             seen.add((lane, round(left_m, 3)))
+            if len(seen) > _MAX_BRANCHES:
+                raise InputError(f"{distance_m:g} m is too far to follow in {self.town.name}.")
             if left_m <= lengths_m[lane]:
                 along_m = left_m if forwards else lengths_m[lane] - left_m
                 found.append(Waypoint(self.town, lane, float(along_m)))
