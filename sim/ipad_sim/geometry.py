@@ -25,7 +25,10 @@ def rotate(vectors: Floats, angle_rad: ArrayLike) -> Floats:
     """Turn vectors (..., 2) anticlockwise."""
     cos, sin = np.cos(angle_rad), np.sin(angle_rad)
     x, y = vectors[..., X], vectors[..., Y]
-    return np.stack([cos * x - sin * y, sin * x + cos * y], axis=-1)
+    turned_x = cos * x - sin * y
+    turned = np.empty((*turned_x.shape, 2), turned_x.dtype)  # Much quicker than np.stack.
+    turned[..., X], turned[..., Y] = turned_x, sin * x + cos * y
+    return turned
 
 
 def to_world(local: Floats, origin: Floats) -> Floats:
@@ -54,4 +57,5 @@ def box_corners(centres: Floats, sizes_m: Floats) -> Floats:
 
 def arc_lengths(points: Floats) -> Floats:
     """Distance (N,) along a polyline (N, 2 or 3) at each of its points, starting at 0."""
-    return np.concatenate([[0.0], np.cumsum(np.linalg.norm(np.diff(points, axis=0), axis=1))])
+    steps = points[1:] - points[:-1]
+    return np.concatenate([[0.0], np.sqrt((steps * steps).sum(axis=1)).cumsum()])

@@ -99,6 +99,17 @@ class Plan:
         ):
             raise InputError("A plan's scores need proposals, and one score for each.")
 
+    @property
+    def times_s(self) -> Floats:
+        """(T,), when each pose is due."""
+        return self.dt_s * np.arange(1, len(self.poses) + 1)
+
+    def poses_at(self, times_s: Floats) -> Floats:
+        """Poses (M, 3) interpolated at times (M,). After its last pose the plan stands there."""
+        x, y, heading = np.vstack([np.zeros(3), self.poses]).T
+        knots_s = np.append(0.0, self.times_s)
+        return np.column_stack([np.interp(times_s, knots_s, v) for v in (x, y, np.unwrap(heading))])
+
 
 class Planner(ABC):
     """Maps observations to plans. Subclass it, and set the attributes that differ.

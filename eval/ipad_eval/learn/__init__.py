@@ -1,0 +1,1 @@
+"""Recording episodes, and the loop that drives and retrains."""

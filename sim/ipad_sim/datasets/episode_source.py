@@ -1,0 +1,124 @@
+"""Recorded episodes as training samples."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from ipad_sim.arrays import Floats
+from ipad_sim.cameras import ImageSource
+from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, Episode, Recording
+from ipad_sim.datasets.samples import Sample, SampleSource
+from ipad_sim.errors import InputError
+from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.planning import Command, Observation
+from ipad_sim.replay.rules import EMBEDDED
+from ipad_sim.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.world.state import ActorKind
+
+FOLDER = "episodes"
+VALIDATION_ONE_IN = 40
+"""Routes are held out by their id, so that a route stays held out in every collection."""
+
+_REACH_M = 70.0
+
+
+def is_episode_folder(root: Path) -> bool:
+    """Whether `ipad collect` wrote this folder."""
+    return (root / FOLDER).is_dir()
+
+
+class EpisodeSource(SampleSource):
+    """Every episode that `ipad collect` wrote into a folder."""
+
+    image_source = ImageSource.RENDERED
+
+    def __init__(self, root: Path) -> None:
+        self.episodes = [Episode(path) for path in sorted((root / FOLDER).glob(f"*{SUFFIX}"))]
+        if not self.episodes:
+            raise InputError(f"{root / FOLDER}: holds no episodes. Record some with ipad collect.")
+        first = self.episodes[0]
+        self.cameras, self.jpeg_quality = first.cameras, first.jpeg_quality
+        for episode in self.episodes:
+            if [c.to_json() for c in episode.cameras] != [c.to_json() for c in self.cameras]:
+                raise InputError(f"{episode.path}: has other cameras than {first.path}.")
+        self._grounds = [_Ground(episode.recording) for episode in self.episodes]
+
+        lengths = [len(episode) for episode in self.episodes]
+        self._starts = np.cumsum([0, *lengths])
+        routes = [zlib.crc32(str(episode.about["route"]).encode()) for episode in self.episodes]
+        held_out = np.repeat(np.array(routes) % VALIDATION_ONE_IN == 0, lengths)
+        self.training, self.validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
+        weights = np.concatenate([_weights(episode.recording) for episode in self.episodes])
+        self.weights = weights[self.training] / weights.mean()
+
+    def sample(self, index: int, cameras: Sequence[str]) -> Sample:
+        number = int(np.searchsorted(self._starts, index, side="right")) - 1
+        episode, row = self.episodes[number], index - int(self._starts[number])
+        recording = episode.recording
+        observation = Observation(
+            velocity_mps=np.array([recording.speeds_mps[row], 0.0]),
+            acceleration_mps2=recording.accelerations_mps2[row],
+            command=Command(recording.commands[row]),
+            target_point_m=recording.target_points_m[row],
+            images=episode.images(row, cameras),
+            cameras={camera.name: camera for camera in self.cameras if camera.name in cameras},
+            time_s=FRAME_S * int(recording.frames[row]),
+        )
+        name = f"{episode.path}, sample {row}"
+        scene = self._grounds[number].scene(row, name)
+        return Sample(name, observation, recording.expert_poses[row], scene)
+
+
+class _Ground:
+    """What the scenes of one episode share."""
+
+    def __init__(self, recording: Recording) -> None:
+        self._recording = recording
+        starts = recording.road_starts
+        lanes = Polygons(recording.road_vertices, starts, np.arange(len(starts)))
+        self._road_map = RoadMap(lanes, recording.road_areas)
+        self._light_lines = Polygons.from_outlines(list(recording.light_lines))
+        self._sign_lines = Polygons.from_outlines(list(recording.sign_lines))
+
+    def scene(self, row: int, name: str) -> Scene:
+        recording = self._recording
+        now = int(recording.frames[row])
+        future = slice(now, now + FUTURE_FRAMES + 1)
+        ego_state = np.zeros(STATE_SIZE)
+        ego_state[:VX], ego_state[VX] = recording.ego_poses[row], recording.speeds_mps[row]
+        offsets_m = recording.actor_poses[:, now, :HEADING] - ego_state[:HEADING]
+        near = np.flatnonzero(np.hypot(*offsets_m.T) < _REACH_M)
+        tracks = Tracks(
+            recording.actor_poses[near, future],
+            recording.actor_sizes_m[near, :2],
+            recording.actor_kinds[near] <= ActorKind.WALKER,
+            recording.actor_speeds_mps[near, now],
+        )
+        # A sign is honoured by the plan that stops for it, not by a later stop in the log.
+        pending = recording.signs_pending[:, now, None].repeat(FUTURE_FRAMES + 1, axis=1)
+        return Scene(
+            self._road_map,
+            LINCOLN_MKZ,
+            ego_state,
+            tracks,
+            FRAME_S,
+            red_lights=StopAreas(self._light_lines, recording.lights_red[:, future]),
+            stop_signs=StopAreas(self._sign_lines, pending),
+            expert_poses=recording.expert_poses[row],
+            prepared_for=EMBEDDED.name,
+            token=name,
+        )
+
+
+def _weights(recording: Recording) -> Floats:
+    """(K,): braking, waiting, swerving and the student's mistakes count for more than cruising."""
+    after_2_s = recording.expert_poses[:, 3]
+    held_back = after_2_s[:, X] < np.maximum(2 * recording.speeds_mps - 2.0, 1.0)
+    swerving = np.abs(after_2_s[:, Y]) > 1.5
+    weights: Floats = 1.0 + 1.0 * held_back + 0.7 * swerving + np.minimum(recording.errors_m / 2, 2)
+    return weights

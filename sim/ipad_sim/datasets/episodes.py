@@ -1,0 +1,150 @@
+"""Recorded drives of the embedded world: one safetensors file each, complete without its town."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from ipad_sim.arrays import Bools, Floats, Image, Ints
+from ipad_sim.cameras import Camera
+from ipad_sim.errors import InputError
+from ipad_sim.jpeg import decode_jpeg
+
+FORMAT_VERSION = 1
+SUFFIX = ".episode"
+FRAME_S = 0.25
+FUTURE_FRAMES = 16
+"""Tracks and signals run this far past an episode's last sample."""
+
+_HEADER = "ipad-drive episode"
+_JPEGS, _JPEG_STARTS = "jpegs", "jpeg_starts"
+
+
+@dataclass(frozen=True, eq=False)
+class Recording:
+    """The arrays of an episode, in the world frame: K samples, F frames and A actors.
+
+    Attributes:
+        frames: (K,), the frame of each sample. Frames are `FRAME_S` apart; a long wait is thinned.
+        ego_poses: (K, 3) of the rear axle.
+        ego_elevations_m: (K,).
+        ego_pitches_rad: (K,).
+        speeds_mps: (K,).
+        accelerations_mps2: (K, 2), ego frame.
+        commands: (K,) of `Command`.
+        target_points_m: (K, 2), ego frame.
+        expert_poses: (K, 8, 3), the expert's plan from that state: ego frame, 0.5 s apart.
+        errors_m: (K,), mean distance of the student's plan from it; 0 without a student.
+        actor_poses: (A, F, 3) of box centres; NaN while absent or on a road above or below.
+        actor_elevations_m: (A, F), of their undersides.
+        actor_speeds_mps: (A, F).
+        actor_sizes_m: (A, 3) length, width, height.
+        actor_kinds: (A,) of `ActorKind`.
+        road_vertices: (V, 2), closed outlines of the drivable lanes, one after another.
+        road_starts: (P + 1,), where each begins.
+        road_areas: (P,) of `Area`.
+        light_lines: (L, 4, 2) corners of the ground just past each of the route's lights' lines.
+        lights_red: (L, F).
+        sign_lines: (S, 4, 2), likewise for stop signs.
+        signs_pending: (S, F), true until the ego has stopped for the sign.
+    """
+
+    frames: Ints
+    ego_poses: Floats
+    ego_elevations_m: Floats
+    ego_pitches_rad: Floats
+    speeds_mps: Floats
+    accelerations_mps2: Floats
+    commands: Ints
+    target_points_m: Floats
+    expert_poses: Floats
+    errors_m: Floats
+    actor_poses: Floats
+    actor_elevations_m: Floats
+    actor_speeds_mps: Floats
+    actor_sizes_m: Floats
+    actor_kinds: Ints
+    road_vertices: Floats
+    road_starts: Ints
+    road_areas: Ints
+    light_lines: Floats
+    lights_red: Bools
+    sign_lines: Floats
+    signs_pending: Bools
+
+
+def episode_bytes(
+    recording: Recording,
+    jpegs: Sequence[bytes],
+    cameras: Sequence[Camera],
+    jpeg_quality: int,
+    about: Mapping[str, Any],
+) -> bytes:
+    """An episode's file. `jpegs` holds one image for each camera, sample after sample."""
+    arrays = {item.name: getattr(recording, item.name) for item in fields(recording)}
+    arrays = {
+        name: np.ascontiguousarray(array, np.float32 if array.dtype.kind == "f" else None)
+        for name, array in arrays.items()
+    }
+    arrays[_JPEGS] = np.frombuffer(b"".join(jpegs), np.uint8)
+    arrays[_JPEG_STARTS] = np.cumsum([0, *map(len, jpegs)])
+    header = {
+        "format_version": FORMAT_VERSION,
+        "cameras": [camera.to_json() for camera in cameras],
+        "jpeg_quality": jpeg_quality,
+        "about": about,
+    }
+    return save(arrays, {_HEADER: json.dumps(header)})
+
+
+class Episode:
+    """An episode's file. Images are read when asked for.
+
+    Attributes:
+        about: Its `route`, `town`, `scenario`, `seed` and `driver`.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with self._open() as file:
+            header = json.loads((file.metadata() or {})[_HEADER])
+            if (version := header["format_version"]) != FORMAT_VERSION:
+                raise InputError(f"{path}: has format {version}. Upgrade ipad-drive to read it.")
+            self.cameras = tuple(map(Camera.from_json, header["cameras"]))
+            self.jpeg_quality = int(header["jpeg_quality"])
+            self.about: Mapping[str, Any] = header["about"]
+            self.recording = Recording(*(file.get_tensor(item.name) for item in fields(Recording)))
+            self._jpeg_starts = file.get_tensor(_JPEG_STARTS).tolist()
+        if len(self._jpeg_starts) != len(self) * len(self.cameras) + 1:
+            raise InputError(f"{path}: does not hold one image for each camera and sample.")
+
+    def __len__(self) -> int:
+        return len(self.recording.frames)
+
+    def images(self, sample: int, cameras: Sequence[str]) -> dict[str, Image]:
+        """The named cameras' pictures of one sample."""
+        names = [camera.name for camera in self.cameras]
+        starts = self._jpeg_starts[sample * len(names) :][: len(names) + 1]
+        with self._open() as file:
+            content = file.get_slice(_JPEGS)[starts[0] : starts[-1]]
+        parts = dict(zip(names, np.split(content, np.subtract(starts[1:-1], starts[0]))))
+        return {name: decode_jpeg(parts[name].tobytes(), str(self.path)) for name in cameras}
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        try:
+            with safe_open(self.path, "numpy") as file:
+                yield file
+        except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+            raise InputError(
+                f"{self.path}: is damaged, or is not an episode ({error}). "
+                "Delete it and collect again."
+            ) from None
