@@ -34,7 +34,7 @@ _SURFACES = {
     LaneKind.OTHER: (Surface.SHOULDER, 0.03),
 }
 _OVERLAP_M = 0.04  # Closes the cracks between lanes that were simplified apart.
-_APRON_M = 1.5
+_APRON_M = 2.5
 _UNDERLAY_SUNK_M = 0.1
 _VERGE_M = 30.0
 _DASH_M, _DASH_PERIOD_M = 3.0, 6.0
@@ -108,13 +108,10 @@ def surfaces(lanes: Lanes, stretches: Stretches) -> Mesh:
 
 
 def aprons(lanes: Lanes, stretches: Stretches) -> Mesh:
-    """Asphalt under and beside a junction's lanes, which fills the gaps between them."""
+    """Asphalt to the left of a junction's lanes, its inner side, to fill the gaps between them."""
     driving = lanes.kinds[stretches.lanes] == LaneKind.DRIVING.value
-    reach_m = stretches.half_widths_m + _APRON_M
-    quads = _band(stretches, reach_m, -reach_m)[
-        driving & (lanes.junction_ids[stretches.lanes] >= 0)
-    ]
-    return underlay(quads)
+    own = stretches.where(driving & (lanes.junction_ids[stretches.lanes] >= 0))
+    return underlay(_band(own, own.half_widths_m + _APRON_M, own.half_widths_m / 2))
 
 
 def underlay(quads: Floats) -> Mesh:
