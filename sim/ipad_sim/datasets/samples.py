@@ -37,7 +37,7 @@ class Sample:
 
 
 class SampleSource(ABC):
-    """An indexed data set. It names bad files when it is built, and can be pickled for workers.
+    """An indexed data set. It can be pickled for workers.
 
     Attributes:
         cameras: The rig that took the images. Where it varies between samples, any one of them.
@@ -47,6 +47,7 @@ class SampleSource(ABC):
         training: Indices of the samples to train on.
         validation: Indices of the samples to validate on.
         weights: For each of `training`, how often to draw it, where 1 is the usual; None for all 1.
+        cache_bytes: An estimate of the disk space that `prepare` will take.
     """
 
     cameras: tuple[Camera, ...]
@@ -55,7 +56,14 @@ class SampleSource(ABC):
     training: Ints
     validation: Ints
     weights: Floats | None = None
+    cache_bytes: int = 0
 
     @abstractmethod
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         """Read one sample, with the images of the named cameras only."""
+
+    def prepare(self, indices: Sequence[int], cameras: Sequence[str]) -> None:  # noqa: B027
+        """Before training, check some samples' files and fill their caches, if there are any.
+
+        Several processes may do this at once, each for other samples.
+        """

@@ -1,0 +1,1 @@
+"""The iPad network, its configurations and its checkpoints."""

@@ -1,0 +1,66 @@
+"""From camera images to feature maps."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ipad_agent.model.config import ModelConfig
+from ipad_agent.model.layout import Layout
+from ipad_agent.model.resnet import ResNet
+
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
+
+class ImageEncoder(nn.Module):
+    """The backbone, the neck and the cameras' embeddings."""
+
+    pixel_gain: Tensor
+    pixel_shift: Tensor
+    cell_views: Tensor
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.layout = layout = Layout.of(config)
+        channels = config.channels
+        self.backbone = ResNet(config.widths, config.depths, config.patch)
+        self.lateral = nn.ModuleList(
+            nn.Conv2d(width, channels, 1) for width in config.widths[::-1][: config.neck_levels]
+        )
+        self.smoothing = (
+            nn.Conv2d(channels, channels, 3, padding=1) if config.neck_smoothing else nn.Identity()
+        )
+        self.view_embedding = nn.Parameter(torch.randn(len(config.views), channels))
+        self.level_embedding = nn.Parameter(torch.randn(channels))
+
+        # Repeated along a whole row: broadcasting over three colours alone is many times slower.
+        gain = 1 / torch.tensor(IMAGENET_STD).repeat(layout.shape[2])
+        shift = -gain * torch.tensor(IMAGENET_MEAN).repeat(layout.shape[2])
+        self.register_buffer("pixel_gain", gain, persistent=False)
+        self.register_buffer("pixel_shift", shift, persistent=False)
+        rows = max(window.top + window.height for window in layout.cells)
+        columns = (layout.shape[2] + layout.padding[1]) // config.stride
+        cell_views = torch.zeros(rows, columns, dtype=torch.long)
+        for index, window in enumerate(layout.cells):
+            cell_views[window.rows, window.columns] = index
+        self.register_buffer("cell_views", cell_views, persistent=False)
+
+    def normalise(self, sheets: Tensor) -> Tensor:
+        """Sheets (..., H, W, 3) of bytes, standardised and padded."""
+        rows = sheets.flatten(-2).to(self.pixel_gain.dtype, copy=True)
+        images = torch.addcmul(self.pixel_shift, rows, self.pixel_gain, out=rows).view(sheets.shape)
+        bottom, right = self.layout.padding
+        return functional.pad(images, (0, 0, 0, right, 0, bottom)) if bottom or right else images
+
+    def forward(self, images: Tensor) -> Tensor:
+        """The neck's maps (B, rows, columns, C) for normalised sheets (B, sheets, H, W, 3)."""
+        stages = self.backbone(images.flatten(0, 1).permute(0, 3, 1, 2))
+        merged = self.lateral[0](stages.pop())
+        for lateral in list(self.lateral)[1:]:
+            merged = lateral(stages.pop()).add_(functional.interpolate(merged, scale_factor=2))
+        maps: Tensor = self.smoothing(merged).permute(0, 2, 3, 1)
+        return maps.reshape(len(images), -1, *maps.shape[2:])
+
+    def embedding(self) -> Tensor:
+        """What to add to the maps so that cameras can be told apart: (rows, columns, C)."""
+        return functional.embedding(self.cell_views, self.view_embedding + self.level_embedding)

@@ -1,0 +1,44 @@
+"""A checkpoint behind the planner interface."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ipad_agent.model.checkpoint import Checkpoint
+from ipad_agent.model.inference import Inference, find_device
+from ipad_agent.preprocessing import Preprocessor, stack
+from ipad_sim.cameras import ImageSource
+from ipad_sim.datasets.samples import POSE_PERIOD_S
+from ipad_sim.planning import Observation, Plan, Planner
+
+
+class IpadPlanner(Planner):
+    """Drives the proposal that the network's scorer rates highest. It keeps no state."""
+
+    def __init__(self, checkpoint: Checkpoint, *, device: str = "cpu") -> None:
+        self.description = description = checkpoint.description
+        self.cameras = tuple(stored.camera() for stored in description.rig)
+        self.needs_target_point = description.model.needs_target_point
+        self.image_source = description.image_source
+        self._preprocessor = Preprocessor(description.model)
+        self._inference = Inference(checkpoint.network(), find_device(device))
+
+    @classmethod
+    def load(cls, path: Path, *, device: str = "cpu") -> "IpadPlanner":
+        return cls(Checkpoint.load(path), device=device)
+
+    @torch.inference_mode()
+    def plan(self, observation: Observation) -> Plan:
+        simulated = observation.image_source != ImageSource.REAL
+        quality = self.description.jpeg_quality if simulated else None
+        prepared = self._preprocessor.prepare(observation, jpeg_quality=quality)
+        outputs = self._inference(stack([prepared]))
+        proposals = self._preprocessor.poses_to_ego(outputs.proposals[0].cpu().double().numpy())
+        scores = outputs.ratings[0].cpu().numpy()
+        best = int(scores.argmax())
+
+        corners, logits = self._inference.network.predict_agents(outputs.pooled[0, best].float())
+        key_agents = self._preprocessor.points_to_ego(corners.cpu().numpy())
+        key_agents[logits.cpu().numpy() <= 0] = np.nan
+        return Plan(proposals[best], POSE_PERIOD_S, proposals, scores, key_agents.swapaxes(0, 1))

@@ -1,0 +1,1 @@
+"""Training: recipes, batches, labels, losses and the Lightning loop."""

@@ -1,0 +1,161 @@
+"""Batches as a function of the seed and the step alone.
+
+So a resumed run, and a run on any number of devices or loader processes, sees the same samples.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.utils.data import Dataset
+
+from ipad_agent.model.network import Inputs
+from ipad_agent.preprocessing import Preprocessor, stack
+from ipad_agent.training.augmentation import mask_grid, recolour
+from ipad_agent.training.recipe import Augmentation, Recipe
+from ipad_sim.arrays import Ints
+from ipad_sim.datasets.samples import SampleSource
+from ipad_sim.errors import InputError
+from ipad_sim.scene import Scene
+
+
+class Stream(IntEnum):
+    """Keeps apart the random numbers that are drawn for different purposes."""
+
+    ORDER, SAMPLE, BATCH, DROPOUT = range(4)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """One device's part of a step. `expert` is (B, T, 3), in the network's frame."""
+
+    inputs: Inputs
+    expert: Tensor
+    scenes: list[Scene]
+    names: list[str]
+
+    def to(self, device: torch.device) -> "Batch":
+        inputs = Inputs(*(tensor.to(device, non_blocking=True) for tensor in self.inputs))
+        return replace(self, inputs=inputs, expert=self.expert.to(device, non_blocking=True))
+
+    def pin_memory(self) -> "Batch":
+        return replace(self, inputs=Inputs(*(tensor.pin_memory() for tensor in self.inputs)))
+
+
+class Samples:
+    """Several sources as one. A sample's key is its source's number and its index there."""
+
+    def __init__(self, sources: Sequence[SampleSource], recipe: Recipe) -> None:
+        self.sources = list(sources)
+        self.preprocessor = Preprocessor(recipe.model)
+        self.training = _keys([source.training for source in sources])
+        self.validation = _keys([source.validation for source in sources])
+        if not len(self.training):
+            raise InputError("The data holds no samples to train on.")
+        if recipe.validation_samples and len(self.validation) > recipe.validation_samples:
+            kept = np.linspace(0, len(self.validation) - 1, recipe.validation_samples)
+            self.validation = self.validation[kept.astype(int)]
+        weights = np.concatenate(
+            [np.ones(len(s.training)) if s.weights is None else s.weights for s in sources]
+        )
+        if (
+            len(weights) != len(self.training)
+            or weights.min() < 0
+            or not 0 < weights.sum() < np.inf
+        ):
+            raise InputError("Sampling weights must be finite, one a sample, and none below zero.")
+        self._cumulative_weights = np.cumsum(weights, dtype=float)
+
+    def epoch(self, number: int, seed: int) -> Ints:
+        """The keys of one pass, shuffled, each as often as its weight says to within one."""
+        rng = np.random.default_rng([seed, Stream.ORDER, number])
+        count = len(self.training)
+        marks = (np.arange(count) + rng.random()) * (self._cumulative_weights[-1] / count)
+        drawn = np.searchsorted(self._cumulative_weights[:-1], marks, side="right")
+        return self.training[rng.permutation(drawn)]
+
+    def batch(
+        self, keys: Ints, augmentation: Augmentation, rngs: Sequence[np.random.Generator]
+    ) -> Batch:
+        """Read samples, each with its own random numbers."""
+        config = self.preprocessor.config
+        cameras = [view.name for view in config.views]
+        samples = [self.sources[source].sample(int(index), cameras) for source, index in keys]
+        prepared = []
+        for sample, rng in zip(samples, rngs, strict=True):
+            observation = sample.observation
+            if augmentation.colour:
+                observation = recolour(observation, augmentation.colour, rng)
+            if rng.random() < augmentation.hide_target:
+                observation = replace(observation, target_point_m=None)
+            hide_speed = rng.random() < augmentation.hide_speed
+            prepared.append(self.preprocessor.prepare(observation, hide_speed=hide_speed))
+            if len(sample.expert_poses) < config.poses:
+                raise InputError(
+                    f"{sample.name} has {len(sample.expert_poses)} expert poses, "
+                    f"and the model needs {config.poses}."
+                )
+            if not all(
+                np.isfinite(part).all() for part in (*prepared[-1][1:], sample.expert_poses)
+            ):
+                raise InputError(
+                    f"{sample.name} has a status, calibration or expert pose that is not finite. "
+                    "Repair or remove it."
+                )
+        expert = np.stack([sample.expert_poses[: config.poses] for sample in samples])
+        return Batch(
+            stack(prepared),
+            torch.from_numpy(self.preprocessor.poses_from_ego(expert).astype(np.float32)),
+            [sample.scene for sample in samples],
+            [sample.name for sample in samples],
+        )
+
+
+class TrainingBatches(Dataset[Batch]):
+    """Indexed by step: the part of that step's batch for one of `devices`."""
+
+    def __init__(self, samples: Samples, recipe: Recipe, rank: int = 0, devices: int = 1) -> None:
+        self.samples, self.recipe = samples, recipe
+        self._places = np.arange(recipe.batch_size)[rank::devices]
+        self._epoch_number, self._epoch = 0, samples.epoch(0, recipe.seed)
+
+    def __getitem__(self, step: int) -> Batch:
+        seed, augmentation = self.recipe.seed, self.recipe.augmentation
+        draws = (step * self.recipe.batch_size + self._places).tolist()
+        keys = np.array([self._key(draw) for draw in draws])
+        rngs = [np.random.default_rng([seed, Stream.SAMPLE, draw]) for draw in draws]
+        batch = self.samples.batch(keys, augmentation, rngs)
+        rng = np.random.default_rng([seed, Stream.BATCH, step])
+        if rng.random() < augmentation.grid_mask:
+            mask_grid(batch.inputs.sheets.numpy(), rng)
+        return batch
+
+    def _key(self, draw: int) -> Ints:
+        number, place = divmod(draw, len(self._epoch))
+        if number != self._epoch_number:
+            self._epoch_number, self._epoch = number, self.samples.epoch(number, self.recipe.seed)
+        return np.asarray(self._epoch[place])
+
+
+class ValidationBatches(Dataset[Batch]):
+    """One device's share of the validation samples, unaugmented."""
+
+    def __init__(self, samples: Samples, recipe: Recipe, rank: int = 0, devices: int = 1) -> None:
+        self.samples = samples
+        keys, size = samples.validation[rank::devices], recipe.batch_size // devices
+        self._keys = [keys[start : start + size] for start in range(0, len(keys), size)]
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def __getitem__(self, index: int) -> Batch:
+        keys = self._keys[index]
+        return self.samples.batch(keys, Augmentation(), [np.random.default_rng(0)] * len(keys))
+
+
+def _keys(indices: Sequence[Ints]) -> Ints:
+    pairs = [(number, index) for number, own in enumerate(indices) for index in own.tolist()]
+    return np.array(pairs, dtype=np.int64).reshape(-1, 2)

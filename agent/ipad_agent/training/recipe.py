@@ -1,0 +1,143 @@
+"""What a training run does, as a YAML file describes it."""
+
+import math
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, field_validator, model_validator
+
+from ipad_agent.model.config import IMITATION, TOTAL, ModelConfig, Positive, Status
+from ipad_sim.datasets.samples import POSE_PERIOD_S
+from ipad_sim.errors import InputError
+from ipad_sim.replay.rules import rules_named
+from ipad_sim.yaml_files import Document, read_yaml, suggest
+
+BUNDLED = Path(__file__).with_name("recipes")
+MAX_STEPS = 100_000_000
+
+Weight = Annotated[float, Field(ge=0)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+
+class Optimiser(Document):
+    """AdamW. The defaults make it the paper's: plain Adam at a constant rate."""
+
+    learning_rate: Positive = 1e-4
+    betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (
+        0.9,
+        0.999,
+    )
+    weight_decay: Weight = 0.0
+    """On matrices and convolutions only."""
+    warmup_steps: int = Field(0, ge=0)
+    final_fraction: Fraction = 1.0
+    """After warming up, the rate falls along a cosine to this fraction of itself."""
+    clip_norm: Positive | None = None
+
+    def rate_at(self, step: int, steps: int) -> float:
+        """The learning rate of one step, counted from 0, out of `steps`."""
+        if step < self.warmup_steps:
+            return self.learning_rate * (step + 1) / self.warmup_steps
+        done = (step - self.warmup_steps) / max(steps - self.warmup_steps, 1)
+        left = (1 + math.cos(math.pi * done)) / 2
+        return self.learning_rate * (self.final_fraction + (1 - self.final_fraction) * left)
+
+
+class LossWeights(Document):
+    """The defaults are the paper's."""
+
+    proposals: Weight = 1.0
+    """The distance from the expert of the nearest proposal."""
+    discount: Fraction = 0.1
+    """Each round of proposals counts this much of the next."""
+    all_proposals: Weight = 0.0
+    """Their mean distance, which keeps those that are never nearest from staying as they began."""
+    axes: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
+    """What x, y and heading count for in the distance."""
+    score: Weight = 1.0
+    sub_scores: Weight = 0.0
+    """Each of the scorer's other outputs."""
+    imitation_distance_m: Positive = 1.0
+    """The target of the `imitation` output is exp(-distance / this)."""
+    mapping: Weight = 2.0
+    corners: Weight = 1.0
+    validity: Weight = 0.1
+
+
+class Augmentation(Document):
+    grid_mask: Fraction = 0.0
+    """The share of batches whose images are masked by a grid of squares."""
+    colour: Fraction = 0.0
+    """The strength of changes to brightness, contrast, saturation and hue; 1 is the released."""
+    hide_speed: Fraction = 0.0
+    """The share of samples whose speed is withheld, so that the network cannot lean on it."""
+    hide_target: Fraction = 0.0
+    """The share whose target point is withheld."""
+
+
+class Recipe(Document):
+    model: ModelConfig
+    rules: str
+    """What labels the proposals: pdms, epdms, bench2drive or embedded."""
+    backbone_weights: str | None = None
+    """ImageNet weights under timm's names: a Hugging Face repository, or a folder or file."""
+    batch_size: int = Field(64, ge=1, le=65536)
+    """Over all devices together."""
+    steps: Steps | None = None
+    epochs: Annotated[int, Field(ge=1, le=100_000)] | None = None
+    """The budget, if `steps` does not give it."""
+    validate_every: Steps | None = None
+    """Steps between validations, each of which saves the run. The default is one epoch."""
+    validation_samples: Steps | None = None
+    """Validate on no more than this many, evenly spaced."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    gpu_precision: Literal["32-true", "16-mixed", "bf16-mixed"] = "bf16-mixed"
+    """A CPU always trains in float32."""
+    freeze_batch_norm: bool = False
+    optimiser: Optimiser = Optimiser()
+    loss: LossWeights = LossWeights()
+    augmentation: Augmentation = Augmentation()
+
+    @field_validator("rules")
+    @classmethod
+    def _known_rules(cls, name: str) -> str:
+        return rules_named(name).name
+
+    @model_validator(mode="after")
+    def _check(self) -> "Recipe":
+        model, rules = self.model, rules_named(self.rules)
+        if (self.steps is None) == (self.epochs is None):
+            raise ValueError("give either steps or epochs.")
+        poses = round(rules.horizon_s / POSE_PERIOD_S)
+        if model.poses != poses or rules.steps % model.label_steps:
+            raise ValueError(
+                f"the {rules.name} rules need a model with poses: {poses}, "
+                f"and label_steps that divide {rules.steps}."
+            )
+        known = (TOTAL, IMITATION, *rules.sub_scores)
+        for name in model.sub_scores:
+            if name not in known:
+                raise ValueError(f"the {rules.name} rules give no {name!r}. {suggest(name, known)}")
+        for name, weight in model.choice.items():
+            if weight and name != TOTAL and not self.loss.sub_scores:
+                raise ValueError(f"the model chooses by {name}, so loss.sub_scores cannot be 0.")
+        if self.augmentation.hide_speed and model.status is not Status.SCALED:
+            raise ValueError("hide_speed needs a model with `status: scaled`.")
+        if self.augmentation.hide_target and not model.target_optional:
+            raise ValueError("hide_target needs a model with `target_optional: true`.")
+        return self
+
+
+def read_recipe(name: str | Path) -> Recipe:
+    """A YAML file, or a bundled recipe by its name."""
+    bundled = {path.stem: path for path in BUNDLED.glob("*.yaml")}
+    path = Path(name)
+    if not path.is_file() and not path.suffix:
+        if str(name).lower() not in bundled:
+            raise InputError(f"There is no recipe {str(name)!r}. {suggest(str(name), bundled)}")
+        path = bundled[str(name).lower()]
+    recipe = read_yaml(path, Recipe)
+    if recipe.backbone_weights and (beside := path.parent / recipe.backbone_weights).exists():
+        return recipe.model_copy(update={"backbone_weights": str(beside)})
+    return recipe

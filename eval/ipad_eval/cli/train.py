@@ -1,0 +1,70 @@
+"""`ipad train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ipad_eval.cli.options import Out, Towns
+
+
+def train(
+    recipe: Annotated[str, Argument(help="A YAML file, or tiny, navsim or bench2drive.")],
+    out: Out,
+    data: Annotated[
+        list[Path],
+        Option(help="NAVSIM logs, Bench2Drive clips or recorded episodes. May be repeated."),
+    ],
+    split: Annotated[
+        str | None,
+        Option(
+            help="NAVSIM: a split or filter file (navtrain). Bench2Drive: the split's JSON file."
+        ),
+    ] = None,
+    towns: Towns = None,
+    init: Annotated[Path | None, Option(help="A checkpoint to start from.")] = None,
+    device: Annotated[
+        str | None, Option(show_default="cuda if there is one", help="cpu or cuda.")
+    ] = None,
+    devices: Annotated[int, Option(min=1, help="GPUs, or CPU processes, on each node.")] = 1,
+    nodes: Annotated[int, Option(min=1, help="Machines, as Lightning launches them.")] = 1,
+    workers: Annotated[
+        int | None,
+        Option(
+            min=0,
+            show_default="the cores; none for loading on a CPU",
+            help="Processes that prepare scenes and load batches; 0 works in this one.",
+        ),
+    ] = None,
+    render_cameras: Annotated[
+        bool, Option("--render-cameras", help="For NAVSIM logs without images: draw stand-ins.")
+    ] = False,
+) -> None:
+    """Train a model, labelling its own proposals by log replay at every step."""
+    import psutil
+    import torch
+
+    from ipad_agent.training import run, sources
+    from ipad_agent.training.recipe import read_recipe
+
+    settings = read_recipe(recipe)
+    opened = [
+        sources.open_source(root, settings, split=split, towns=towns, render_cameras=render_cameras)
+        for root in data
+    ]
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    cores = psutil.cpu_count(logical=False) or 1
+    sources.prepare(opened, settings, cores if workers is None else workers)
+    if workers is None:
+        workers = 0 if device == "cpu" else cores
+    last = run.train(
+        settings,
+        opened,
+        out,
+        init=init,
+        device=device,
+        devices=devices,
+        nodes=nodes,
+        workers=-(-workers // devices),
+    )
+    print(f"Wrote {last}")
