@@ -1,0 +1,233 @@
+"""A NAVSIM data root: its scenes by split, each prepared once."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from rich.console import Console
+from rich.progress import track
+
+from ipad_sim.datasets.navsim.digests import content_digest, key_of
+from ipad_sim.datasets.navsim.logs import Annotations, LogIndex, read_annotations, read_index
+from ipad_sim.datasets.navsim.maps import map_path, read_map
+from ipad_sim.datasets.navsim.prepare import (
+    FUTURE_FRAMES,
+    PAST_FRAMES,
+    PREPARATION_VERSION,
+    prepare_scene,
+)
+from ipad_sim.datasets.navsim.splits import Split
+from ipad_sim.errors import InputError
+from ipad_sim.files import cache_folder
+from ipad_sim.replay.pdm_closed.lane_map import LaneMap
+from ipad_sim.replay.rules import Rules
+from ipad_sim.replay.storage import load_scene, save_scene
+from ipad_sim.scene import MAX_MAGNITUDE, Scene
+
+LOGS_FOLDER = "navsim_logs"
+_IMAGES_FOLDER = "sensor_blobs"
+_NAMES_SHOWN = 5
+
+
+class Log(NamedTuple):
+    """A log file, and the hash of its content."""
+
+    path: Path
+    digest: str
+
+    def frames(self) -> LogIndex:
+        return read_index(self.path, self.digest)
+
+    def annotations(self, frame: int) -> Annotations:
+        return read_annotations(self.path, self.digest, frame)
+
+    @property
+    def images_folder(self) -> Path:
+        return self.path.parents[2] / _IMAGES_FOLDER / self.path.parent.name
+
+    def check_images_folder(self) -> None:
+        if not self.images_folder.is_dir():
+            raise InputError(
+                f"There are no camera images: {self.images_folder} is missing. Download them, or "
+                "add --render-cameras to draw stand-ins from the boxes and the map."
+            )
+
+
+class Moment(NamedTuple):
+    """The present frame of a scene."""
+
+    token: str
+    log: Log
+    frame: int
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a split asks for.
+
+    Attributes:
+        moments: The scenes that were found, log by log.
+        missing: The tokens that were not.
+        cause: Why they may be missing, in a sentence.
+        locations: The maps that the scenes need.
+    """
+
+    moments: list[Moment]
+    missing: list[str]
+    cause: str
+    locations: set[str]
+
+    @property
+    def shortfall(self) -> str:
+        """Says what was expected, found and missing."""
+        found, missing = len(self.moments), len(self.missing)
+        return (
+            f"Expected {found + missing:,} scenes, found {found:,}, missing {missing:,} "
+            f"({_some(self.missing)}). {self.cause}"
+        )
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The folder that holds `navsim_logs` and `sensor_blobs`, and the folder of nuPlan's maps."""
+
+    root: Path
+    maps_root: Path
+
+    @classmethod
+    def at(cls, root: Path | None) -> Dataset:
+        """The data set at `root`, or else at `OPENSCENE_DATA_ROOT`."""
+        given = root or os.environ.get("OPENSCENE_DATA_ROOT")
+        if not given:
+            raise InputError("Name the NAVSIM data with --data, or set OPENSCENE_DATA_ROOT.")
+        root = Path(given).expanduser().absolute()
+        if not (root / LOGS_FOLDER).is_dir():
+            raise InputError(f"{root} is no NAVSIM data root: it has no {LOGS_FOLDER} folder.")
+        maps_root = os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps"
+        return cls(root, Path(maps_root).expanduser().absolute())
+
+    def select(self, split: Split) -> Selection:
+        """Find a split's scenes, indexing each log the first time that it is seen."""
+        scene_filter = split.filter
+        paths, absent = self._log_paths(split)
+        problems = [f"Logs that are not there: {_some(absent)}."] if absent else []
+        wanted = None if scene_filter.tokens is None else set(scene_filter.tokens)
+        moments: dict[str, Moment] = {}
+        locations = set()
+        for log, index in _indexed(paths, problems):
+            for frame in scene_filter.present_frames(len(index.tokens)):
+                token = str(index.tokens[frame])
+                routed = index.has_route[frame] or not scene_filter.has_route
+                if routed and (wanted is None or token in wanted):
+                    moments[token] = Moment(token, log, frame)
+                    locations.add(index.locations[frame].decode())
+                if len(moments) == scene_filter.max_scenes:
+                    return Selection(list(moments.values()), [], "", locations)
+
+        cause = " ".join(problems[:_NAMES_SHOWN]) or (
+            "No log of the filter has a scene with enough frames and a route at these tokens."
+        )
+        missing = sorted((wanted or set()) - moments.keys())
+        if scene_filter.max_scenes:
+            missing = missing[: scene_filter.max_scenes - len(moments)]
+        selection = Selection(list(moments.values()), missing, cause, locations)
+        place = f"{split.path} in {self.root / LOGS_FOLDER / (split.data_split or '')}"
+        if not moments:
+            detail = selection.shortfall if missing else " ".join(problems[:_NAMES_SHOWN])
+            raise InputError(f"No scene matches {place}. {detail}".rstrip())
+        if problems and wanted is None:
+            raise InputError(f"Not all scenes of {place} can be listed. {cause}")
+        return selection
+
+    def check(self, split: Split, selection: Selection, rules: Rules) -> None:
+        """Refuse a split whose scenes are too short for the rules, or whose maps are not there."""
+        for key, needed in (
+            ("num_history_frames", PAST_FRAMES[rules] + 1),
+            ("num_future_frames", FUTURE_FRAMES[rules]),
+        ):
+            if (given := getattr(split.filter, key)) < needed:
+                raise InputError(
+                    f"{split.path}: {key} is {given}, but {rules.name.upper()} needs {needed}."
+                )
+        for location in sorted(selection.locations):
+            map_path(self.maps_root, location)
+
+    def lane_map(self, moment: Moment) -> LaneMap:
+        path = self._map_path(moment)
+        return read_map(path, content_digest(path))
+
+    def prepared_path(self, moment: Moment, rules: Rules) -> Path:
+        """Where a prepared scene is cached. Any change to its log or map changes this."""
+        map_digest = content_digest(self._map_path(moment))
+        key = key_of(moment.log.digest, map_digest, rules.version, PREPARATION_VERSION)
+        return cache_folder("navsim-scenes") / key / f"{moment.frame}.scene"
+
+    def scene(self, moment: Moment, rules: Rules) -> Scene:
+        """The scene from the cache, where it is put the first time."""
+        path = self.prepared_path(moment, rules)
+        with suppress(InputError, OSError):
+            return load_scene(path)
+        index = moment.log.frames()
+        frames = range(moment.frame, moment.frame + FUTURE_FRAMES[rules] + 1)
+        check_ego(moment, range(frames.start - PAST_FRAMES[rules], frames.stop))
+        annotations = [moment.log.annotations(frame) for frame in frames]
+        scene = prepare_scene(index, moment.frame, annotations, self.lane_map(moment), rules)
+        save_scene(scene, path)
+        return scene
+
+    def _map_path(self, moment: Moment) -> Path:
+        location = moment.log.frames().locations[moment.frame]
+        return map_path(self.maps_root, location.decode())
+
+    def _log_paths(self, split: Split) -> tuple[list[Path], list[str]]:
+        """The split's log files in order of name, and the names of those that are absent."""
+        logs, names = self.root / LOGS_FOLDER, split.filter.log_names
+        found = sorted(logs.glob(f"{split.data_split or '*'}/[!.]*.pkl"), reverse=True)
+        folders = sorted({path.parent.name for path in found})
+        if len(folders) > 1 and names is None and split.filter.tokens is None:
+            raise InputError(
+                f"{split.path} does not say which folder of {logs} it is for. "
+                f"Add a line `data_split:` with one of {', '.join(folders)}."
+            )
+        by_name = {path.stem: path for path in found}
+        wanted = sorted(by_name if names is None else set(names))
+        return (
+            [by_name[name] for name in wanted if name in by_name],
+            [name for name in wanted if name not in by_name],
+        )
+
+
+def check_ego(moment: Moment, frames: range) -> None:
+    """Refuse frames in which the ego's pose or motion is not a number, or time does not advance."""
+    index = moment.log.frames()
+    for frame in frames:
+        if not (np.abs(index.ego_states[frame]) < MAX_MAGNITUDE).all():
+            cause = "the ego's pose or motion is not a finite number"
+        elif frame > frames.start and index.timestamps_us[frame] <= index.timestamps_us[frame - 1]:
+            cause = "the timestamp is not after the previous frame's"
+        else:
+            continue
+        raise InputError(f"{moment.log.path}, frame {index.tokens[frame]}: {cause}.")
+
+
+def _indexed(paths: list[Path], problems: list[str]) -> Iterator[tuple[Log, LogIndex]]:
+    """Each readable log. Why the others are not is added to `problems`."""
+    console = Console(stderr=True)
+    hidden = not console.is_terminal
+    for path in track(paths, "Indexing logs", console=console, transient=True, disable=hidden):
+        try:
+            log = Log(path, content_digest(path))
+            yield log, log.frames()
+        except InputError as error:
+            problems.append(str(error))
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

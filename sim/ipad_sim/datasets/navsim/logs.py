@@ -1,0 +1,208 @@
+"""OpenScene logs: pickled lists of frames, 0.5 s apart.
+
+A log is slow to unpickle, so all that choosing scenes and feeding planners needs is kept in a small
+cached index. Annotations are read from the log itself, when a scene is prepared or rendered.
+"""
+
+from __future__ import annotations
+
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ipad_sim.arrays import Bools, Floats, Ints
+from ipad_sim.datasets.navsim.digests import key_of
+from ipad_sim.errors import InputError
+from ipad_sim.files import atomic_path, cache_folder
+from ipad_sim.geometry import HEADING, to_local, to_world
+from ipad_sim.pickles import read_pickle
+from ipad_sim.planning import Command
+from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
+from ipad_sim.scene import AY, MAX_MAGNITUDE, STATE_SIZE, VX
+
+FRAME_PERIOD_S = 0.5
+NAME_PATTERN = r"^\w[\w .+=@-]{0,199}$"
+"""A token, or the name of a log or map. It cannot lead out of a folder or start a formula."""
+
+CAMERA_KEYS = {
+    "front": "CAM_F0",
+    "front_left": "CAM_L0",
+    "front_right": "CAM_R0",
+    "left": "CAM_L1",
+    "right": "CAM_R1",
+    "back_left": "CAM_L2",
+    "back_right": "CAM_R2",
+    "back": "CAM_B0",
+}
+COMMANDS = (Command.LEFT, Command.STRAIGHT, Command.RIGHT, Command.UNKNOWN)
+"""In the order of a frame's one-hot `driving_command`."""
+
+_INDEX_VERSION = 1
+_DRIVEN_POSES = 8
+_KINDS = {kind.name.lower(): kind for kind in ObjectKind}
+_BOX_POSE, _BOX_SIZE = [0, 1, 6], slice(3, 6)
+_NO_CAMERA = {
+    "data_path": "",
+    "cam_intrinsic": np.eye(3),
+    "sensor2lidar_rotation": np.eye(3),
+    "sensor2lidar_translation": np.zeros(3),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class LogIndex:
+    """F frames of one log, without their annotations. C counts `CAMERA_KEYS`, in their order.
+
+    Attributes:
+        tokens: (F,).
+        locations: (F,), the name of the map.
+        timestamps_us: (F,).
+        has_route: (F,).
+        ego_states: (F, 11), in the map's frame.
+        commands: (F,) of `Command`.
+        image_paths: (F, C) UTF-8, within the sensor folder; empty where a frame lacks the camera.
+        rig_indices: (F,), into `rigs`.
+        rigs: (R, C, 3, 7), each camera's intrinsic matrix, rotation and translation side by side.
+    """
+
+    tokens: NDArray[np.str_]
+    locations: NDArray[np.bytes_]
+    timestamps_us: Ints
+    has_route: Bools
+    ego_states: Floats
+    commands: Ints
+    image_paths: NDArray[np.bytes_]
+    rig_indices: Ints
+    rigs: Floats
+
+    def driven(self, frame: int) -> Floats:
+        """The human's poses (8, 3) over the 4 s after a frame, in its ego frame."""
+        poses = self.ego_states[frame : frame + 1 + _DRIVEN_POSES, : HEADING + 1]
+        return to_local(poses[1:], poses[0])
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """What one frame says of the ego's surroundings."""
+
+    objects: Objects
+    route_ids: list[int]
+    red_lane_ids: set[int]
+
+
+@lru_cache(maxsize=2)
+def read_index(path: Path, digest: str) -> LogIndex:
+    """The index of the log whose content has this digest. A damaged one is built again."""
+    cached = cache_folder("navsim-logs") / f"{key_of(digest, _INDEX_VERSION)}.npz"
+    with (
+        suppress(OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile),
+        cached.open("rb") as stored,
+        np.load(stored) as arrays,
+    ):
+        return LogIndex(**arrays)
+    with _malformed(str(path)):
+        index = _build_index(_read_frames(path, digest))
+    with atomic_path(cached) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, **vars(index))
+    return index
+
+
+def read_annotations(path: Path, digest: str, frame_index: int) -> Annotations:
+    """One frame's boxes, in the map's frame, with its route and red lights."""
+    frame = _read_frames(path, digest)[frame_index]
+    pose = read_index(path, digest).ego_states[frame_index, : HEADING + 1]
+    with _malformed(f"{path}, frame {frame['token']},"):
+        return Annotations(
+            _objects(frame["anns"], pose),
+            [int(block_id) for block_id in frame["roadblock_ids"]],
+            {int(lane_id) for lane_id, is_red in frame["traffic_lights"] if is_red},
+        )
+
+
+@contextmanager
+def _malformed(place: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (LookupError, ValueError, TypeError, AttributeError, OverflowError) as error:
+        cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
+        raise InputError(f"{place} does not follow OpenScene's layout: {cause}.") from None
+
+
+@lru_cache(maxsize=1)
+def _read_frames(path: Path, digest: str) -> list[dict[str, Any]]:
+    frames = read_pickle(path, "a NAVSIM log")
+    if not isinstance(frames, list) or not all(isinstance(frame, dict) for frame in frames):
+        raise InputError(f"{path} is not a NAVSIM log, which is a list of frames.")
+    return frames
+
+
+def _build_index(frames: list[dict[str, Any]]) -> LogIndex:
+    def column(rows: list[Any], key: str, *shape: int, dtype: type = float) -> NDArray[Any]:
+        return np.array([row[key] for row in rows], dtype=dtype).reshape(len(rows), *shape)
+
+    for name in {frame[key] for frame in frames for key in ("token", "map_location")}:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise ValueError(f"{name[:80]!r} is no valid token or map name")
+    states = np.zeros((len(frames), STATE_SIZE))
+    states[:, :HEADING] = column(frames, "ego2global_translation", 3)[:, :HEADING]
+    states[:, HEADING] = _yaw(column(frames, "ego2global_rotation", 4))
+    states[:, VX : AY + 1] = column(frames, "ego_dynamic_state", 4).astype(np.float32)
+
+    cameras = [
+        frame.get("cams", {}).get(key, _NO_CAMERA)
+        for frame in frames
+        for key in CAMERA_KEYS.values()
+    ]
+    calibrations = np.concatenate(
+        [
+            column(cameras, "cam_intrinsic", 3, 3),
+            column(cameras, "sensor2lidar_rotation", 3, 3),
+            column(cameras, "sensor2lidar_translation", 3, 1),
+        ],
+        axis=-1,
+    ).reshape(len(frames), len(CAMERA_KEYS), 3, 7)
+    changes = np.ones(len(frames), dtype=bool)
+    changes[1:] = (calibrations[1:] != calibrations[:-1]).any(axis=(1, 2, 3))
+    image_paths = np.array([camera["data_path"].encode() for camera in cameras], dtype=bytes)
+    return LogIndex(
+        tokens=column(frames, "token", dtype=str),
+        locations=column(frames, "map_location", dtype=bytes),
+        timestamps_us=column(frames, "timestamp", dtype=np.int64),
+        has_route=np.array([len(frame["roadblock_ids"]) > 0 for frame in frames]),
+        ego_states=states,
+        commands=np.array(COMMANDS)[column(frames, "driving_command", 4).argmax(axis=1)],
+        image_paths=image_paths.reshape(len(frames), len(CAMERA_KEYS)),
+        rig_indices=np.cumsum(changes) - 1,
+        rigs=calibrations[changes],
+    )
+
+
+def _yaw(quaternions: Floats) -> Floats:
+    """As pyquaternion, and so NAVSIM, has it: the usual formula adds x y."""
+    with np.errstate(invalid="ignore"):
+        w, x, y, z = (quaternions / np.linalg.norm(quaternions, axis=1, keepdims=True)).T
+    return np.asarray(np.arctan2(2 * (w * z - x * y), 1 - 2 * (y**2 + z**2)))
+
+
+def _objects(annotations: dict[str, Any], ego_pose: Floats) -> Objects:
+    ids = tuple(map(str, annotations["track_tokens"]))
+    kinds = np.array([_KINDS[name] for name in annotations["gt_names"]], int).reshape(len(ids))
+    boxes = np.array(annotations["gt_boxes"], dtype=float).reshape(len(ids), 7)
+    velocities = np.array(annotations["gt_velocity_3d"], dtype=float).reshape(len(ids), 3)
+    vx, vy = np.where(kinds <= ObjectKind.BICYCLE, velocities[:, :2].T, 0.0)
+    if not (np.abs(np.column_stack([boxes, vx, vy])) < MAX_MAGNITUDE).all():
+        raise ValueError("a box or its velocity is not a finite number")
+    poses = boxes[:, _BOX_POSE]
+    forward = vx * np.cos(poses[:, HEADING]) + vy * np.sin(poses[:, HEADING]) > 0
+    speeds_mps = np.where(forward, 1.0, -1.0) * np.hypot(vx, vy)
+    return Objects(ids, kinds, to_world(poses, ego_pose), boxes[:, _BOX_SIZE], speeds_mps)

@@ -1,0 +1,96 @@
+"""A scene from a log and a map: what NAVSIM's metric caching does."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from ipad_sim.datasets.navsim.logs import Annotations, LogIndex
+from ipad_sim.errors import InputError
+from ipad_sim.replay.comfort import sample_past
+from ipad_sim.replay.pdm_closed.forecast import Objects
+from ipad_sim.replay.pdm_closed.lane_map import Block, LaneMap
+from ipad_sim.replay.pdm_closed.planner import plan
+from ipad_sim.replay.rules import EPDMS, PDMS, Rules
+from ipad_sim.replay.scorer import with_reference
+from ipad_sim.scene import Polygons, Scene, StopAreas, Tracks
+
+PREPARATION_VERSION = 1
+"""Part of every prepared scene's cache key. Raise it when the same files give another scene."""
+
+PAST_FRAMES = {PDMS: 0, EPDMS: 3}
+FUTURE_FRAMES = {PDMS: 10, EPDMS: 8}
+
+_STEPS_PER_FRAME = 5
+
+
+def prepare_scene(
+    log: LogIndex, present: int, frames: Sequence[Annotations], lane_map: LaneMap, rules: Rules
+) -> Scene:
+    """The scene at a log's frame, given the annotations of it and of the `FUTURE_FRAMES` after."""
+    route = lane_map.route(frames[0].route_ids)
+    if not route:
+        raise InputError("The scene has no route. Set has_route: true in the scene filter.")
+    state = log.ego_states[present]
+    reference, scene = plan(
+        lane_map, route, state, frames[0].objects, frames[0].red_lane_ids, rules
+    )
+    scene = replace(
+        scene,
+        tracks=_tracks([frame.objects for frame in frames]),
+        expert_poses=log.driven(present),
+        token=str(log.tokens[present]),
+        timestamp_us=int(log.timestamps_us[present]),
+    )
+    if rules == EPDMS:
+        past = slice(present - PAST_FRAMES[rules], present + 1)
+        scene = replace(
+            scene,
+            red_lights=_red_lights(route, frames),
+            past_states=sample_past(log.timestamps_us[past], log.ego_states[past]),
+        )
+    return with_reference(scene, reference, rules)
+
+
+def _tracks(frames: Sequence[Objects]) -> Tracks:
+    """Tracks from their first sighting to their last, with gaps bridged."""
+    rows: dict[str, int] = {}
+    track_of = np.array([rows.setdefault(id_, len(rows)) for f in frames for id_ in f.ids], int)
+    frame_of = np.repeat(np.arange(len(frames)), [len(frame.ids) for frame in frames])
+    seen = np.concatenate([frame.poses for frame in frames])
+
+    # With the sightings in track order on one long time axis, one interpolation serves them all.
+    step_count = (len(frames) - 1) * _STEPS_PER_FRAME + 1
+    times = track_of * step_count + frame_of * _STEPS_PER_FRAME
+    times, order = np.unique(times, return_index=True)
+    grid = np.arange(len(rows) * step_count).reshape(len(rows), step_count)
+    first = np.searchsorted(times, grid[:, 0])
+    last = np.searchsorted(times, grid[:, -1], side="right") - 1
+    poses = np.empty((len(rows), step_count, 3))
+    if rows:
+        x, y, heading = seen[order].T
+        poses = np.stack([np.interp(grid, times, v) for v in (x, y, np.unwrap(heading))], axis=-1)
+    poses[(grid < times[first, None]) | (grid > times[last, None])] = np.nan
+    # Official quirk: what is seen only once stands there throughout.
+    poses[first == last] = seen[order[first[first == last]], None]
+
+    debuts = order[first]
+    return Tracks(
+        poses,
+        np.concatenate([frame.sizes_m for frame in frames])[debuts, :2],
+        np.concatenate([frame.is_agent for frame in frames])[debuts],
+        np.abs(np.concatenate([frame.speeds_mps for frame in frames])[debuts]),
+        tuple(rows),
+    )
+
+
+def _red_lights(logged_route: list[Block], frames: Sequence[Annotations]) -> StopAreas:
+    ever_red = set().union(*(frame.red_lane_ids for frame in frames))
+    lanes = [lane for block in logged_route for lane in block.lanes if lane.id in ever_red]
+    red = np.array([[lane.id in frame.red_lane_ids for frame in frames] for lane in lanes], bool)
+    steps = np.repeat(red.reshape(len(lanes), len(frames)), _STEPS_PER_FRAME, axis=1)
+    return StopAreas(
+        Polygons.from_shapely([lane.polygon for lane in lanes]), steps[:, : 1 - _STEPS_PER_FRAME]
+    )

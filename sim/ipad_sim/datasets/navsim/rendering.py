@@ -1,0 +1,104 @@
+"""Stand-in camera images for logs that have none, drawn from the boxes and the map."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from ipad_sim.arrays import Floats, Image
+from ipad_sim.cameras import Camera
+from ipad_sim.datasets.navsim.dataset import Dataset, Moment
+from ipad_sim.geometry import HEADING, to_local
+from ipad_sim.render import meshes
+from ipad_sim.render.look import Look
+from ipad_sim.render.renderer import Renderer
+from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
+from ipad_sim.replay.pdm_closed.lane_map import LaneMap
+from ipad_sim.world.state import ActorKind, Actors
+
+_REACH_M = 100.0
+_LINE_WIDTH_M = 0.12
+_OUTLINE_TOLERANCE_M = 0.03
+_LANE_END_M = 0.5
+_TRUCK_LENGTH_M = 6.5
+_ACTOR_KINDS = {
+    ObjectKind.VEHICLE: ActorKind.CAR,
+    ObjectKind.PEDESTRIAN: ActorKind.WALKER,
+    ObjectKind.BICYCLE: ActorKind.BICYCLE,
+    ObjectKind.TRAFFIC_CONE: ActorKind.CONE,
+    ObjectKind.BARRIER: ActorKind.BARRIER,
+    ObjectKind.CZONE_SIGN: ActorKind.WARNING_SIGN,
+    ObjectKind.GENERIC_OBJECT: ActorKind.PROP,
+}
+
+
+class LogRenderer:
+    """Draws level ground, lane edges and objects at noon. Maps hold no traffic-light heads."""
+
+    def __init__(self, dataset: Dataset, cameras: Sequence[Camera]) -> None:
+        self.cameras = tuple(cameras)
+        self._dataset = dataset
+        self._renderer = Renderer(cameras, Look.of())
+
+    def render(self, moment: Moment) -> dict[str, Image]:
+        pose = moment.log.frames().ego_states[moment.frame, : HEADING + 1]
+        return self._renderer.render(
+            _scenery(self._dataset.lane_map(moment), pose),
+            _actors(moment.log.annotations(moment.frame).objects, pose),
+        )
+
+
+def _scenery(lane_map: LaneMap, pose: Floats) -> meshes.Scenery:
+    """The ground about the ego, in its frame."""
+
+    def localised(shapes: Sequence[shapely.Geometry]) -> Sequence[shapely.Geometry]:
+        moved = shapely.transform(np.array(shapes, dtype=object), lambda xy: to_local(xy, pose))
+        return list(shapely.simplify(moved, _OUTLINE_TOLERANCE_M))
+
+    def ground(polygons: list[shapely.Polygon], surface: meshes.Surface) -> meshes.Mesh:
+        valid = shapely.buffer(np.array(localised(polygons), dtype=object), 0.0)
+        return meshes.ground(meshes.polygon_triangles(valid), surface)
+
+    point = pose[:HEADING]
+    blocks = lane_map.blocks_near(point, _REACH_M)
+    roads = [block.polygon for block in blocks] + lane_map.intersections_near(point, _REACH_M)
+    mesh = meshes.join(
+        [
+            ground(lane_map.car_parks_near(point, _REACH_M), meshes.Surface.PARKING),
+            ground(roads, meshes.Surface.ROAD),
+        ]
+    )
+    paint = [meshes.Paint()]
+    for lane in (lane for block in blocks if not block.is_connector for lane in block.lanes):
+        outline, baseline = localised([lane.polygon.boundary, lane.baseline])
+        for ring in shapely.get_parts(outline):
+            paint += _lane_edges(shapely.get_coordinates(ring), baseline)
+    return meshes.Scenery(mesh, meshes.join(paint))
+
+
+def _lane_edges(ring: Floats, baseline: shapely.LineString | None) -> list[meshes.Paint]:
+    """Paint along a lane's outline (N, 2), but not across its ends, where the baseline meets it."""
+    points = np.column_stack([ring, np.zeros(len(ring))])
+    edges = np.stack([points[:-1], points[1:]], axis=1)
+    is_side = shapely.distance(shapely.linestrings(edges), baseline) > _LANE_END_M
+    return [meshes.stripe(edge, _LINE_WIDTH_M) for edge in edges[is_side]]
+
+
+def _actors(objects: Objects, pose: Floats) -> Actors:
+    count = len(objects.ids)
+    kinds = np.array([_ACTOR_KINDS[kind] for kind in objects.kinds], dtype=int)
+    kinds[(kinds == ActorKind.CAR) & (objects.sizes_m[:, 0] > _TRUCK_LENGTH_M)] = ActorKind.TRUCK
+    colours = [list(zlib.crc32(id_.encode()).to_bytes(4, "big")[:3]) for id_ in objects.ids]
+    return Actors(
+        ids=np.arange(1, count + 1),
+        kinds=kinds,
+        poses=to_local(objects.poses, pose),
+        elevations_m=np.zeros(count),
+        pitches_rad=np.zeros(count),
+        sizes_m=objects.sizes_m,
+        speeds_mps=objects.speeds_mps,
+        colours=np.array(colours, dtype=int).reshape(count, 3),
+    )

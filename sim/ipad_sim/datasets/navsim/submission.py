@@ -1,0 +1,99 @@
+"""NAVSIM's `submission.pkl`: one plan for each token, as pickled objects of NAVSIM's classes."""
+
+from __future__ import annotations
+
+import math
+import pickle
+import pickletools
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ipad_sim.errors import InputError
+from ipad_sim.files import write_bytes
+from ipad_sim.pickles import read_pickle
+from ipad_sim.planning import Plan
+
+_TRAJECTORY = "navsim.common.dataclasses.Trajectory"
+_SAMPLING = "nuplan.planning.simulation.trajectory.trajectory_sampling.TrajectorySampling"
+_MAX_BYTES = 512 << 20
+_PROTOCOL = 3
+"""The last that has no frames and names classes in plain text, so that pickles can be spliced."""
+
+
+def read_submission(path: Path) -> dict[str, Plan | str]:
+    """By token, the plan, or a sentence that says what is wrong with it."""
+    content = read_pickle(
+        path, "a NAVSIM submission", records={_TRAJECTORY, _SAMPLING}, max_bytes=_MAX_BYTES
+    )
+    if not isinstance(content, dict):
+        content = {}
+    second_stage = content.get("second_stage_predictions")
+    if isinstance(second_stage, list) and any(isinstance(s, dict) and s for s in second_stage):
+        raise InputError(f"{path} is a submission for two-stage EPDMS, which is not supported.")
+    seeds = content.get("predictions", content.get("first_stage_predictions"))
+    if not (isinstance(seeds, list) and len(seeds) == 1 and isinstance(seeds[0], dict)):
+        raise InputError(
+            f"{path} is not a NAVSIM submission, whose 'predictions' are a list of one dictionary "
+            "from token to Trajectory."
+        )
+    return {str(token): _plan(trajectory, path) for token, trajectory in seeds[0].items()}
+
+
+def _plan(trajectory: Any, path: Path) -> Plan | str:
+    try:
+        sampling = trajectory.trajectory_sampling
+        plan = Plan(np.array(trajectory.poses, dtype=float), float(sampling.interval_length))
+        horizon_s = len(plan.poses) * plan.dt_s
+        if sampling.num_poses != len(plan.poses) or not math.isclose(
+            sampling.time_horizon, horizon_s, rel_tol=1e-6
+        ):
+            raise ValueError(
+                f"it has {len(plan.poses)} poses {plan.dt_s:g} s apart, but its sampling says "
+                f"{sampling.num_poses} over {sampling.time_horizon:g} s"
+            )
+    except (AttributeError, TypeError, ValueError, OverflowError) as error:
+        return f"Its trajectory in {path} is not valid: {str(error).rstrip('.')}."
+    return plan
+
+
+def write_submission(
+    path: Path, about: Mapping[str, str], plans: Iterable[tuple[str, Plan]]
+) -> None:
+    """Write a v1.1 submission that loads under NumPy 1 and 2, without importing NAVSIM.
+
+    Args:
+        about: `team_name`, `authors`, `email`, `institution` and `country / region`.
+        plans: Each token with its plan, whose timing is kept.
+    """
+    predictions = _dict((token, _trajectory(plan)) for token, plan in plans)
+    fields = {name: _value(text) for name, text in about.items()}
+    fields["predictions"] = pickle.EMPTY_LIST + predictions + pickle.APPEND
+    header = pickle.PROTO + bytes([_PROTOCOL])
+    write_bytes(path, header + _dict(fields.items()) + pickle.STOP)
+
+
+def _trajectory(plan: Plan) -> bytes:
+    count = len(plan.poses)
+    timing = {"num_poses": count, "time_horizon": count * plan.dt_s, "interval_length": plan.dt_s}
+    # NumPy 2 still answers to the module's old name, but NumPy 1.23 does not know the new one.
+    poses = _value(np.array(plan.poses)).replace(b"numpy._core.", b"numpy.core.", 1)
+    sampling = _object(_SAMPLING, _value(timing))
+    return _object(_TRAJECTORY, _dict([("poses", poses), ("trajectory_sampling", sampling)]))
+
+
+def _value(value: object) -> bytes:
+    """The opcodes that build a value, without a pickle's first and last."""
+    return pickletools.optimize(pickle.dumps(value, _PROTOCOL))[2:-1]
+
+
+def _dict(items: Iterable[tuple[str, bytes]]) -> bytes:
+    return pickle.EMPTY_DICT + b"".join(_value(key) + code + pickle.SETITEM for key, code in items)
+
+
+def _object(dotted_class: str, attributes: bytes) -> bytes:
+    module, _, name = dotted_class.rpartition(".")
+    blank = pickle.GLOBAL + f"{module}\n{name}\n".encode() + pickle.EMPTY_TUPLE + pickle.NEWOBJ
+    return blank + attributes + pickle.BUILD

@@ -1,0 +1,71 @@
+"""The objects of one moment, and where PDM-Closed expects them to go."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import shapely
+
+from ipad_sim.arrays import Bools, Floats, Ints
+from ipad_sim.geometry import HEADING, box_corners
+
+_RADIUS_M = 100.0
+
+
+class ObjectKind(IntEnum):
+    """nuPlan's object types, under the names that logs give them."""
+
+    VEHICLE = 0
+    PEDESTRIAN = 1
+    BICYCLE = 2
+    TRAFFIC_CONE = 3
+    BARRIER = 4
+    CZONE_SIGN = 5
+    GENERIC_OBJECT = 6
+
+
+_NEAREST_AGENTS = {ObjectKind.VEHICLE: 50, ObjectKind.PEDESTRIAN: 25, ObjectKind.BICYCLE: 10}
+_NEAREST_STATIC = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Objects:
+    """A annotated boxes, in the world frame.
+
+    Attributes:
+        ids: (A,) track tokens.
+        kinds: (A,) of `ObjectKind`.
+        poses: (A, 3), of the centres.
+        sizes_m: (A, 3) length, width, height.
+        speeds_mps: (A,), negative for an agent that moves backward; zero for what is no agent.
+    """
+
+    ids: tuple[str, ...]
+    kinds: Ints
+    poses: Floats
+    sizes_m: Floats
+    speeds_mps: Floats
+
+    @property
+    def is_agent(self) -> Bools:
+        return self.kinds <= ObjectKind.BICYCLE
+
+
+def heeded(objects: Objects, ego_centre: Floats, ego_box: shapely.Polygon) -> Ints:
+    """Indices of the nearest objects of each kind, less those that touch the ego."""
+    distances_m = np.linalg.norm(objects.poses[:, :HEADING] - ego_centre[:HEADING], axis=1)
+    near = np.argsort(distances_m)[: np.count_nonzero(distances_m <= _RADIUS_M)]
+    groups = [near[~objects.is_agent[near]][:_NEAREST_STATIC]]
+    groups += [near[objects.kinds[near] == kind][:most] for kind, most in _NEAREST_AGENTS.items()]
+    chosen = np.concatenate(groups)
+    boxes = shapely.polygons(box_corners(objects.poses[chosen], objects.sizes_m[chosen]))
+    return chosen[~shapely.intersects(ego_box, boxes)]
+
+
+def extrapolate(poses: Floats, speeds_mps: Floats, times_s: Floats) -> Floats:
+    """Poses (T, A, 3) of boxes (A, 3) that keep their heading and signed speed."""
+    headings = poses[:, HEADING]
+    directions = np.column_stack([np.cos(headings), np.sin(headings), np.zeros(len(poses))])
+    return poses + times_s[:, None, None] * (directions * speeds_mps[:, None])

@@ -1,0 +1,102 @@
+"""A road network as nuPlan models it: lanes, grouped side by side into blocks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import shapely
+
+from ipad_sim.arrays import Floats
+from ipad_sim.errors import InputError
+
+
+@dataclass(eq=False)
+class Lane:
+    """A lane, or a connector that leads from one lane to another."""
+
+    id: int
+    block_id: int
+    polygon: shapely.Polygon
+    baseline: shapely.LineString | None
+    speed_limit_mps: float | None
+    successors: list[Lane] = field(default_factory=list, repr=False)
+
+    @cached_property
+    def poses(self) -> Floats:
+        """(N, 3), the baseline's vertices, each heading for the next."""
+        points = shapely.get_coordinates(self.baseline)
+        if len(points) < 2:
+            raise InputError(f"Lane {self.id} has no baseline path in the map.")
+        steps = np.diff(points, axis=0)
+        headings = np.arctan2(steps[:, 1], steps[:, 0])
+        return np.column_stack([points, np.append(headings, headings[-1])])
+
+    @property
+    def length_m(self) -> float:
+        return float(shapely.length(self.baseline))
+
+
+@dataclass(eq=False)
+class Block:
+    """A roadblock or a roadblock connector. Routes are lists of these."""
+
+    id: int
+    polygon: shapely.Polygon
+    is_connector: bool
+    lanes: list[Lane] = field(default_factory=list, repr=False)
+    successors: list[Block] = field(default_factory=list, repr=False)
+    predecessors: list[Block] = field(default_factory=list, repr=False)
+
+
+class LaneMap:
+    """One city. Queries answer in the map file's order, which breaks PDM-Closed's ties."""
+
+    def __init__(
+        self,
+        blocks: Iterable[Block],
+        intersections: Iterable[shapely.Polygon],
+        car_parks: Iterable[shapely.Polygon],
+    ) -> None:
+        self._blocks = list(blocks)
+        self._block_by_id = {block.id: block for block in self._blocks}
+        self._block_tree = shapely.STRtree([block.polygon for block in self._blocks])
+        self._intersection_tree = shapely.STRtree(list(intersections))
+        self._car_park_tree = shapely.STRtree(list(car_parks))
+
+    def route(self, block_ids: Iterable[int]) -> list[Block]:
+        """The blocks with these ids, without repeats."""
+        try:
+            return [self._block_by_id[block_id] for block_id in dict.fromkeys(block_ids)]
+        except KeyError as error:
+            raise InputError(
+                f"The route's roadblock {error} is not in the map. "
+                "Check that the maps are the ones that came with these logs."
+            ) from None
+
+    def blocks_near(self, point: Floats, reach_m: float) -> list[Block]:
+        """The blocks that meet a square of half-width `reach_m` about the point (2,)."""
+        return [self._blocks[index] for index in _meeting(self._block_tree, point, reach_m)]
+
+    def nearest_blocks(self, point: Floats) -> list[Block]:
+        """The roadblock, then the connector, that is nearest to the point (2,)."""
+        distances = shapely.distance(self._block_tree.geometries, shapely.Point(point))
+        nearest: dict[bool, Block] = {}
+        for index in np.argsort(distances, kind="stable"):
+            nearest.setdefault(self._blocks[index].is_connector, self._blocks[index])
+        return [nearest[is_connector] for is_connector in sorted(nearest)]
+
+    def intersections_near(self, point: Floats, reach_m: float) -> list[shapely.Polygon]:
+        tree = self._intersection_tree
+        return list(tree.geometries[_meeting(tree, point, reach_m)])
+
+    def car_parks_near(self, point: Floats, reach_m: float) -> list[shapely.Polygon]:
+        tree = self._car_park_tree
+        return list(tree.geometries[_meeting(tree, point, reach_m)])
+
+
+def _meeting(tree: shapely.STRtree, point: Floats, reach_m: float) -> list[int]:
+    square = shapely.box(*(point - reach_m), *(point + reach_m))
+    return sorted(tree.query(square, predicate="intersects").tolist())
