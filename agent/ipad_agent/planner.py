@@ -19,6 +19,7 @@ class IpadPlanner(Planner):
     def __init__(self, checkpoint: Checkpoint, *, device: str = "cpu") -> None:
         self.description = description = checkpoint.description
         self.cameras = tuple(stored.camera() for stored in description.rig)
+        self.replan_period_s = description.model.replan_period_s
         self.needs_target_point = description.model.needs_target_point
         self.image_source = description.image_source
         self._preprocessor = Preprocessor(description.model)

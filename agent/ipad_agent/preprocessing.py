@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -12,7 +13,7 @@ from ipad_agent.model.config import ModelConfig, Status
 from ipad_agent.model.layout import Layout
 from ipad_agent.model.network import Inputs
 from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import rotation_matrix
+from ipad_sim.cameras import Camera, rotation_matrix
 from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y, rotate, to_local, to_world
 from ipad_sim.jpeg import decode_jpeg, encode_jpeg
@@ -70,8 +71,7 @@ class Preprocessor:
             if self.config.colour_order == "bgr":
                 image = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8)
             sheets[window.rows, window.columns] = image
-            camera = observation.cameras[view.name].resized(view.width, view.height)
-            matrices.append(camera.image_from_ego[:3])
+            matrices.append(_projection(observation.cameras[view.name], view.width, view.height))
         return Prepared(
             sheets.reshape(count, height, width, 3),
             (np.stack(matrices) @ self.ego_from_frame).astype(np.float32),
@@ -132,6 +132,11 @@ class Preprocessor:
 def stack(samples: Sequence[Prepared]) -> Inputs:
     """Make a batch."""
     return Inputs(*(torch.from_numpy(np.stack(parts)) for parts in zip(*samples, strict=True)))
+
+
+@lru_cache(maxsize=32)
+def _projection(camera: Camera, width: int, height: int) -> Floats:
+    return camera.resized(width, height).image_from_ego[:3]
 
 
 def _one_hot(index: int, size: int) -> list[float]:

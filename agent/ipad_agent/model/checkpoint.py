@@ -44,17 +44,10 @@ class StoredCamera(Document):
 
     @classmethod
     def of(cls, camera: Camera) -> "StoredCamera":
-        return cls(
-            name=camera.name,
-            width=camera.width,
-            height=camera.height,
-            intrinsic=camera.intrinsic.tolist(),
-            ego_from_camera=camera.ego_from_camera.tolist(),
-        )
+        return cls(**camera.to_json())
 
     def camera(self) -> Camera:
-        intrinsic, pose = np.array(self.intrinsic), np.array(self.ego_from_camera)
-        return Camera(self.name, self.width, self.height, intrinsic, pose)
+        return Camera.from_json(self.model_dump())
 
 
 class Description(Document):

@@ -46,6 +46,8 @@ class ModelConfig(Document):
     status: Status = Status.SCALED
     target_optional: bool = False
     """Whether it can do without the target point; for the `scaled` status."""
+    replan_period_s: float = Field(0.1, ge=0.05, le=3)
+    """Time between plans in closed loop, a multiple of 0.05."""
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The network's own frame, as a pose in the ego frame. Its poses are those of that point."""
     origin_height_m: float = 0.0
@@ -202,6 +204,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {
         "views": _views("front", 384, 96) + _views("left right back", 128, 48),
         "target_optional": True,
+        "replan_period_s": 0.2,
         "patch": 4,
         "widths": (16, 32, 64),
         "depths": (0, 1, 2),

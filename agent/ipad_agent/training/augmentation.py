@@ -1,14 +1,12 @@
-"""Random changes to training images."""
+"""Random changes to training images, in place."""
 
 import math
-from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from ipad_agent.model.encoder import IMAGENET_MEAN
 from ipad_sim.arrays import Floats, Image
-from ipad_sim.planning import Observation
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _GREY = np.tile(_LUMA, (3, 1))
@@ -17,14 +15,11 @@ _HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE_RAD = 32.0, 0.5, 0.5, math.radians(18)
 
 
-def recolour(observation: Observation, strength: float, rng: np.random.Generator) -> Observation:
-    """Change brightness, contrast, saturation and hue, each half the time, alike in all cameras."""
+def recolour(sheets: Image, strength: float, rng: np.random.Generator) -> None:
+    """Change the brightness, contrast, saturation and hue of sheets, each half of the time."""
     matrix = _colour_matrix(strength * rng.uniform(-1, 1, 4) * (rng.random(4) < 0.5))
-    images = {
-        name: np.asarray(cv2.transform(image, matrix), np.uint8)
-        for name, image in observation.images.items()
-    }
-    return replace(observation, images=images)
+    for sheet in sheets:
+        cv2.transform(sheet, matrix, dst=sheet)
 
 
 def _colour_matrix(amounts: Floats) -> Floats:

@@ -87,12 +87,12 @@ class Samples:
         prepared = []
         for sample, rng in zip(samples, rngs, strict=True):
             observation = sample.observation
-            if augmentation.colour:
-                observation = recolour(observation, augmentation.colour, rng)
             if rng.random() < augmentation.hide_target:
                 observation = replace(observation, target_point_m=None)
             hide_speed = rng.random() < augmentation.hide_speed
             prepared.append(self.preprocessor.prepare(observation, hide_speed=hide_speed))
+            if augmentation.colour:
+                recolour(prepared[-1].sheets, augmentation.colour, rng)
             if len(sample.expert_poses) < config.poses:
                 raise InputError(
                     f"{sample.name} has {len(sample.expert_poses)} expert poses, "

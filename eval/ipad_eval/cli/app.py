@@ -2,7 +2,7 @@
 
 import typer
 
-from ipad_eval.cli import drive, towns
+from ipad_eval.cli import convert, drive, towns, train
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -14,3 +14,5 @@ def ipad() -> None:
 
 app.command()(drive.drive)
 app.command()(towns.towns)
+app.command()(train.train)
+app.command()(convert.convert)
