@@ -159,7 +159,7 @@ def _prop() -> Model:
 
 
 def _car_door() -> Model:
-    layers = [((0.15, 0.66), None), ((0.66, 0.94), _GLASS), ((0.94, 1), None)]
+    layers = [((0, 0.66), None), ((0.66, 0.94), _GLASS), ((0.94, 1), None)]
     return Model([solid(box(_FULL, _FULL, z), colour) for z, colour in layers])
 
 

@@ -263,6 +263,16 @@ def _cover_row(corners: Floats, count: int, v: int, changes: Floats) -> tuple[in
 
 
 @compiled
+def _height_above(quads: Floats, row: int, eye: Floats) -> float:
+    """How far `eye` is above the plane of a quadrilateral."""
+    ax, ay = quads[row, 2, 0] - quads[row, 0, 0], quads[row, 2, 1] - quads[row, 0, 1]
+    bx, by = quads[row, 3, 0] - quads[row, 1, 0], quads[row, 3, 1] - quads[row, 1, 1]
+    az, bz = quads[row, 2, 2] - quads[row, 0, 2], quads[row, 3, 2] - quads[row, 1, 2]
+    x, y, z = eye[0] - quads[row, 0, 0], eye[1] - quads[row, 0, 1], eye[2] - quads[row, 0, 2]
+    return float(z + (x * (ay * bz - az * by) + y * (az * bx - ax * bz)) / (ax * by - ay * bx))
+
+
+@compiled
 def draw_paint(
     quads: Floats,
     colours: Floats,
@@ -293,7 +303,7 @@ def draw_paint(
             thickness = 2 * area / math.sqrt(length_u**2 + length_v**2)
             gain = _clamp(_THINNEST_PAINT_PX / thickness, 1.0, _MAX_PAINT_GAIN)
         # A sample lies on the paint if their nearnesses differ by less than this share.
-        tolerance = _PAINT_DEPTH_M / _clamp(eye[2] - quads[row, 0, 2], 0.5, 1e3)
+        tolerance = _PAINT_DEPTH_M / max(_height_above(quads, row, eye), _PAINT_DEPTH_M)
         for v in range(int(_clamp(top, 0.0, float(height))), _first_centre(bottom + 0.5, height)):
             start, stop = _cover_row(corners, count, v, changes)
             share = 0.0
