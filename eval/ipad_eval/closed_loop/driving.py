@@ -1,7 +1,9 @@
 """Drive routes on any backend, and write `results.json`."""
 
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,6 +59,20 @@ def drive_routes(
     ) as run:
         write_results(run)
         yield run
+
+
+def fingerprints(request: Request, backend: Backend, execution: Execution) -> list[str | None]:
+    """Drive the trials, which may repeat, and keep only each one's fingerprint."""
+    job, execution = backend.prepare(replace(request, video=False, replays=False), execution)
+    items = [
+        Item(f"{trial.route.id} (repeat {number + 1})", trial, deadline_s=backend.deadline_s)
+        for number, trial in enumerate(request.trials)
+    ]
+    with (
+        tempfile.TemporaryDirectory() as out,
+        run_job(job, items, Path(out), kind="confirm", identity={}, execution=execution) as run,
+    ):
+        return [(record.result or {}).get("fingerprint") for record in run.records()]
 
 
 def video_path(item_id: str) -> str:

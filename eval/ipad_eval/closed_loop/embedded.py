@@ -7,8 +7,10 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ipad_eval.closed_loop.driving import video_path
+from ipad_eval.closed_loop.replays import Film
 from ipad_eval.closed_loop.request import Backend, Request, Trial, image_notices
-from ipad_eval.closed_loop.traces import fingerprint, trace_file, trace_line
+from ipad_eval.closed_loop.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
@@ -77,20 +79,27 @@ class _DriveJob(Job):
         trial: Trial = item.payload
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
         world = World(town, trial.route, seed=trial.seed)
-        lines = []
+        lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
         for step in drive(world, planner, blank_cameras=self.blank_cameras):
             lines.append(trace_line(step))
+            film.add(step)
         record = world.record()
 
         again = World(town, trial.route, seed=trial.seed, plan=world.plan)
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
-        trace, trace_path = trace_file(lines), f"traces/{file_stem(item.id)}.csv"
-        files = {trace_path: trace}
+        trace = trace_file(lines)
+        files = {trace_path(item.id): trace}
         result = {
             "record": record.to_json(),
-            "trace": trace_path,
             "fingerprint": fingerprint(trace),
             "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
             "notices": image_notices(planner, ImageSource.RENDERED),
         }
+        if self.video:
+            path, video = video_path(item.id), film.whole(record)
+        else:
+            path = f"replays/{file_stem(item.id)}.mp4"
+            video = film.around_failures(record) if self.replays else None
+        if video is not None:
+            result["video"], files[path] = path, video
         return Outcome(result, files)

@@ -60,7 +60,7 @@ class Backend(ABC):
     """A simulator.
 
     Its job does items whose payload is a `Trial`. A result holds `record`, a `RouteRecord` as JSON.
-    It may also hold `video` and `trace` (the paths of such files), `notices` (sentences about the
+    It may also hold `video` (the path of that file), `notices` (sentences about the
     whole run), `fingerprint` (text that is equal for equal drives) and `repeatable`.
 
     Attributes:

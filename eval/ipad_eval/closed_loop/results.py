@@ -39,7 +39,7 @@ def route_record(run: Run, item: Record) -> RouteRecord:
         route_id=route_id,
         status=Status.AGENT_CRASHED if blame_planner else Status.SIMULATION_CRASHED,
         infractions=no_infractions(),
-        scores=Scores(),
+        scores=Scores(0.0, 0.0, 0.0),
         scenario_name=trial["scenario_name"],
         scenario_type=trial["scenario_type"],
         town_name=trial["town"],

@@ -6,8 +6,13 @@ import io
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ipad_sim.drivers.loop import Step
+from ipad_eval.closed_loop.results import RESULTS
+from ipad_eval.runner.store import MANIFEST, Run, file_stem
+
+if TYPE_CHECKING:
+    from ipad_sim.drivers.loop import Step
 
 # In the order of cause and effect, so that the first field to differ is the one to look into.
 FIELDS = (
@@ -23,7 +28,7 @@ FIELDS = (
 )
 
 
-def trace_line(step: Step) -> str:
+def trace_line(step: "Step") -> str:
     """A row of the trace. Numbers are written in full, so equal rows mean equal values."""
     ego = step.state.ego
     checksums = zlib.crc32(step.state.actors.poses.tobytes()), zlib.crc32(step.plan.poses.tobytes())
@@ -37,6 +42,21 @@ def trace_file(lines: Iterable[str]) -> bytes:
 
 def fingerprint(trace: bytes) -> str:
     return hashlib.sha256(trace).hexdigest()[:12]
+
+
+def trace_path(item_id: str) -> str:
+    """Within the run's folder."""
+    return f"traces/{file_stem(item_id)}.csv"
+
+
+def stored_traces(path: Path) -> dict[tuple[str, int], Path]:
+    """By route and seed, the traces of a run's folder or its `results.json`; else none."""
+    folder = path.parent if path.name == RESULTS else path
+    trials = Run.read(folder).details.get("trials", {}) if (folder / MANIFEST).is_file() else {}
+    files = {
+        (each["route"], each["seed"]): folder / trace_path(name) for name, each in trials.items()
+    }
+    return {key: file for key, file in files.items() if file.is_file()}
 
 
 def first_difference(baseline: Path, candidate: Path) -> str:
