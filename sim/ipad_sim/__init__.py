@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from importlib.util import find_spec
+
 from ipad_sim.cameras import Camera
 from ipad_sim.errors import InputError
 from ipad_sim.planning import Command, Observation, Plan, Planner
@@ -45,3 +47,9 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
+
+
+if find_spec("gymnasium"):  # An install on Python 3.9 leaves it out.
+    import gymnasium
+
+    gymnasium.register("IpadDrive-v0", entry_point="ipad_sim.environment:DriveEnv")

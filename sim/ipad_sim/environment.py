@@ -13,11 +13,10 @@ from gymnasium import spaces
 
 from ipad_sim.arrays import Floats, Image
 from ipad_sim.cameras import Camera
+from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
-from ipad_sim.navigation import Navigator
 from ipad_sim.planning import Command
 from ipad_sim.records import Status
-from ipad_sim.render.town_cameras import CameraRenderer
 from ipad_sim.town import load_town, read_routes
 from ipad_sim.vehicle import Control
 from ipad_sim.world.state import STEP_S
@@ -45,7 +44,7 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
     def __init__(
         self,
         *,
-        routes: str | Path = "demo",
+        routes: str | Path = "short",
         towns: str | Path | None = None,
         cameras: Sequence[Camera] = (FRONT_CAMERA,),
         render_mode: str | None = None,
@@ -85,10 +84,7 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         self.world = world = World(load_town(route.town, self._towns), route, seed=world_seed)
         if world.done:
             raise InputError(f"Route {route_id}: {world.record().invalid_reason}")
-        sparse = world.plan.sparse_indices
-        commands = [Command(command) for command in world.plan.commands[sparse]]
-        self._navigator = Navigator(world.plan.poses[sparse, :2], commands)
-        self._renderer = CameraRenderer(world.town, self._cameras, route.weather, seed=world_seed)
+        self._observer = Observer(world, self._cameras)
         self._score = 0.0
         return self._observe(), {"route": route_id}
 
@@ -97,10 +93,8 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
             raise InputError(f"An action is (steer, throttle, brake), not {action!r}.")
         self.world.step(Control(*action))
         record = self.world.record()
-        reward, self._score = (
-            record.scores.score_composed - self._score,
-            record.scores.score_composed,
-        )
+        reward = record.scores.score_composed - self._score
+        self._score = record.scores.score_composed
         truncated = record.status == Status.OUT_OF_TICKS
         info = {"record": record} if self.world.done else {}
         return self._observe(), reward, self.world.done and not truncated, truncated, info
@@ -108,17 +102,12 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
     def render(self) -> Image | None:  # type: ignore[override]
         if self.render_mode is None:
             return None
-        return self._renderer.render(self.world.state)[self._cameras[0].name]
+        return self._observer.observe().images[self._cameras[0].name]
 
     def _observe(self) -> dict[str, Any]:
-        state = self.world.state
-        command, target = self._navigator.update(state.ego.pose)
-        vectors = state.ego.velocity_mps, state.ego.acceleration_mps2, target
-        return {
-            "images": self._renderer.render(state),
-            "command": np.int64(command),
-            **{
-                name: np.clip(vector, -limit, limit).astype(np.float32)
-                for (name, limit), vector in zip(_LIMITS.items(), vectors)
-            },
+        seen = self._observer.observe()
+        vectors = {
+            name: np.clip(getattr(seen, name), -limit, limit).astype(np.float32)
+            for name, limit in _LIMITS.items()
         }
+        return {"images": dict(seen.images), "command": np.int64(seen.command), **vectors}

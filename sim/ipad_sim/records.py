@@ -74,9 +74,9 @@ class Status:
 class Scores:
     """Completion in percent, the product of the penalties, and their product: the driving score."""
 
-    score_route: float = 0.0
-    score_penalty: float = 0.0
-    score_composed: float = 0.0
+    score_route: float
+    score_penalty: float
+    score_composed: float
 
 
 @dataclass(frozen=True)

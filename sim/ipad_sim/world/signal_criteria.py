@@ -84,7 +84,7 @@ class RedLights:
             cos, sin = math.cos(heading - line.heading), math.sin(heading - line.heading)
             near_m, far_m = self._tail_m
             across = cos > 0 and near_m * cos <= past_m <= far_m * cos
-            if across and abs(left_m - far_m * sin) <= 0.6 * line.width_m:
+            if across and abs(left_m - far_m * sin) <= line.width_m / 2:
                 self._last = light
                 return line.signal
         return None

@@ -191,12 +191,13 @@ class Traffic:
     # What the world asks for.
 
     def populate(self) -> None:
-        """Put the first cars ahead of the ego and behind it."""
+        """Put the first cars ahead of the ego and behind it, short of any junction."""
+        junctions = [junction.id for junction in self._corridor.junctions]
         for place in self._corridor.abreast(self._here)[0]:
             for direction, count in ((1, CARS_AHEAD), (-1, CARS_BEHIND)):
                 line = trace(place, direction * count * self.spacing_m)
-                if place.junction_id < 0 and self._visits:
-                    line = until_junction(line)
+                crossing = np.flatnonzero(np.isin(line[:, paths.TRACE_JUNCTION], junctions))
+                line = line[: crossing.min(initial=len(line))]
                 for row in line[int(self.spacing_m) :: int(self.spacing_m)]:
                     self._add(place_of(self._town, row), 0.0, hidden=False)
 

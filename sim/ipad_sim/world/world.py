@@ -185,7 +185,7 @@ class World:
         if status == Status.COMPLETED and not any(messages.values()):
             status = Status.PERFECT
         if self._invalid_reason is not None:
-            status, scores = Status.SIMULATION_CRASHED, Scores()
+            status, scores = Status.SIMULATION_CRASHED, Scores(0.0, 0.0, 0.0)
             messages, events = no_infractions(), []
 
         specs, scripts = self.route.scenarios, self._scripts

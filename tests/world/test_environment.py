@@ -1,0 +1,44 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium.utils.env_checker import check_env
+
+from ipad_sim import Camera, InputError
+from ipad_sim.town import ScenarioSpec, write_routes
+from tests.world import driving as d
+
+SMALL = Camera.mounted("front", width=32, height=16, fov_rad=1.2, position_m=(2.2, 0, 1.6))
+
+
+def make(folder, route, **options):
+    write_routes(folder / "routes.xml", [route])
+    return gymnasium.make("IpadDrive-v0", routes=folder / "routes.xml", **options)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_it_passes_gymnasiums_checker(tmp_path):
+    check_env(make(tmp_path, d.make_route(d.AVENUE), render_mode="rgb_array").unwrapped)
+
+
+def test_rewards_add_up_to_the_driving_score(tmp_path):
+    environment = make(tmp_path, d.make_route(((250, -1.75), (290, -1.75))), cameras=[SMALL])
+    observation, _ = environment.reset(seed=0)
+    assert observation["images"]["front"].shape == (16, 32, 3)
+    total, terminated = 0.0, False
+    while not terminated:
+        action = np.array(d.pursue(environment.unwrapped.world), np.float32)
+        observation, reward, terminated, truncated, info = environment.step(action)
+        total += reward
+        assert not truncated
+        assert observation in environment.observation_space
+    assert info["record"].success
+    assert total == pytest.approx(100)
+
+
+def test_routes_that_cannot_run_are_refused(tmp_path):
+    meteor = ScenarioSpec("Meteor", "Meteor_1", np.array([300, -1.75, 0]), 0.0)
+    environment = make(tmp_path, d.make_route(d.STREET, [meteor]))
+    with pytest.raises(InputError, match="Meteor"):
+        environment.reset()
+    with pytest.raises(InputError, match="no route '7'"):
+        environment.reset(options={"route": 7})

@@ -1,0 +1,107 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ipad_sim import InputError
+from ipad_sim.records import Infraction, RouteRecord, read_records, results_document
+
+KEPT = Path(__file__).parents[1] / "formats" / "route_records.json"
+
+
+def test_records_of_the_first_release_still_open_and_round_trip():
+    crashed, clean = read_records(KEPT)
+    assert (crashed.success, clean.success, clean.route) == (False, True, "test")
+    assert crashed.events[0].kind is Infraction.COLLISION_VEHICLE
+    assert results_document([crashed, clean]) == json.loads(KEPT.read_text())
+
+
+@pytest.mark.parametrize("name", ["pdm_lite", "tfpp"])
+def test_the_document_is_the_evaluators_own(reference, name):
+    shards = sorted((reference / "carla/results" / name).glob("eval_*.json"))
+    assert shards
+    for shard in shards:
+        official = json.loads(shard.read_text())
+        ours = results_document(read_records(shard), sensors=official["sensors"])
+        theirs, mine = official.pop("_checkpoint"), ours.pop("_checkpoint")
+        assert ours == official
+        assert mine["progress"] == theirs["progress"]
+        totals = mine["global_record"].pop("meta"), theirs["global_record"].pop("meta")
+        assert totals[0].pop("exceptions") == totals[1].pop("exceptions")
+        assert totals[0] == pytest.approx(totals[1])
+        assert mine["global_record"] == theirs["global_record"]
+        for record, original in zip(mine["records"], theirs["records"], strict=True):
+            assert {key: record[key] for key in original} == original
+
+
+def test_every_published_file_opens_and_success_follows_the_official_rule(reference):
+    results = reference / "carla/results"
+    files = [p for p in results.glob("*/*.json") if p.name != "merged_ability.json"]
+    assert sum(len(read_records(path)) for path in files) > 2000
+    merged = results / "tfpp/merged.json"
+    successes = sum(record.success for record in read_records(merged))
+    assert successes / 220 == json.loads(merged.read_text())["success rate"]
+
+
+def test_an_unfinished_document_has_no_global_record():
+    document = results_document(read_records(KEPT), total=3)
+    assert (document["entry_status"], document["eligible"]) == ("Started", False)
+    assert document["_checkpoint"]["global_record"] == {}
+    assert document["_checkpoint"]["progress"] == [2, 3]
+
+
+def test_the_official_merge_tool_reads_our_document(oracle, tmp_path):
+    records = read_records(KEPT)
+    (tmp_path / "results.json").write_text(json.dumps(results_document(records)))
+    tool = oracle("bench2drive") / "tools/merge_route_json.py"
+    subprocess.run([sys.executable, tool, "-f", tmp_path], check=True, capture_output=True)
+    merged = json.loads((tmp_path / "merged.json").read_text())
+    assert merged["success rate"] == 1 / 220
+    assert merged["driving score"] == sum(r.scores.score_composed for r in records) / 220
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
+    path = tmp_path / "résultats 1.json"
+    path.write_text(KEPT.read_text(), encoding=encoding, newline="\r\n")
+    assert read_records(path) == read_records(KEPT)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "complaint"),
+    [
+        ('"_checkpoint"', '"checkpoint"', "no _checkpoint.records"),
+        ('"scores": {', '"scores": [', "not valid JSON"),
+        ('"score_composed": 100.0', '"score_composed": NaN', "record 1: scores must lie"),
+        ('"score_route": 100.0', '"score_route": "all"', "record 1: scores.score_route"),
+        ('"score_composed": 100.0', '"composed": 100.0', "record 1: scores.score_composed"),
+        ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
+    ],
+)
+def test_a_damaged_file_is_named(tmp_path, old, new, complaint):
+    path = tmp_path / "results.json"
+    path.write_text(KEPT.read_text().replace(old, new))
+    with pytest.raises(InputError, match=rf"results\.json: .*{complaint}"):
+        read_records(path)
+
+
+JSON = st.recursive(
+    st.none() | st.booleans() | st.floats() | st.integers() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=5), inner),
+    max_leaves=5,
+)
+
+
+@given(st.sampled_from(sorted(RouteRecord.__dataclass_fields__)), JSON)
+def test_any_value_in_any_field_is_refused_or_usable(key, value):
+    fields = {**json.loads(KEPT.read_text())["_checkpoint"]["records"][1], key: value}
+    try:
+        record = RouteRecord.from_json(fields)
+    except InputError as error:
+        assert key in str(error)
+    else:
+        assert results_document([record])["_checkpoint"]["progress"] == [1, 1]
