@@ -2,7 +2,19 @@
 
 import typer
 
-from ipad_eval.cli import convert, drive, towns, train
+from ipad_eval.cli import (
+    compare,
+    convert,
+    drive,
+    learn,
+    regress,
+    report,
+    routes,
+    score,
+    submit,
+    towns,
+    train,
+)
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -13,6 +25,14 @@ def ipad() -> None:
 
 
 app.command()(drive.drive)
+app.command()(regress.regress)
+app.command()(compare.compare)
+app.command()(report.report)
+app.command()(score.score)
+app.command()(submit.submit)
 app.command()(towns.towns)
+app.command()(routes.routes)
+app.command()(learn.collect)
 app.command()(train.train)
+app.command()(learn.learn)
 app.command()(convert.convert)

@@ -1,0 +1,90 @@
+"""`ipad collect` and `ipad learn`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ipad_eval.cli.options import (
+    Address,
+    Device,
+    ExitStatus,
+    Out,
+    PlannerArgs,
+    Seed,
+    Towns,
+    Workers,
+)
+
+GENERATED_ROUTES = 88
+
+
+def collect(
+    out: Out,
+    routes: Annotated[
+        str | None,
+        Argument(
+            show_default=f"{GENERATED_ROUTES} new routes in the bundled town",
+            help="A route file from `ipad routes`. Never a benchmark's.",
+        ),
+    ] = None,
+    planner: Annotated[
+        str, Option(help="Who drives: expert, or a camera planner that the expert watches over.")
+    ] = "expert",
+    planner_args: PlannerArgs = None,
+    routes_subset: Annotated[
+        str | None, Option(metavar="IDS", help="Route ids and spans, such as 3,7,10-20.")
+    ] = None,
+    towns: Towns = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    address: Address = None,
+    device: Device = "cpu",
+) -> None:
+    """Record episodes for `ipad train` in the embedded world, labelled by the expert."""
+    from ipad_eval.cli.routes import OWN_TOWN
+    from ipad_eval.learn import collect as job
+    from ipad_eval.runner.job import Execution
+    from ipad_eval.runner.planners import PlannerSpec
+    from ipad_sim.errors import InputError
+    from ipad_sim.town import load_town, read_routes
+    from ipad_sim.world.generator import generate_routes
+    from ipad_sim.world.scenarios import SCENARIO_TYPES
+
+    student = None if planner == "expert" else PlannerSpec.resolve(planner, planner_args)
+    if routes is not None:
+        chosen = read_routes(routes, subset=routes_subset)
+    elif routes_subset is not None:
+        raise InputError("--routes-subset needs a route file.")
+    else:
+        town = load_town(OWN_TOWN)
+        chosen = generate_routes(town, list(SCENARIO_TYPES), GENERATED_ROUTES, seed=seed)
+    execution = Execution(workers, address, device)
+    if not job.collect(chosen, out, towns=towns, student=student, seed=seed, execution=execution):
+        raise Exit(ExitStatus.INCOMPLETE)
+
+
+def learn(
+    routes: Annotated[str, Argument(help="A route file from `ipad routes`. Never a benchmark's.")],
+    out: Out,
+    curriculum: Annotated[
+        Path | None, Option(show_default="the bundled model's", help="A YAML file of rounds.")
+    ] = None,
+    towns: Towns = None,
+    workers: Workers = None,
+    address: Address = None,
+    device: Device = "cpu",
+) -> None:
+    """Train a camera planner by turns: it drives, the expert labels, and it trains on that."""
+    from ipad_eval.learn import rounds
+    from ipad_eval.runner.job import Execution
+    from ipad_sim.town import read_routes
+
+    model = rounds.learn(
+        curriculum or rounds.DEFAULT,
+        read_routes(routes),
+        out,
+        towns=towns,
+        execution=Execution(workers, address, device),
+    )
+    print(f"The model is {model}")
