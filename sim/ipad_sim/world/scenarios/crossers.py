@@ -157,7 +157,8 @@ def priority_taken(stage: Stage, *, lights: bool) -> Script:
     line = line_between(source, sink)
     path = path_of(trace(source, 60) if line is None else line)
     meeting = _meeting(stage, junction.entry, arm, path)
-    signals = hold(stage, junction.lights(junction.entry)) if lights else forever()
+    signalled = lights and junction.has_lights
+    signals = hold(stage, junction.lights(junction.entry)) if signalled else forever()
     yield from stage.until_triggered()
 
     def rushing() -> Script:

@@ -18,14 +18,14 @@ from ipad_sim.world.scenarios.lights import red_then_green
 from ipad_sim.world.scenarios.places import (
     ahead,
     beside,
-    line_along,
+    cycle_line,
     line_between,
     same_way,
     short_of_junction,
-    turn_between,
 )
-from ipad_sim.world.scenarios.stage import STARTING_LIMIT_MPS, Script, Stage, forever
+from ipad_sim.world.scenarios.stage import Script, Stage, forever
 from ipad_sim.world.scenarios.stream import Stream
+from ipad_sim.world.traffic import CRUISE_MPS
 
 _SINK_M = 2.0
 _EXIT_ROOM_M = 20.0
@@ -173,7 +173,7 @@ def turn_through_flow(stage: Stage, *, left: bool, lights: bool, join: bool = Fa
 
 def cross_bicycles(stage: Stage) -> Script:
     """The route crosses a cycle lane full of fast bicycles."""
-    line = _cycle_line(stage.place("start_actor_flow", LaneKind.BIKING))
+    line = cycle_line(stage.place("start_actor_flow", LaneKind.BIKING))
     stream = Stream(line, *_speed_and_gaps(stage), filled=True, body=bodies.random_cyclist)
     junction = Junction(stage.start)
     signals = red_then_green(stage, junction) if junction.has_lights else forever()
@@ -183,34 +183,13 @@ def cross_bicycles(stage: Stage) -> Script:
     yield from stage.with_patience(stream.run(stage), stage.until_past_junction(), signals)
 
 
-def _cycle_line(source: Waypoint) -> Floats:
-    """Along a cycle lane, straight across its next junction and 40 m beyond."""
-    town, lanes, beyond_m = source.town, [source.lane], 40.0
-    crossed = False
-    while True:
-        here = Waypoint(town, lanes[-1], float(town.lanes.lengths_m[lanes[-1]]))
-        crossed |= here.is_junction
-        if crossed and not here.is_junction:
-            if beyond_m <= here.distance_m:
-                return line_along(town, lanes, source.distance_m, beyond_m)
-            beyond_m -= here.distance_m
-        onward = [
-            Waypoint(town, lane, float(town.lanes.lengths_m[lane]))
-            for lane in town.successors(here.lane)
-            if lane not in lanes
-        ]
-        if not onward:
-            raise SetupError("its cycle lane must cross a junction and go on for 40 m.")
-        lanes.append(min(onward, key=lambda end: abs(turn_between(here, end))).lane)
-
-
 def invading_turn(stage: Stage) -> Script:
     """Cones narrow the oncoming lane, so its traffic drives partly in the ego's."""
     distance_m = stage.number("distance", 100)
     far = ahead(stage.start, distance_m + 30)
     source, sink = beside(far, LEFT), beside(stage.start, LEFT)
     left_m = stage.number("offset", 0.25, -5, 5) + sink.width_m / 2 - 0.7
-    stream = Stream(_line(source, sink), STARTING_LIMIT_MPS, (40, 40), careful=True, left_m=left_m)
+    stream = Stream(_line(source, sink), CRUISE_MPS, (40, 40), careful=True, left_m=left_m)
     cones = [ahead(source, 15 + along_m) for along_m in np.arange(0, distance_m / 2, 5)]
     yield from stage.until_triggered()
 

@@ -23,7 +23,6 @@ from ipad_sim.world.scenarios.places import (
 )
 from ipad_sim.world.scenarios.stage import (
     KMH,
-    STARTING_LIMIT_MPS,
     Script,
     Stage,
     forever,
@@ -32,7 +31,7 @@ from ipad_sim.world.scenarios.stage import (
 )
 from ipad_sim.world.scenarios.stream import stream_past
 from ipad_sim.world.state import ActorKind
-from ipad_sim.world.traffic import TOP_SPEED_MPS
+from ipad_sim.world.traffic import CRUISE_MPS, TOP_SPEED_MPS
 
 SETTLE_S = 5.0
 """From the ego's nearing an obstacle until traffic adapts, and the oncoming lane may be used."""
@@ -222,7 +221,7 @@ def parking_exit(stage: Stage) -> Script:
 
     stage.fired = True
     passing.follow(path, start_m=0.0, vanish=True)
-    passing.target_speed_mps, passing.heed = STARTING_LIMIT_MPS, Heed.EVERYTHING
+    passing.target_speed_mps, passing.heed = CRUISE_MPS, Heed.EVERYTHING
     usual_m, stage.traffic.spacing_m = stage.traffic.spacing_m, spacing_m
     yield from stage.with_patience(stage.until_driven(front_m + 15))
     stage.traffic.spacing_m = usual_m

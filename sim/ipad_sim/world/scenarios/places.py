@@ -21,6 +21,7 @@ LEFTWARDS = {LEFT: 1.0, RIGHT: -1.0}
 
 _MOST_LANES = 20
 _BEYOND_LAST_LANE_M = 1.5
+_CYCLE_EXIT_M = 40.0
 
 
 def ahead(place: Waypoint, distance_m: float) -> Waypoint:
@@ -146,6 +147,35 @@ def line_between(source: Waypoint, sink: Waypoint) -> Floats | None:
             if len(line) > 1:
                 return line
     return None
+
+
+def cycle_line(source: Waypoint) -> Floats:
+    """Along a cycle lane, straight across its next junction and 40 m beyond.
+
+    Some maps break the lane off at the junction. The line then rides on straight ahead.
+    """
+    town, lanes, beyond_m = source.town, [source.lane], _CYCLE_EXIT_M
+    crossed = False
+    while True:
+        end = lane_end(town, lanes[-1])
+        crossed |= end.is_junction
+        if crossed and not end.is_junction:
+            if beyond_m <= end.distance_m:
+                return line_along(town, lanes, source.distance_m, beyond_m)
+            beyond_m -= end.distance_m
+        onward = [lane_end(town, lane) for lane in town.successors(end.lane) if lane not in lanes]
+        if not onward:
+            line = line_along(town, lanes, source.distance_m, end.distance_m)
+            return line if crossed else _run_on(line, 2 * _CYCLE_EXIT_M)
+        lanes.append(min(onward, key=lambda other: abs(turn_between(end, other))).lane)
+
+
+def _run_on(line: Floats, length_m: float) -> Floats:
+    along_m = np.arange(1.0, length_m)
+    extra = np.tile(line[-1], (len(along_m), 1))
+    extra[:, X] += along_m * math.cos(line[-1, HEADING])
+    extra[:, Y] += along_m * math.sin(line[-1, HEADING])
+    return np.concatenate([line, extra])
 
 
 def ways_across(entry: Waypoint) -> list[Waypoint]:

@@ -28,8 +28,6 @@ Play = Callable[["Stage"], Script]
 
 KMH = 1 / 3.6
 """In metres a second."""
-STARTING_LIMIT_MPS = 30 * KMH
-"""The speed limit that CARLA reports for a vehicle that has not yet passed a sign."""
 
 _MOST = 1000.0
 _LANE_REACH_M = 10.0

@@ -14,8 +14,9 @@ from ipad_sim.world.actors import Actor, Body, Heed, random_car
 from ipad_sim.world.corridor import trace
 from ipad_sim.world.paths import TRACE_JUNCTION
 from ipad_sim.world.scenarios.places import path_of, short_of_junction
-from ipad_sim.world.scenarios.stage import KMH, STARTING_LIMIT_MPS, Script, Stage
+from ipad_sim.world.scenarios.stage import KMH, Script, Stage
 from ipad_sim.world.table import EGO, LENGTH
+from ipad_sim.world.traffic import CRUISE_MPS
 
 CAREFUL = Heed.EGO | Heed.ACTORS
 
@@ -107,8 +108,8 @@ def _is_free(stage: Stage, row: Floats, length_m: float) -> bool:
 
 def stream_past(place: Waypoint, gaps_m: tuple[float, float]) -> Stream:
     """Careful traffic along a lane, on both sides of a place but within its stretch of road."""
-    reach_m = 30.0 + 1.5 * STARTING_LIMIT_MPS / KMH
+    reach_m = 30.0 + 1.5 * CRUISE_MPS / KMH
     source, sink = short_of_junction(place, -reach_m), short_of_junction(place, reach_m)
     line = trace(source, 2 * reach_m)
     last = np.linalg.norm(line[:, :HEADING] - sink.pose[:HEADING], axis=1).argmin()
-    return Stream(line[: last + 1], STARTING_LIMIT_MPS, gaps_m, careful=True)
+    return Stream(line[: last + 1], CRUISE_MPS, gaps_m, careful=True)

@@ -1,0 +1,65 @@
+"""`ipad routes`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ipad_eval.cli.options import Seed, Towns
+from ipad_sim.errors import InputError
+
+OWN_TOWN = "Millbrook"
+
+
+def routes(
+    file: Annotated[Path, Argument(help="The route file to write.")],
+    town: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[=WEIGHT]", show_default=OWN_TOWN, help="A town; may be repeated."),
+    ] = None,
+    types: Annotated[
+        list[str] | None,
+        Option("--type", show_default="all 44", help="A scenario type; may be repeated."),
+    ] = None,
+    count: Annotated[
+        int | None, Option(min=1, show_default="one per type", help="Routes in all.")
+    ] = None,
+    avoid: Annotated[
+        list[str] | None,
+        Option(metavar="ROUTES", help="Keep 30 m from this file's routes; may be repeated."),
+    ] = None,
+    towns: Towns = None,
+    seed: Seed = 0,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace the file if it exists.")
+    ] = False,
+) -> None:
+    """Generate routes like Bench2Drive's, each with a scenario that is known to set up."""
+    from collections import Counter
+
+    from ipad_sim.town import find_town, load_town, read_routes, write_routes
+    from ipad_sim.world.generator import generate_across
+    from ipad_sim.world.scenarios import SCENARIO_TYPES
+
+    if file.is_dir() or (file.exists() and not overwrite):
+        raise InputError(f"{file} exists. Name a new file, or replace a file with --overwrite.")
+    # Routes name their town as its file does, since CARLA minds letter case.
+    weights = {
+        load_town(find_town(name, towns).name.split(".xodr")[0], towns): weight
+        for name, weight in map(_weighted, town or [OWN_TOWN])
+    }
+    taken = [route for source in avoid or () for route in read_routes(source)]
+    chosen = list(dict.fromkeys(types or SCENARIO_TYPES))
+    generated = generate_across(weights, chosen, count or len(chosen), seed, avoid=taken)
+    write_routes(file, generated)
+    by_town = Counter(route.town for route in generated)
+    spread = ", ".join(f"{number} in {name}" for name, number in by_town.most_common())
+    print(f"Wrote routes to {file}: {spread}.")
+
+
+def _weighted(text: str) -> tuple[str, float]:
+    name, given, weight = text.partition("=")
+    try:
+        return name, float(weight) if given else 1.0
+    except ValueError:
+        raise InputError(f"--town {text}: give a number as the weight, as in {name}=2.") from None
