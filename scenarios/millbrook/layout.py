@@ -11,7 +11,7 @@ import sys
 from itertools import pairwise
 from pathlib import Path
 
-from scenarios.millbrook.network import Control, Junction, Profile, Street, opendrive
+from .network import Control, Junction, Profile, Street, opendrive
 
 GEO_ORIGIN_DEG = (47.3, 8.9)
 

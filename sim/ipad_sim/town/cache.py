@@ -23,7 +23,7 @@ VERSION = 1
 """Raise it whenever the same file would compile to something else."""
 
 _MANIFEST = "manifest.json"
-_TABLES = {
+_TABLES: dict[str, Any] = {
     "lanes": Lanes,
     "grid": Grid,
     "lights": Lights,
@@ -74,7 +74,7 @@ def _compile(source: Path) -> dict[str, NDArray[Any]]:
         "crosswalks": np.array(drive.crosswalks, float).reshape(-1, 4, 3),
     }
     for name, table in zip(_TABLES, (lanes, grid, *build_signals(drive, lanes, grid))):
-        for column, values in table._asdict().items():
+        for column, values in zip(_TABLES[name]._fields, table):
             arrays[f"{name}.{column}"] = np.array(values, order="C")
     return arrays
 

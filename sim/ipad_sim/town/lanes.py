@@ -47,7 +47,8 @@ _CELL_M = 10.0
 _MAX_CELLS_A_SIDE = 2048
 _STEP_M = 0.9 * MAX_SEGMENT_M
 _MAX_DIVISIONS = 64
-_JUST_BEFORE_M = 1e-6
+_INSIDE_END_M = 1e-6
+_SAME_STATION_M = 1e-3
 _PROBES = np.linspace(0.0, 1.0, 5)
 
 # Indexed by `Marking`: the same marking as seen from the other direction.
@@ -171,7 +172,7 @@ def _subdivide(s: Floats, divisions: Floats) -> Floats:
 
 def _stations(road: Road, section: Section) -> Floats:
     """Ascending s at which to sample a section: where its records change, and as its bends need."""
-    last_s = max(section.end_s - _JUST_BEFORE_M, section.start_s)
+    last_s = max(section.end_s - _INSIDE_END_M, section.start_s)
     changes = np.unique(
         np.concatenate(
             [
@@ -185,8 +186,8 @@ def _stations(road: Road, section: Section) -> Floats:
             ]
         )
     )
-    changes = changes[(changes > section.start_s + TOLERANCE_M / 10) & (changes <= last_s)]
-    distinct = changes[:-1][np.diff(changes) > TOLERANCE_M / 10]
+    changes = changes[(changes > section.start_s) & (changes <= last_s)]
+    distinct = changes[:-1][np.diff(changes) > _SAME_STATION_M]
     s = np.array([section.start_s, *distinct, last_s])
     s = _subdivide(s, np.diff(s) / _STEP_M)
     if len(s) * len(section.lanes) > MAX_SECTION_POINTS:
@@ -194,18 +195,19 @@ def _stations(road: Road, section: Section) -> Floats:
 
     # A chord's error falls with the square of its length. Records need not join up, so each
     # interval is probed to just before its end, and keeps that station if the lane then jumps.
-    spans = np.maximum(np.diff(s) - _JUST_BEFORE_M, 0.0)
+    spans = np.maximum(np.diff(s) - _SAME_STATION_M, 0.0)
     probes = s[:-1, None] + spans[:, None] * _PROBES
-    flat = probes.ravel()
+    flat = np.append(probes, last_s)
     positions = _positions(road, flat, road.line(flat), _boundaries(road, section, flat)[0])
-    positions = positions.reshape(-1, *probes.shape, 3)
+    ends = positions[:, len(_PROBES) :: len(_PROBES)]
+    positions = positions[:, :-1].reshape(-1, *probes.shape, 3)
     chords = positions[:, :, -1:] - positions[:, :, :1]
     errors = np.abs(positions - positions[:, :, :1] - chords * _PROBES[:, None]).max(axis=(0, 2, 3))
     lengths = np.linalg.norm(chords, axis=-1).max(axis=(0, 2))
     divisions = np.maximum(np.sqrt(errors / TOLERANCE_M), lengths / (0.98 * MAX_SEGMENT_M))
-    jumps = np.abs(positions[:, 1:, 0] - positions[:, :-1, -1]).max(axis=(0, 2)) > TOLERANCE_M
+    jumps = np.abs(ends - positions[:, :, -1]).max(axis=(0, 2)) > TOLERANCE_M
     stations = _subdivide(s, np.minimum(divisions, _MAX_DIVISIONS))
-    return np.sort(np.concatenate([stations, probes[:-1, -1][jumps]]))
+    return np.sort(np.concatenate([stations, probes[jumps, -1]]))
 
 
 def _centre_lines(road: Road, section: Section, s: Floats) -> list[Floats]:

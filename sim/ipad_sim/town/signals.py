@@ -96,7 +96,8 @@ def _stops(drive: OpenDrive, lanes: Lanes, signal_ids: list[str]) -> dict[int, _
 
 def _entries(lanes: Lanes, lane: int) -> list[int]:
     """The driving lanes outside a junction that lead to a lane inside it."""
-    pending, seen, entries = [lane], {lane}, []
+    pending, seen = [lane], {lane}
+    entries: list[int] = []
     while pending:
         lane = pending.pop()
         start, end = lanes.predecessor_starts[lane : lane + 2]

@@ -1,0 +1,1 @@
+"""The script that lays out the bundled town. It is not part of the installed package."""

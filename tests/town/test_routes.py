@@ -1,0 +1,179 @@
+"""Route files, and the plans traced from them."""
+
+import gzip
+import json
+import math
+import re
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.town_accuracy import plan_errors
+from ipad_sim import Command, InputError
+from ipad_sim.town import Route, Weather, load_town, plan_route, read_routes, write_routes
+
+ROOT = Path(__file__).parents[2]
+SAMPLE = ROOT / "tests/formats/routes.xml"
+
+
+def plan(*keypoints, town="Millbrook", folder=None):
+    return plan_route(load_town(town, folder), Route("1", town, np.array(keypoints, float)))
+
+
+def test_the_stored_format_opens_in_the_world_frame():
+    (route,) = read_routes(SAMPLE)
+    (scenario,) = route.scenarios
+    assert (route.id, route.town, scenario.type) == ("007", "Millbrook", "EnterActorFlow")
+    assert route.keypoints[0].tolist() == [300, 194.75, 0]
+    assert scenario.trigger_pose == pytest.approx([441.75, 250, math.pi / 2])
+    assert scenario.text("direction") == "left"
+    assert (scenario.number("flow_speed"), scenario.number("distance", 7)) == (12, 7)
+    assert scenario.interval("source_dist_interval") == (20, 50)
+    assert scenario.position("start_actor_flow").tolist() == [400, 201.75, 0]
+    assert route.weather_at(50) == Weather(fog_density=20, sun_altitude_angle=45)
+    with pytest.raises(InputError, match='Flow_1 needs <direction value="NUMBER"/>'):
+        scenario.number("direction")
+
+
+def test_official_routes_survive_writing(reference, tmp_path):
+    routes = read_routes(reference / "carla/routes/bench2drive_0.0.4_val.xml")
+    write_routes(tmp_path / "again.xml", routes)
+    again = read_routes(tmp_path / "again.xml")
+    assert len(routes) == 220
+    assert sum(route.weather == Weather() for route in routes) == 4
+    for before, after in zip(routes, again, strict=True):
+        assert (before.id, before.town, before.weathers) == (after.id, after.town, after.weathers)
+        assert after.keypoints == pytest.approx(before.keypoints, abs=1e-3)
+        (first,), (second,) = before.scenarios, after.scenarios
+        assert second.trigger_pose == pytest.approx(first.trigger_pose, abs=1e-3)
+        np.testing.assert_equal(second.parameters, first.parameters)
+
+
+@pytest.fixture(scope="module")
+def five(tmp_path_factory):
+    path = tmp_path_factory.mktemp("routes") / "cinq routes é.xml"
+    write_routes(path, [replace(read_routes(SAMPLE)[0], id=name) for name in "93517"])
+    return path
+
+
+@pytest.mark.parametrize(("subset", "ids"), [("3-1", "351"), ("7, 9", "97"), ("9-3,1-1", "931")])
+def test_subsets_follow_the_files_order(five, subset, ids):
+    assert [route.id for route in read_routes(five, subset=subset)] == list(ids)
+
+
+@pytest.mark.parametrize(
+    ("subset", "message"),
+    [("4", "no route '4'"), ("1-3", "comes before"), ("3-1,5", "5 twice"), ("3,", "no route ''")],
+)
+def test_bad_subsets(five, subset, message):
+    with pytest.raises(InputError, match=message):
+        read_routes(five, subset=subset)
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("</routes>", "", "not well-formed"),
+        ('x="300"', 'x="3,5"', "line 4: <position> needs a finite number for x, not '3,5'"),
+        ('id="007"', 'id="../up"', "has the id '../up'"),
+        (' town="Millbrook"', "", "needs town="),
+        ('<position x="300" y="-194.75" z="0"/>', "", "needs from 2"),
+        ("<position", "<Position", "use <position>"),
+        ("scenarios>", "Scenarios>", "not part of a route"),
+        ("trigger_point", "trigger", "needs a <trigger_point>"),
+        ("flow_speed", "direction", "appears twice"),
+        ("fog_density", "fog_densty", "no parameter 'fog_densty'"),
+        ("<routes>", '<!DOCTYPE r [<!ENTITY e SYSTEM "other.xml">]><routes>', "DOCTYPE"),
+        ("<direction", "<a>" * 5000, "not well-formed"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_bad_route_files_are_refused_by_name(tmp_path, old, new, message):
+    (tmp_path / "bad.xml").write_text(SAMPLE.read_text().replace(old, new))
+    with pytest.raises(InputError, match=rf"bad\.xml.*{re.escape(message)}"):
+        read_routes(tmp_path / "bad.xml")
+
+
+def test_repeated_ids_and_missing_files(tmp_path):
+    write_routes(tmp_path / "twice.xml", read_routes(SAMPLE) * 2)
+    with pytest.raises(InputError, match="repeats the id 007"):
+        read_routes(tmp_path / "twice.xml")
+    with pytest.raises(InputError, match=r"no route file .*absent\.xml"):
+        read_routes(tmp_path / "absent.xml")
+
+
+@given(st.integers(0, SAMPLE.stat().st_size), st.integers(0, 30), st.binary(max_size=4))
+def test_any_edit_gives_routes_or_a_message(five, start, length, inserted):
+    content, path = SAMPLE.read_bytes(), five.with_name("edited.xml")
+    path.write_bytes(content[:start] + inserted + content[start + length :])
+    try:
+        (route,) = read_routes(path)
+    except InputError as error:
+        assert "edited.xml" in str(error)
+    else:
+        assert np.isfinite(route.keypoints).all()
+
+
+@pytest.mark.parametrize("name", ["Town03", "Town04", "Town05", "Town15"])
+def test_plans_match_carlas(reference, name):
+    folder = reference / "carla"
+    recorded = json.loads(gzip.decompress((folder / "routes/dense_plans.json.gz").read_bytes()))
+    routes = [r for r in read_routes(folder / "routes/bench2drive220.xml") if r.town == name]
+    assert routes
+    for route in routes:
+        expected = recorded["bench2drive220"][route.id]
+        traced = plan_route(load_town(name, folder / "towns"), route)
+        gap_m, length, same_commands, _ = plan_errors(traced, expected)
+        assert gap_m <= 0.5 and length <= 0.01 and same_commands, route.id
+        dense = np.array(expected["dense"])[expected["sparse_indices"]]
+        assert traced.poses[traced.sparse_indices, :2] == pytest.approx(
+            dense[:, :2] * (1, -1), abs=0.5
+        )
+        assert traced.commands[traced.sparse_indices].tolist() == dense[:, 4].tolist()
+        assert traced.warnings == ()
+
+
+def test_a_plan_changes_lane_to_turn_left():
+    (route,) = read_routes(SAMPLE)
+    town = load_town(route.town)
+    traced = plan_route(town, route)
+    assert [command for command, _ in groupby(traced.commands)] == [
+        Command.CHANGE_LEFT,
+        Command.FOLLOW_LANE,
+        Command.LEFT,
+        Command.FOLLOW_LANE,
+    ]
+    assert 0.5 < math.dist(traced.poses[-1, :2], route.keypoints[-1, :2]) < 2
+    assert town.points_at(traced.lanes, traced.lane_distances_m)[:, :3] == pytest.approx(
+        traced.poses
+    )
+    assert traced.poses[traced.trigger_index(route.scenarios[0]), 1] == pytest.approx(250, abs=0.5)
+
+
+def test_odd_routes_run_with_a_warning():
+    assert "may be on the wrong lane" in plan((100, 198, 0), (130, 202, 0)).warnings[0]
+    assert "position 2 is 10 m" in plan((100, 195, 0), (150, 185, 0)).warnings[0]
+    (route,) = read_routes(SAMPLE)
+    short = replace(route, keypoints=np.array([(300, 195, 0), (350, 195, 0)], float))
+    assert "trigger of Flow_1" in plan_route(load_town("Millbrook"), short).warnings[0]
+
+
+def test_impossible_routes_are_refused():
+    with pytest.raises(InputError, match=r"position 2 \(x=100, y=-100, z=0\) is over 30 m"):
+        plan((100, 198, 0), (100, 100, 0))
+    with pytest.raises(InputError, match="goes nowhere"):
+        plan((100, 198, 0), (100, 198, 0))
+    with pytest.raises(InputError, match="no lane of shapes leads from position 1 to position 2"):
+        plan((2, -1.5, 0), (10, 15, 7), town="shapes", folder=Path(__file__).parent)
+
+
+def test_the_manuals_route_can_be_planned(tmp_path):
+    manual = (ROOT / "docs/towns.md").read_text()
+    (tmp_path / "mine.xml").write_text(re.search(r"```xml\n(.*?)```", manual, re.DOTALL)[1])
+    (route,) = read_routes(tmp_path / "mine.xml")
+    assert plan_route(load_town(route.town), route).warnings == ()
