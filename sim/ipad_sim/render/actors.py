@@ -81,7 +81,7 @@ def place_actors(actors: Actors | None, viewer: Floats, *, lit: bool) -> tuple[S
         models.mesh.triangles, models.starts[kinds], counts * seen, boxes
     )
     surfaces = models.mesh.surfaces[rows]
-    palette = np.concatenate([actors.colours, models.mesh.colours])
+    palette = np.concatenate([actors.colours, models.mesh.colours], dtype=float)
     colour_rows = np.where(surfaces == Surface.BODYWORK.value, owners, rows + len(boxes))
     mesh = Mesh(triangles, palette.take(colour_rows, axis=0), surfaces)
 

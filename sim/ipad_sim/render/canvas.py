@@ -47,7 +47,8 @@ class Canvas:
     def pixels(self, points: Floats) -> Floats:
         """(..., 2) column and row, in which the first pixel's centre is (0.5, 0.5)."""
         ahead_left = to_local(np.asarray(points, dtype=float)[..., :HEADING], self._centre)
-        return np.array(self.image.shape[1::-1]) / 2 - ahead_left[..., ::-1] * self._pixels_per_m
+        middle: Floats = np.array(self.image.shape[1::-1]) / 2
+        return middle - ahead_left[..., ::-1] * self._pixels_per_m
 
     def fill(self, outline: Floats, colour: Colour, *, holes: Iterable[Floats] = ()) -> None:
         """Fill a polygon (N, 2)."""

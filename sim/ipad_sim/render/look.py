@@ -101,11 +101,12 @@ def _mix(first: ArrayLike, second: ArrayLike, amount: float) -> Floats:
 
 def _ground_colours(rng: np.random.Generator, wetness: float) -> Floats:
     asphalt = rng.uniform(82, 106) + rng.uniform(-3, 3, 3)
-    colours = np.zeros((len(Surface), 3))
+    colours: Floats = np.zeros((len(Surface), 3))
     colours[Surface.ROAD] = asphalt
     colours[Surface.PARKING] = asphalt + np.array([12, 16, 26])
     colours[Surface.SHOULDER] = asphalt + np.array([30, 27, 20])
     colours[Surface.CYCLE_LANE] = asphalt + np.array([30, 2, -4])
     colours[Surface.SIDEWALK] = rng.uniform(160, 182) * np.array([1.04, 0.99, 0.93])
     colours[Surface.TERRAIN] = rng.choice(_TERRAINS) + rng.uniform(-8, 8, 3)
-    return colours * (1 - 0.22 * wetness)
+    colours[:] *= 1 - 0.22 * wetness
+    return colours

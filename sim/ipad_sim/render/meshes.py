@@ -209,7 +209,7 @@ _UNIT_BOX = loft(np.stack([rectangle((0, 1), (0, 1), z) for z in (0, 1)])) > 0
 def box(x: Span, y: Span, z: Span) -> Floats:
     """Triangles of the box between these least and greatest coordinates."""
     low, high = np.array([x, y, z], dtype=float).T
-    return np.where(_UNIT_BOX, high, low)
+    return np.asarray(np.where(_UNIT_BOX, high, low))
 
 
 def lathe(profile: ArrayLike, sides: int = 8) -> Floats:

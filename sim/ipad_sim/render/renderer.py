@@ -173,7 +173,7 @@ class _Film:
 
     def eye(self, world_from_body: Floats) -> Floats:
         """(3,), the camera's position."""
-        return world_from_body[:3] @ self._mount
+        return np.asarray(world_from_body[:3] @ self._mount)
 
     def develop(self, planes: Floats, look: Look, up: Floats) -> Image:
         """The image of what is in `planes`. `up` is the vertical, in the body's frame."""
@@ -185,7 +185,7 @@ class _Film:
 
 def _draw(
     meshes: list[Mesh],
-    values: list[Ints],
+    values: Sequence[Ints],
     underside: int,
     projection: Floats,
     eye: Floats,

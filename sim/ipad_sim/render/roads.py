@@ -74,7 +74,7 @@ class Stretches(NamedTuple):
 
     def where(self, chosen: Bools) -> Stretches:
         """The chosen stretches alone."""
-        return Stretches(*(column[chosen] for column in self))
+        return Stretches._make(column[chosen] for column in self)
 
 
 def stretches_of(lanes: Lanes, segments: Ints, step_m: float) -> Stretches:

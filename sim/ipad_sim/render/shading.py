@@ -16,7 +16,7 @@ _RAIN_SLANT = 0.2
 _WALL_AMBIENT = 0.88  # An upright face sees less of the sky than a level one.
 
 # Single precision throughout the pixel loop, which doubles its speed.
-_ZERO, _HALF, _ONE, _FULL = np.float32([0, 0.5, 1, 255])
+_ZERO, _HALF, _ONE, _FULL = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
 _SKY_GRADIENT = np.float32(2.5)  # The sky has the zenith's colour from 24 degrees up.
 _HEADLIGHT_GAIN = np.float32(0.9)
 _HEADLIGHT_X_M = np.float32(3.0)

@@ -70,7 +70,7 @@ def _gather(town: Town, column: int, row: int, level_m: int) -> Surroundings:
 
     def in_range(shapes: Floats, ranges_m: Floats) -> Bools:
         distances_m = np.hypot(shapes[:, 0, 0] - centre[0], shapes[:, 0, 1] - centre[1])
-        return (ranges_m[:, 0] <= distances_m) & (distances_m < ranges_m[:, 1])
+        return np.asarray((ranges_m[:, 0] <= distances_m) & (distances_m < ranges_m[:, 1]))
 
     meshes, paints = [], []
     for (mesh, paint, _, _), triangle_ranges_m, paint_ranges_m in tiles:
@@ -88,7 +88,7 @@ def _gather(town: Town, column: int, row: int, level_m: int) -> Surroundings:
 
 
 def _corner(column: int, row: int) -> Floats:
-    return np.array([column, row]) * _TILE_M
+    return np.array([column * _TILE_M, row * _TILE_M])
 
 
 @lru_cache(maxsize=_KEPT_TILES)
