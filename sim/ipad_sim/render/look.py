@@ -96,7 +96,7 @@ class Look:
 
 
 def _mix(first: ArrayLike, second: ArrayLike, amount: float) -> Floats:
-    return (1 - amount) * np.asarray(first, dtype=float) + amount * np.asarray(second, dtype=float)
+    return np.asarray((1 - amount) * np.asarray(first) + amount * np.asarray(second), dtype=float)
 
 
 def _ground_colours(rng: np.random.Generator, wetness: float) -> Floats:
@@ -108,5 +108,4 @@ def _ground_colours(rng: np.random.Generator, wetness: float) -> Floats:
     colours[Surface.CYCLE_LANE] = asphalt + np.array([30, 2, -4])
     colours[Surface.SIDEWALK] = rng.uniform(160, 182) * np.array([1.04, 0.99, 0.93])
     colours[Surface.TERRAIN] = rng.choice(_TERRAINS) + rng.uniform(-8, 8, 3)
-    colours[:] *= 1 - 0.22 * wetness
-    return colours
+    return colours * (1 - 0.22 * wetness)
