@@ -99,7 +99,7 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         info = {"record": record} if self.world.done else {}
         return self._observe(), reward, self.world.done and not truncated, truncated, info
 
-    def render(self) -> Image | None:  # type: ignore[override]
+    def render(self) -> Image | None:
         if self.render_mode is None:
             return None
         return self._observer.observe().images[self._cameras[0].name]

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from enum import Enum
@@ -23,6 +24,8 @@ EMBEDDED = "embedded"
 CARLA = "carla"
 
 MAX_RESULTS_BYTES = 256 << 20
+
+_OUTSIDE_METRES = re.compile(r"(\S+ ){8}\d+(\.\d+)? ")
 
 
 class Infraction(str, Enum):
@@ -203,6 +206,9 @@ class RouteRecord:
                 f"{source}: scores must lie within 0 to 100 and the penalty within 0 to 1, "
                 f"not {asdict(scores)}."
             )
+        for message in parsed.infractions.get(Infraction.OUTSIDE_LANES.value, ()):
+            if not _OUTSIDE_METRES.match(message):
+                raise InputError(f"{source}: infractions: no distance in {message[:100]!r}.")
         return parsed
 
 

@@ -1,3 +1,6 @@
+import re
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
@@ -42,3 +45,9 @@ def test_routes_that_cannot_run_are_refused(tmp_path):
         environment.reset()
     with pytest.raises(InputError, match="no route '7'"):
         environment.reset(options={"route": 7})
+
+
+def test_the_manuals_example_runs():
+    manual = (Path(__file__).parents[2] / "docs" / "world.md").read_text(encoding="utf-8")
+    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    exec(example, {})

@@ -79,6 +79,7 @@ def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
         ('"score_composed": 100.0', '"score_composed": NaN', "record 1: scores must lie"),
         ('"score_route": 100.0', '"score_route": "all"', "record 1: scores.score_route"),
         ('"score_composed": 100.0', '"composed": 100.0', "record 1: scores.score_composed"),
+        ('"outside_route_lanes": []', '"outside_route_lanes": ["far"]', "no distance in 'far'"),
         ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
     ],
 )

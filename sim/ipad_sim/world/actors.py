@@ -230,6 +230,11 @@ class Fleet:
                 actor.remove()
         return touched
 
+    def column(self, column: int) -> Floats:
+        """(A,), one column of the table, in the order of `slots`."""
+        values: Floats = self.table.rows[self.slots, column]
+        return values
+
     def snapshot(self) -> Actors:
         rows = self.table.rows.take(self.slots, axis=0)
         labels = rows[:, t.ID : t.TARGET_SPEED].astype(np.int64)

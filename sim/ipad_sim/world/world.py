@@ -125,7 +125,7 @@ class World:
     @property
     def ego_centre(self) -> Floats:
         """(3,) x, y, heading of the ego's box, which is what CARLA calls its location."""
-        return self._ego[: t.Z].copy()
+        return np.array(self._ego[: t.Z])
 
     @property
     def speed_limit_mps(self) -> float:
@@ -233,22 +233,22 @@ class World:
     @property
     def actor_target_speeds_mps(self) -> Floats:
         """(A,), what each would drive at on a free road."""
-        return self.fleet.table.rows[self.fleet.slots, t.TARGET_SPEED]
+        return self.fleet.column(t.TARGET_SPEED)
 
     @property
     def actor_room_m(self) -> Floats:
         """(A,), how far each now means to go before a signal, a junction or its path stops it."""
-        return self.fleet.table.rows[self.fleet.slots, t.ROOM]
+        return self.fleet.column(t.ROOM)
 
     @property
     def actor_is_parked(self) -> Bools:
         """(A,), whether each stands with no path to follow."""
-        return self.fleet.table.rows[self.fleet.slots, t.PATH_LENGTH] == 0
+        return self.fleet.column(t.PATH_LENGTH) <= 0
 
     @property
     def actor_heeds_ego(self) -> Bools:
         """(A,), whether each brakes when the ego is in its way."""
-        return self.fleet.table.rows[self.fleet.slots, t.HEED].astype(int) & t.HEED_EGO > 0
+        return (self.fleet.column(t.HEED).astype(np.int64) & t.HEED_EGO).astype(bool)
 
     # For scenarios.
 
