@@ -37,12 +37,16 @@ _START, _END, _RIGHT_EDGE, _LEFT_EDGE = range(4)
 
 @dataclass(frozen=True)
 class Detour:
-    """A stretch of the course that the rear axle drives at an offset to the left."""
+    """A stretch of the course that the rear axle drives at an offset to the left.
+
+    A `closed` one has no way round for now, and the ego waits with room to pull out later.
+    """
 
     start_m: float
     end_m: float
     offset_m: float
     against_traffic: bool = False
+    closed: bool = False
 
     def share(self, distances_m: Floats) -> Floats:
         """How much of the offset applies at distances along the course, from 0 to 1."""
@@ -116,8 +120,8 @@ def _lane_offset(place: Waypoint, side: int) -> float | None:
     return (place.width_m + other.width_m) / (2 if side == LEFT else -2)
 
 
-def _pass(world: World, course: Course, group: Floats) -> Detour | None:
-    """The way round obstacles (M, 4), or None if the ego has to wait behind them."""
+def _pass(world: World, course: Course, group: Floats) -> Detour:
+    """The way round obstacles (M, 4)."""
     start_m, end_m = group[:, _START].min() - _NOSE_M, group[:, _END].max() + _TAIL_M
     offsets_m = {
         LEFT: group[:, _LEFT_EDGE].max() + _HALF_WIDTH_M + PASSING_GAP_M,
@@ -132,7 +136,7 @@ def _pass(world: World, course: Course, group: Floats) -> Detour | None:
             return Detour(start_m, end_m, max(lane_m, offsets_m[side], key=abs))
     if not world.criteria.check_wrong_way:
         return Detour(start_m, end_m, offsets_m[LEFT], against_traffic=True)
-    return None
+    return Detour(start_m, end_m, 0.0, closed=True)
 
 
 def _give_way(world: World, course: Course, along_m: float) -> Detour | None:

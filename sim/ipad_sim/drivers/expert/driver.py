@@ -6,19 +6,28 @@ import math
 
 import numpy as np
 
-from ipad_sim.arrays import Floats
+from ipad_sim.arrays import Bools, Floats
 from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, poses_along, sample
 from ipad_sim.drivers.expert.detours import PASSING_MPS, SIGHT_M, Detour, find_detours
-from ipad_sim.drivers.expert.pace import BRAKING_MPS2, HARD_BRAKING_MPS2, TICK_S, TICKS, pace
+from ipad_sim.drivers.expert.pace import (
+    BRAKING_MPS2,
+    HARD_BRAKING_MPS2,
+    TICK_S,
+    TICKS,
+    Forecast,
+    Limits,
+    pace,
+)
 from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
 from ipad_sim.planning import Observation, Plan
 from ipad_sim.vehicle import LINCOLN_MKZ
-from ipad_sim.world.state import Light
+from ipad_sim.world.state import ActorKind, Light
 from ipad_sim.world.world import World
 
 CRUISE_MPS = 8.0
 """The same on every road, since a camera planner that learns from it is not told the limit."""
 CORNERING_MPS2 = 3.0
+DASH_CORNERING_MPS2 = 9.0
 REJOIN_M = 6.0
 REJOIN_S = 1.0
 """From beside its path, the ego is back on it after `REJOIN_M` and this much driving."""
@@ -28,6 +37,8 @@ PLAN_DT_S = 0.5
 _AXLE_TO_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
 _NOSE_M = _AXLE_TO_CENTRE_M + LINCOLN_MKZ.length_m / 2
 _LINE_GAP_M = 1.0
+_STREAM_MPS = 5.0
+_PULL_OUT_M = 7.0
 _AHEAD_M = np.arange(0.0, SIGHT_M, SPACING_M)
 _TIMES_S = TICK_S * np.arange(TICKS)
 
@@ -40,24 +51,27 @@ class Expert(WorldDriver):
 
     def plan(self, observation: Observation) -> Plan:
         world, course = self.attached
-        ego, actors = world.state.ego, world.state.actors
+        ego = world.state.ego
         place = course.locate(world)
         level = world.state.on_ego_level
 
         detours = find_detours(world, course, place[X], level)
         path, course_m = _path(course, place, ego.speed_mps, detours)
-        stop_m = _signal_stop(world, course, place[X])
-        travelled_m, speeds_mps = _forecast(world)
-        distances_m = pace(
-            path,
-            _speed_limits(path, course_m, detours),
-            ego.speed_mps,
-            stop_m,
-            world.actor_paths(travelled_m)[level],
-            np.ascontiguousarray(actors.sizes_m[level, :2]),
-            speeds_mps[level],
-            world.actor_heeds_ego[level],
+        waits_m = [d.start_m - _PULL_OUT_M - place[X] for d in detours if d.closed]
+        waits_m = [wait_m for wait_m in waits_m if wait_m > -_PULL_OUT_M]
+        stop_m = min([_signal_stop(world, course, place[X]), *waits_m])
+        forecast = _forecast(world, level)
+        usual_mps = np.full(len(path), CRUISE_MPS)
+        for detour in detours:
+            if detour.against_traffic:
+                usual_mps[detour.share(course_m) > 0] = PASSING_MPS
+        stream_mps = forecast.speeds_mps[forecast.streams, 0].max(initial=CRUISE_MPS)
+        limits = Limits(
+            _slowed_for_bends(path, usual_mps, CORNERING_MPS2),
+            _slowed_for_bends(path, np.full(len(path), stream_mps), DASH_CORNERING_MPS2),
+            float(stop_m),
         )
+        distances_m = pace(path, limits, float(ego.speed_mps), forecast)
         at_m = np.interp(PLAN_DT_S * np.arange(1, PLAN_POSES + 1), _TIMES_S, distances_m)
         return Plan(to_local(sample(path, at_m, _AHEAD_M), ego.pose), PLAN_DT_S)
 
@@ -89,17 +103,13 @@ def _path(
     )
 
 
-def _speed_limits(path: Floats, course_m: Floats, detours: list[Detour]) -> Floats:
-    """(S,) from the cruising speed and the bends, low enough to brake in time for each."""
-    limits_mps = np.full(len(path), CRUISE_MPS)
-    for detour in detours:
-        if detour.against_traffic:
-            limits_mps[detour.share(course_m) > 0] = PASSING_MPS
+def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -> Floats:
+    """Speeds (S,) along a path, lowered enough to take each bend and to brake in time for it."""
     # Net turn over a long window, so that the swerves of a lane change cancel out.
     window = round(12.0 / SPACING_M)
     headings = np.pad(path[:, HEADING], window // 2, mode="edge")
     curvatures = np.abs(headings[window:] - headings[:-window]) / (window * SPACING_M)
-    squares = np.minimum(limits_mps**2, CORNERING_MPS2 / np.maximum(curvatures, 1e-6))
+    squares = np.minimum(limits_mps**2, cornering_mps2 / np.maximum(curvatures, 1e-6))
     braking = BRAKING_MPS2 * _AHEAD_M
     return np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
 
@@ -119,9 +129,20 @@ def _signal_stop(world: World, course: Course, along_m: float) -> float:
     return float(stops_m.min(initial=np.inf))
 
 
-def _forecast(world: World) -> tuple[Floats, Floats]:
-    """How far (A, TICKS) each actor will have gone along its path, and its speed (A, TICKS)."""
-    speeds_mps = world.state.actors.speeds_mps[:, None]
+def _forecast(world: World, level: Bools) -> Forecast:
+    """Each actor on the ego's level keeps its speed along its path, as far as it has room."""
+    actors, brakes = world.state.actors, world.actor_heeds_ego
+    speeds_mps = actors.speeds_mps[:, None]
     room_m = np.maximum(world.actor_room_m, 0.0)[:, None]
     travelled_m = np.minimum(speeds_mps * _TIMES_S, room_m)
-    return travelled_m, np.where(travelled_m < room_m, speeds_mps, 0.0)
+    streams = ~brakes & (actors.speeds_mps > _STREAM_MPS)
+    streams &= actors.kinds != ActorKind.EMERGENCY_VEHICLE
+    sizes_m = actors.sizes_m[:, :2].copy()
+    sizes_m[:, 0] += streams * actors.speeds_mps * TICK_S  # It passes between two ticks, too.
+    return Forecast(
+        world.actor_paths(travelled_m)[level],
+        np.where(travelled_m < room_m, speeds_mps, 0.0)[level],
+        sizes_m[level],
+        brakes[level],
+        streams[level],
+    )
