@@ -9,15 +9,25 @@ from typing import Any
 import lightning
 import numpy as np
 import torch
+from lightning.pytorch.loggers import TensorBoardLogger
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
 from ipad_agent.model.checkpoint import Checkpoint, Description
 from ipad_agent.model.config import TOTAL
 from ipad_agent.model.network import IpadNetwork, Outputs
-from ipad_agent.training.batches import Batch, Samples, Stream, TrainingBatches, ValidationBatches
+from ipad_agent.training.batches import (
+    Batch,
+    Guarded,
+    Samples,
+    Stream,
+    TrainingBatches,
+    ValidationBatches,
+)
 from ipad_agent.training.labels import Targets, label
 from ipad_agent.training.losses import loss_terms
+from ipad_agent.training.muon import MuonAdamW
+from ipad_agent.training.pictures import draw_proposals
 from ipad_agent.training.recipe import Recipe
 from ipad_sim.errors import InputError
 from ipad_sim.replay.rules import rules_named
@@ -25,6 +35,8 @@ from ipad_sim.scene import MAX_MAGNITUDE
 
 BEST, LAST, RESUME = "best.safetensors", "last.safetensors", "resume.ckpt"
 LOG_EVERY = 25
+_MUON_SIDE = 16
+"""Narrower matrices are inputs or outputs, which stay with AdamW."""
 
 
 class Training(lightning.LightningModule):
@@ -72,22 +84,28 @@ class Training(lightning.LightningModule):
         settings = self.recipe.optimiser
         decayed = {m.weight for m in self.modules() if isinstance(m, (nn.Linear, nn.Conv2d))}
         trained = [parameter for parameter in self.parameters() if parameter.requires_grad]
+        hidden = {p for p in decayed if settings.muon and min(p.flatten(1).shape) >= _MUON_SIDE}
+        decay = {"weight_decay": settings.weight_decay}
         groups: list[dict[str, Any]] = [
-            {"params": [p for p in trained if p in decayed], "weight_decay": settings.weight_decay},
+            {"params": [p for p in trained if p in decayed and p not in hidden], **decay},
             {"params": [p for p in trained if p not in decayed], "weight_decay": 0.0},
+            {"params": [p for p in trained if p in hidden], "orthogonal": True, **decay},
         ]
         # A fused optimiser unscales float16's gradients itself, too late for them to be clipped.
         fused = self.trainer.precision != "16-mixed"
-        return torch.optim.AdamW(groups, settings.learning_rate, settings.betas, fused=fused)
+        optimiser = MuonAdamW if settings.muon else torch.optim.AdamW
+        return optimiser(groups, settings.learning_rate, settings.betas, fused=fused)
 
-    def train_dataloader(self) -> DataLoader[Batch]:
+    def train_dataloader(self) -> DataLoader[Batch | InputError]:
         batches = TrainingBatches(self.samples, self.recipe, *self._place())
         end = min(self.global_step + self.validate_every, self.steps)
         return self._loader(batches, range(self.global_step, end))
 
     def transfer_batch_to_device(
-        self, batch: Batch, device: torch.device, dataloader_idx: int
+        self, batch: Batch | InputError, device: torch.device, dataloader_idx: int
     ) -> Batch:
+        if isinstance(batch, InputError):
+            raise batch
         return batch.to(device)
 
     def on_train_epoch_start(self) -> None:
@@ -164,7 +182,7 @@ class Training(lightning.LightningModule):
         batches = ValidationBatches(self.samples, self.recipe, *self._place())
         sums: dict[str, float] = defaultdict(float)
         for index, loaded in enumerate(self._loader(batches, range(len(batches)))):
-            batch = loaded.to(self.device)
+            batch = self.transfer_batch_to_device(loaded, self.device, 0)
             self._batch_names = batch.names
             with self.trainer.precision_plugin.forward_context():
                 outputs, targets = self._propose(batch)
@@ -180,7 +198,11 @@ class Training(lightning.LightningModule):
         return {name: sum(part[name] for part in parts) / count for name in parts[0]}
 
     def _draw(self, batch: Batch, outputs: Outputs) -> None:
-        pass
+        if self.trainer.is_global_zero and isinstance(self.logger, TensorBoardLogger):
+            picture = draw_proposals(batch, outputs, self.samples.preprocessor)
+            self.logger.experiment.add_image(
+                "validation/proposals", picture, self.global_step, dataformats="HWC"
+            )
 
     def _propose(self, batch: Batch) -> tuple[Outputs, Targets]:
         outputs = self.network.forward(batch.inputs)
@@ -220,9 +242,9 @@ class Training(lightning.LightningModule):
     def _place(self) -> tuple[int, int]:
         return self.global_rank, self.trainer.world_size
 
-    def _loader(self, batches: Dataset[Batch], indices: range) -> DataLoader[Batch]:
+    def _loader(self, batches: Dataset[Batch], indices: range) -> DataLoader[Batch | InputError]:
         return DataLoader(
-            batches,
+            Guarded(batches),
             batch_size=None,
             sampler=indices,
             num_workers=self.workers,

@@ -34,6 +34,8 @@ class Optimiser(Document):
     final_fraction: Fraction = 1.0
     """After warming up, the rate falls along a cosine to this fraction of itself."""
     clip_norm: Positive | None = None
+    muon: bool = False
+    """Whether hidden matrices take Muon's orthogonal steps: a small model then learns faster."""
 
     def rate_at(self, step: int, steps: int) -> float:
         """The learning rate of one step, counted from 0, out of `steps`."""
@@ -127,6 +129,18 @@ class Recipe(Document):
         if self.augmentation.hide_target and not model.target_optional:
             raise ValueError("hide_target needs a model with `target_optional: true`.")
         return self
+
+
+def departures(recipe: Recipe) -> list[str]:
+    """For one of the released networks, the settings that differ from its released recipe."""
+    if recipe.model.status is Status.SCALED:
+        return []
+    released = read_recipe(recipe.model.status.value)
+    ignored = {"seed", "validate_every", "validation_samples", "backbone_weights"}
+    changed = [
+        key for key, value in recipe if value != getattr(released, key) and key not in ignored
+    ]
+    return changed + ["backbone_weights"] * (recipe.backbone_weights is None)
 
 
 def read_recipe(name: str | Path) -> Recipe:
