@@ -1,13 +1,12 @@
 """`ipad collect`: record episodes for training."""
 
-import hashlib
 import math
-import pickle
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ipad_eval.closed_loop.request import definition
 from ipad_eval.learn.lesson import give_lesson
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
@@ -102,7 +101,7 @@ def collect(
     job = CollectJob({route.town: find_town(route.town, towns) for route in routes}, student, seed)
     items = [Item(route.id, route) for route in sorted(routes, key=lambda route: route.town)]
     identity = {
-        "routes": hashlib.sha256(pickle.dumps(routes)).hexdigest(),
+        "routes": {route.id: definition(route) for route in routes},
         "planner": student and student.hash,
         "seed": seed,
     }
