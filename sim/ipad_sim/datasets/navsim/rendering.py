@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import shapely
@@ -11,12 +12,12 @@ import shapely
 from ipad_sim.arrays import Floats, Image
 from ipad_sim.cameras import Camera
 from ipad_sim.datasets.navsim.dataset import Dataset, Moment
-from ipad_sim.geometry import HEADING, to_local
+from ipad_sim.geometry import HEADING, X, Y, rotate, to_local
 from ipad_sim.render import meshes
 from ipad_sim.render.look import Look
 from ipad_sim.render.renderer import Renderer
 from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
-from ipad_sim.replay.pdm_closed.lane_map import LaneMap
+from ipad_sim.replay.pdm_closed.lane_map import Lane, LaneMap
 from ipad_sim.world.state import ActorKind, Actors
 
 _REACH_M = 100.0
@@ -54,37 +55,41 @@ class LogRenderer:
 def _scenery(lane_map: LaneMap, pose: Floats) -> meshes.Scenery:
     """The ground about the ego, in its frame."""
 
-    def localised(shapes: Sequence[shapely.Geometry]) -> Sequence[shapely.Geometry]:
-        moved = shapely.transform(np.array(shapes, dtype=object), lambda xy: to_local(xy, pose))
-        return list(shapely.simplify(moved, _OUTLINE_TOLERANCE_M))
-
     def ground(polygons: list[shapely.Polygon], surface: meshes.Surface) -> meshes.Mesh:
-        valid = shapely.buffer(np.array(localised(polygons), dtype=object), 0.0)
+        valid = shapely.buffer(_localised(polygons, pose), 0.0)
         return meshes.ground(meshes.polygon_triangles(valid), surface)
 
     point = pose[:HEADING]
     blocks = lane_map.blocks_near(point, _REACH_M)
     roads = [block.polygon for block in blocks] + lane_map.intersections_near(point, _REACH_M)
+    car_parks = lane_map.car_parks_near(point, _REACH_M)
     mesh = meshes.join(
-        [
-            ground(lane_map.car_parks_near(point, _REACH_M), meshes.Surface.PARKING),
-            ground(roads, meshes.Surface.ROAD),
-        ]
+        [ground(car_parks, meshes.Surface.PARKING), ground(roads, meshes.Surface.ROAD)]
     )
-    paint = [meshes.Paint()]
-    for lane in (lane for block in blocks if not block.is_connector for lane in block.lanes):
-        outline, baseline = localised([lane.polygon.boundary, lane.baseline])
-        for ring in shapely.get_parts(outline):
-            paint += _lane_edges(shapely.get_coordinates(ring), baseline)
-    return meshes.Scenery(mesh, meshes.join(paint))
+    lanes = [lane for block in blocks if not block.is_connector for lane in block.lanes]
+    return meshes.Scenery(mesh, _lane_edges(lanes, pose))
 
 
-def _lane_edges(ring: Floats, baseline: shapely.LineString | None) -> list[meshes.Paint]:
-    """Paint along a lane's outline (N, 2), but not across its ends, where the baseline meets it."""
-    points = np.column_stack([ring, np.zeros(len(ring))])
-    edges = np.stack([points[:-1], points[1:]], axis=1)
-    is_side = shapely.distance(shapely.linestrings(edges), baseline) > _LANE_END_M
-    return [meshes.stripe(edge, _LINE_WIDTH_M) for edge in edges[is_side]]
+def _localised(shapes: Sequence[shapely.Geometry], pose: Floats) -> Any:
+    """An array of the shapes in the frame of the pose, without needless vertices."""
+    moved = shapely.transform(np.array(shapes, dtype=object), lambda xy: to_local(xy, pose))
+    return shapely.simplify(moved, _OUTLINE_TOLERANCE_M)
+
+
+def _lane_edges(lanes: list[Lane], pose: Floats) -> meshes.Paint:
+    """Paint along each lane's outline, but not across its ends, where the baseline meets it."""
+    outlines = shapely.get_exterior_ring(_localised([lane.polygon for lane in lanes], pose))
+    baselines = _localised([lane.baseline for lane in lanes], pose)
+    points, owners = shapely.get_coordinates(outlines, return_index=True)
+    joined = owners[:-1] == owners[1:]
+    edges = np.stack([points[:-1], points[1:]], axis=1)[joined]
+    clearances_m = shapely.distance(shapely.linestrings(edges), baselines[owners[1:][joined]])
+    starts, ends = edges[clearances_m > _LANE_END_M].swapaxes(0, 1)
+    along = ends - starts
+    left = rotate(np.array([0.0, _LINE_WIDTH_M / 2]), np.arctan2(along[:, Y], along[:, X]))
+    quads = np.stack([starts + left, starts - left, ends - left, ends + left], axis=1)
+    on_ground = np.pad(quads, [(0, 0), (0, 0), (0, 1)])
+    return meshes.Paint(on_ground, np.asarray(meshes.WHITE_PAINT), np.ones(()))
 
 
 def _actors(objects: Objects, pose: Floats) -> Actors:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
-import shapely
 
 from ipad_sim.arrays import Bools, Floats, Ints
-from ipad_sim.geometry import HEADING, box_corners
+from ipad_sim.geometry import HEADING
 
 _RADIUS_M = 100.0
 
@@ -53,15 +52,13 @@ class Objects:
         return self.kinds <= ObjectKind.BICYCLE
 
 
-def heeded(objects: Objects, ego_centre: Floats, ego_box: shapely.Polygon) -> Ints:
-    """Indices of the nearest objects of each kind, less those that touch the ego."""
+def nearest(objects: Objects, ego_centre: Floats) -> Ints:
+    """Indices of the nearest objects of each kind."""
     distances_m = np.linalg.norm(objects.poses[:, :HEADING] - ego_centre[:HEADING], axis=1)
     near = np.argsort(distances_m)[: np.count_nonzero(distances_m <= _RADIUS_M)]
     groups = [near[~objects.is_agent[near]][:_NEAREST_STATIC]]
     groups += [near[objects.kinds[near] == kind][:most] for kind, most in _NEAREST_AGENTS.items()]
-    chosen = np.concatenate(groups)
-    boxes = shapely.polygons(box_corners(objects.poses[chosen], objects.sizes_m[chosen]))
-    return chosen[~shapely.intersects(ego_box, boxes)]
+    return np.concatenate(groups)
 
 
 def extrapolate(poses: Floats, speeds_mps: Floats, times_s: Floats) -> Floats:

@@ -10,7 +10,7 @@ import shapely
 
 from ipad_sim.arrays import Floats
 from ipad_sim.geometry import HEADING, box_corners, to_world
-from ipad_sim.replay.pdm_closed.forecast import Objects, extrapolate, heeded
+from ipad_sim.replay.pdm_closed.forecast import Objects, extrapolate, nearest
 from ipad_sim.replay.pdm_closed.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.proposals import FORECAST_STRIDE, STEP_S, STEPS, Obstacles, propose
 from ipad_sim.replay.pdm_closed.route import centreline, repair_route, starting_lane
@@ -44,26 +44,28 @@ def plan(
     lane = starting_lane(route, pose, centre, _SIZE_M)
     line = centreline(route, lane)
 
-    near = heeded(objects, centre, ego_box)
+    near = nearest(objects, centre)
     times_s = np.arange(0, STEPS + 1, FORECAST_STRIDE) * STEP_S
     forecasts = extrapolate(objects.poses[near], objects.speeds_mps[near], times_s)
     sizes_m, speeds_mps = objects.sizes_m[near, :2], np.abs(objects.speeds_mps[near])
     reds = [lane.polygon for block in route for lane in block.lanes if lane.id in red_lane_ids]
+    obstacles = Obstacles(forecasts, sizes_m, speeds_mps, reds, ego_box)
     proposals = propose(
         line,
-        Obstacles(forecasts, sizes_m, speeds_mps, [red for red in reds if not ego_box.within(red)]),
+        obstacles,
         pose=pose,
         speed_mps=ego_state[VX],
         speed_limit_mps=lane.speed_limit_mps,
         vehicle=PACIFICA,
     )
 
-    track_poses = np.repeat(forecasts, FORECAST_STRIDE, axis=0).swapaxes(0, 1)
+    heeded = obstacles.heeded[: len(near)]
+    poses = np.repeat(forecasts[:, heeded], FORECAST_STRIDE, axis=0).swapaxes(0, 1)
     scene = Scene(
         road_map=_road_map(lane_map, route, centre[:HEADING]),
         vehicle=PACIFICA,
         ego_state=ego_state,
-        tracks=Tracks(track_poses, sizes_m, objects.is_agent[near], speeds_mps),
+        tracks=Tracks(poses, sizes_m[heeded], objects.is_agent[near[heeded]], speeds_mps[heeded]),
         step_s=STEP_S,
         red_lights=StopAreas(Polygons.from_shapely(reds), np.ones((len(reds), STEPS + 1), bool)),
         centerline=line[:, :HEADING],

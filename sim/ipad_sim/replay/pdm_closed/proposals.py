@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import shapely
 import shapely.ops
 
-from ipad_sim.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.arrays import Floats, Ints, compiled
 from ipad_sim.geometry import HEADING, X, Y, arc_lengths, box_corners, wrap_angle
 from ipad_sim.vehicle import Vehicle
 
@@ -33,21 +32,61 @@ _POSITION, _SPEED, _REAR_LENGTH = range(3)
 """Columns of a leader."""
 
 
-@dataclass(frozen=True, eq=False)
 class Obstacles:
-    """What the ego may have to follow or stop for: forecast boxes, then red connectors.
+    """What the ego may have to follow or stop for: B forecast boxes, then R red connectors.
 
     Attributes:
-        centres: (F, B, 3), the pose of each box in each forecast.
-        sizes_m: (B, 2) length and width.
-        speeds_mps: (B,), unsigned.
-        red_polygons: They never move.
+        heeded: (B + R,), false for boxes that touch the ego now and connectors that contain it.
     """
 
-    centres: Floats
-    sizes_m: Floats
-    speeds_mps: Floats
-    red_polygons: list[shapely.Polygon]
+    def __init__(
+        self,
+        forecasts: Floats,
+        sizes_m: Floats,
+        speeds_mps: Floats,
+        reds: list[shapely.Polygon],
+        ego_box: shapely.Polygon,
+    ) -> None:
+        """The boxes have centre poses (F, B, 3), sizes (B, 2) and unsigned speeds (B,)."""
+        corners = box_corners(forecasts, sizes_m)
+        boxes = shapely.polygons(corners)
+        self.heeded = ~np.append(
+            shapely.intersects(ego_box, boxes[0]), shapely.within(ego_box, reds)
+        )
+        # Of two obstacles that both overlap the ego, the official leader is the one that its
+        # spatial index lists first. So the same index is built here, with the unheeded in it.
+        self._trees = [shapely.STRtree([*forecast, *reds]) for forecast in boxes]
+        red_centres = np.reshape([(*red.centroid.coords[0], 0.0) for red in reds], (1, -1, 3))
+        self._centres = np.hstack([forecasts, red_centres.repeat(len(forecasts), axis=0)])
+        self._speeds_mps = np.append(speeds_mps, np.full(len(reds), np.nan))
+        self._box_edges = np.stack([corners, np.roll(corners, -1, axis=-2)], axis=-2)
+        self._red_edges = [_edges(red) for red in reds]
+
+    def within(self, corridor: shapely.Polygon) -> tuple[Ints, Floats, Floats, Floats, Ints]:
+        """The K shapes that meet the corridor, forecast by forecast.
+
+        Returns:
+            first_shapes: (F + 1,), where each forecast's shapes begin.
+            centres: (K, 3) centroid and heading.
+            speeds_mps: (K,), NaN for a red connector.
+            edges: (E, 2, 2), the ends of every edge of every shape.
+            first_edges: (K + 1,), where each shape's edges begin.
+        """
+        hits = [tree.query(corridor, predicate="intersects") for tree in self._trees]
+        hits = [found[self.heeded[found]] for found in hits]
+        forecasts = np.repeat(np.arange(len(hits)), [len(found) for found in hits])
+        shapes, boxes = np.concatenate(hits), self._box_edges.shape[1]
+        edges = [
+            self._box_edges[forecast, shape] if shape < boxes else self._red_edges[shape - boxes]
+            for forecast, shape in zip(forecasts.tolist(), shapes.tolist())
+        ]
+        return (
+            np.cumsum([0, *map(len, hits)]),
+            self._centres[forecasts, shapes],
+            self._speeds_mps[shapes],
+            np.concatenate([np.empty((0, 2, 2)), *edges]),
+            np.cumsum([0, *map(len, edges)]),
+        )
 
 
 def propose(
@@ -84,7 +123,7 @@ def propose(
                 _SPEED_FRACTIONS * limit_mps,
                 outline,
                 vehicle.length_m,
-                *_within(corridor, obstacles),
+                *obstacles.within(corridor),
             )
         )
     poses = np.concatenate(proposals)
@@ -105,41 +144,6 @@ def _corridor(
     return corridor
 
 
-def _within(
-    corridor: shapely.Polygon, obstacles: Obstacles
-) -> tuple[Bools, Floats, Floats, Floats, Ints]:
-    """The shapes that meet the corridor, one for each box in each forecast and each connector.
-
-    Returns:
-        present: (F, K), which shapes each forecast holds.
-        centres: (K, 3) centroid and heading.
-        speeds_mps: (K,), NaN for a red connector.
-        edges: (E, 2, 2), the ends of every edge of every shape.
-        first_edges: (K + 1,), where each shape's edges begin.
-    """
-    points = obstacles.centres[..., :HEADING]
-    reach_m = np.linalg.norm(obstacles.sizes_m, axis=1, keepdims=True) / 2
-    low, high = np.reshape(corridor.bounds, (2, 2))
-    forecasts, boxes = np.nonzero(((low - reach_m <= points) & (points <= high + reach_m)).all(-1))
-    corners = box_corners(obstacles.centres[forecasts, boxes], obstacles.sizes_m[boxes])
-    meets = shapely.intersects(corridor, shapely.polygons(corners))
-    forecasts, boxes, corners = forecasts[meets], boxes[meets], corners[meets]
-    reds = [polygon for polygon in obstacles.red_polygons if corridor.intersects(polygon)]
-
-    present = np.ones((len(obstacles.centres), len(boxes) + len(reds)), dtype=bool)
-    present[:, : len(boxes)] = np.arange(len(present))[:, None] == forecasts
-    red_centres = np.reshape([(*polygon.centroid.coords[0], 0.0) for polygon in reds], (-1, 3))
-    box_edges = np.stack([corners, np.roll(corners, -1, axis=1)], axis=2)
-    red_edges = [_edges(polygon) for polygon in reds]
-    return (
-        present,
-        np.concatenate([obstacles.centres[forecasts, boxes], red_centres]),
-        np.concatenate([obstacles.speeds_mps[boxes], np.full(len(reds), np.nan)]),
-        np.concatenate([box_edges.reshape(-1, 2, 2), *red_edges]),
-        np.cumsum([0, *[4] * len(boxes), *map(len, red_edges)]),
-    )
-
-
 def _edges(polygon: shapely.Polygon) -> Floats:
     rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(polygon)))
     return np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
@@ -154,13 +158,13 @@ def _follow(
     targets_mps: Floats,
     outline: Floats,
     length_m: float,
-    present: Bools,
+    first_shapes: Ints,
     centres: Floats,
     speeds_mps: Floats,
     edges: Floats,
     first_edges: Ints,
 ) -> Floats:
-    """Poses (targets, STEPS + 1, 3) along one path (N, 3), behind the shapes of `_within`."""
+    """Poses (targets, STEPS + 1, 3) along a path (N, 3), behind `Obstacles.within` it."""
     shapes_m = np.empty(len(centres))
     for shape in range(len(centres)):
         shapes_m[shape] = _project(path, arcs_m, centres[shape, X], centres[shape, Y])
@@ -185,10 +189,9 @@ def _follow(
                 leader[_REAR_LENGTH] = leaders[ego - 1, _REAR_LENGTH] if inherits else 0.0
                 _place_outline(outline, pose, corners)
                 nearest, gap_m = -1, math.inf
-                for shape in range(len(centres)):
-                    if present[step // FORECAST_STRIDE, shape] and (
-                        shapes_m[shape] > positions_m[ego]
-                    ):
+                forecast = step // FORECAST_STRIDE
+                for shape in range(first_shapes[forecast], first_shapes[forecast + 1]):
+                    if shapes_m[shape] > positions_m[ego]:
                         distance_m = _gap(
                             corners, edges[first_edges[shape] : first_edges[shape + 1]]
                         )

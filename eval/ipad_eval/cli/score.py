@@ -1,0 +1,139 @@
+"""`ipad score`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Exit, Option
+
+from ipad_eval.cli.options import (
+    Address,
+    Device,
+    ExitStatus,
+    Out,
+    PlannerArgs,
+    PlannerTimeout,
+    Seed,
+    Workers,
+)
+
+if TYPE_CHECKING:
+    from ipad_eval.open_loop.results import Results
+    from ipad_eval.open_loop.table import ScoreTable
+
+Data = Annotated[
+    Path | None,
+    Option(show_default="OPENSCENE_DATA_ROOT", help="The folder that holds navsim_logs."),
+]
+RenderCameras = Annotated[
+    bool,
+    Option("--render-cameras", help="For logs without images: draw them from boxes and the map."),
+]
+ExtendPlans = Annotated[
+    bool,
+    Option("--extend-plans", help="Continue plans that end before 4 s at their last velocity."),
+]
+SPLIT_HELP = "A named split such as navtest, or a split or scene-filter file (.yaml)."
+SCENES_SHOWN = 20
+
+
+def score(
+    out: Out,
+    planner: Annotated[
+        str | None,
+        Option(help="A checkpoint, module:Class, human, pdm-closed or constant-velocity."),
+    ] = None,
+    planner_args: PlannerArgs = None,
+    submission: Annotated[Path | None, Option(help="A submission.pkl to score instead.")] = None,
+    metric: Annotated[str, Option(help="pdms (NAVSIM v1.1) or epdms (v2.2, one stage).")] = "pdms",
+    data: Data = None,
+    split: Annotated[str | None, Option(help=SPLIT_HELP)] = None,
+    metric_cache: Annotated[
+        Path | None, Option(help="Official metric caches to use in place of the maps.")
+    ] = None,
+    tokens: Annotated[
+        list[str] | None, Option("--token", help="Score, explain and draw only this scene.")
+    ] = None,
+    render_cameras: RenderCameras = False,
+    extend_plans: ExtendPlans = False,
+    pictures: Annotated[bool, Option(help="Draw each scene in which a rule is broken.")] = True,
+    check_against: Annotated[
+        Path | None,
+        Option(
+            metavar="CSV", help="NAVSIM's result file for the same plans; exit 1 if it differs."
+        ),
+    ] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    address: Address = None,
+    device: Device = "cpu",
+    planner_timeout: PlannerTimeout = 60.0,
+) -> None:
+    """Score a planner or a submission on NAVSIM's logged scenes."""
+    from ipad_eval.open_loop.report import describe
+    from ipad_eval.open_loop.request import Request, metric_named
+    from ipad_eval.open_loop.scoring import score_scenes
+    from ipad_eval.open_loop.table import read_scores
+    from ipad_eval.report.terminal import print_report
+    from ipad_eval.runner.job import Execution
+    from ipad_eval.runner.planners import PlannerSpec
+    from ipad_sim.errors import InputError
+
+    if planner_args and (planner is None or ":" not in planner):
+        raise InputError("--planner-arg goes with a module:Class planner only.")
+    request = Request(
+        planner=None if planner is None else PlannerSpec.resolve(planner, planner_args),
+        submission=submission,
+        rules=metric_named(metric),
+        data=data,
+        split=split,
+        tokens=tuple(tokens or ()),
+        metric_cache=metric_cache,
+        render_cameras=render_cameras,
+        extend_plans=extend_plans,
+        seed=seed,
+        pictures=pictures,
+    )
+    official = read_scores(check_against) if check_against else None
+    if official and official.rules != request.rules:
+        raise InputError(
+            f"{check_against} holds {official.rules.name.upper()} ({official.rules.version}), "
+            f"which cannot be compared with {request.rules.name.upper()}. "
+            f"Use --metric {official.rules.name}."
+        )
+    results = score_scenes(request, out, Execution(workers, address, device, planner_timeout))
+    print_report(describe(results))
+    if tokens:
+        _explain(results)
+    print(f"Wrote scores.csv, summary.json and report.html to {out}.")
+    agrees = official is None or _agrees(results, official, whole=not tokens)
+    if results.failed:
+        raise Exit(ExitStatus.INCOMPLETE)
+    if not agrees:
+        raise Exit(ExitStatus.GATE_FAILED)
+
+
+def _explain(results: "Results") -> None:
+    from ipad_eval.open_loop.report import better_proposal
+    from ipad_eval.report.content import printable
+
+    for scene in results.scenes:
+        lines = [f"{incident.cause}: {incident.message}" for incident in scene.incidents]
+        lines = (lines or [scene.problem or "No rule was broken."]) + better_proposal(scene)
+        lines += [f"See {results.run.folder / path}." for path in scene.pictures]
+        print(*map(printable, [scene.token, *lines]), sep="\n  ")
+
+
+def _agrees(results: "Results", official: "ScoreTable", *, whole: bool) -> bool:
+    from ipad_eval.open_loop.table import AGREEMENT_TOLERANCE, disagreements
+
+    ours = results.table
+    found = disagreements(ours, official)
+    found = {token: how for token, how in found.items() if whole or token in ours.rows}
+    for token in list(found)[:SCENES_SHOWN]:
+        print(f"{token}: {found[token]}")
+    total = len(ours.rows.keys() | found.keys())
+    print(
+        f"{total - len(found):,} of {total:,} scenes agree with the official file "
+        f"in every column, within {AGREEMENT_TOLERANCE:g}."
+    )
+    return not found

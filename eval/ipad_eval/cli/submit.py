@@ -1,0 +1,78 @@
+"""`ipad submit`."""
+
+import sys
+from typing import Annotated
+
+from typer import Exit, Option
+
+from ipad_eval.cli.options import (
+    Address,
+    Device,
+    ExitStatus,
+    Out,
+    PlannerArgs,
+    PlannerName,
+    PlannerTimeout,
+    Seed,
+    Workers,
+)
+from ipad_eval.cli.score import SCENES_SHOWN, SPLIT_HELP, Data, ExtendPlans, RenderCameras
+
+_Credit = Annotated[str, Option(help="For the leaderboard.", show_default=False)]
+
+
+def submit(
+    out: Out,
+    planner: PlannerName,
+    split: Annotated[str, Option(help=SPLIT_HELP)],
+    data: Data = None,
+    planner_args: PlannerArgs = None,
+    team_name: _Credit = "",
+    authors: _Credit = "",
+    email: _Credit = "",
+    institution: _Credit = "",
+    country: _Credit = "",
+    render_cameras: RenderCameras = False,
+    extend_plans: ExtendPlans = False,
+    seed: Seed = 0,
+    workers: Workers = None,
+    address: Address = None,
+    device: Device = "cpu",
+    planner_timeout: PlannerTimeout = 60.0,
+) -> None:
+    """Write a planner's submission.pkl for NAVSIM v1.1. Nothing is uploaded."""
+    from ipad_eval.open_loop.request import Request
+    from ipad_eval.open_loop.submit import SUBMISSION, submit_scenes
+    from ipad_eval.report.content import printable
+    from ipad_eval.runner.job import Execution
+    from ipad_eval.runner.planners import PlannerSpec
+
+    request = Request(
+        planner=PlannerSpec.resolve(planner, planner_args),
+        data=data,
+        split=split,
+        render_cameras=render_cameras,
+        extend_plans=extend_plans,
+        seed=seed,
+    )
+    about = {
+        "team_name": team_name,
+        "authors": authors,
+        "email": email,
+        "institution": institution,
+        "country / region": country,
+    }
+    done = submit_scenes(request, about, out, Execution(workers, address, device, planner_timeout))
+    for warning in done.warnings:
+        print(f"warning: {warning}", file=sys.stderr)
+    if done.failed:
+        for token in list(done.failed)[:SCENES_SHOWN]:
+            print(printable(f"{token}: {done.failed[token]}"))
+        print(
+            f"No submission was written: {len(done.failed):,} of {done.expected:,} scenes have no "
+            "plan. Once the causes are cured, the same command does the rest."
+        )
+        raise Exit(ExitStatus.INCOMPLETE)
+    print(f"Wrote {done.expected:,} plans to {out / SUBMISSION}.")
+    if blank := [name for name, text in about.items() if not text]:
+        print(f"warning: the leaderboard also asks for: {', '.join(blank)}.", file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Planners on NAVSIM's logged scenes: `ipad score` and `ipad submit`."""

@@ -1,0 +1,205 @@
+"""What `ipad score` or `ipad submit` was asked for, checked and turned into the runner's items."""
+
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ipad_eval.runner.job import Item
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
+from ipad_sim.datasets.navsim.dataset import Dataset, Moment
+from ipad_sim.datasets.navsim.splits import read_split
+from ipad_sim.datasets.navsim.submission import read_submission
+from ipad_sim.errors import InputError
+from ipad_sim.files import file_hash
+from ipad_sim.planning import Plan
+from ipad_sim.replay.rules import EPDMS, PDMS, Rules, rules_named
+from ipad_sim.scene import Scene
+from ipad_sim.yaml_files import suggest
+
+HUMAN, PDM_CLOSED = "human", "pdm-closed"
+"""The baselines that read the scene, and not an observation."""
+
+_SCENE_DEADLINE_S = 900.0
+
+
+@dataclass(frozen=True)
+class Request:
+    """Whose plans, on which scenes, under which metric.
+
+    Attributes:
+        planner: It or `submission` gives the plans.
+        data: The data root; by default `OPENSCENE_DATA_ROOT`.
+        split: A split's name or file. Without one, the scenes are those of `metric_cache`.
+        tokens: If any, only these of the scenes.
+        metric_cache: Official caches to score against, in place of scenes that we prepare.
+        render_cameras: Draw the planner's cameras from the boxes and the map.
+        extend_plans: Continue a plan that ends too early at its last velocity.
+        pictures: Draw each scene in which a rule was broken, and each of `tokens`.
+    """
+
+    planner: PlannerSpec | None = None
+    submission: Path | None = None
+    rules: Rules = PDMS
+    data: Path | None = None
+    split: str | None = None
+    tokens: tuple[str, ...] = ()
+    metric_cache: Path | None = None
+    render_cameras: bool = False
+    extend_plans: bool = False
+    seed: int = 0
+    pictures: bool = True
+
+    def __post_init__(self) -> None:
+        if (self.planner is None) == (self.submission is None):
+            raise InputError("Give either --planner or --submission.")
+        if self.rules not in (PDMS, EPDMS):
+            raise InputError(f"NAVSIM's metrics are pdms and epdms, not {self.rules.name}.")
+        if self.split is None and self.metric_cache is None:
+            raise InputError("Say which scenes to use with --split, such as --split navtest.")
+
+    @property
+    def label(self) -> str:
+        return self.planner.label if self.planner else str(self.submission)
+
+    def identity(self) -> dict[str, Any]:
+        """What must not change when a run resumes. Data files may: they get repaired."""
+        return {
+            "metric": self.rules.name,
+            "metric version": self.rules.version,
+            "simulator": "log replay",
+            "planner": self.planner.hash if self.planner else None,
+            "submission": file_hash(self.submission) if self.submission else None,
+            "scenes": "official metric cache" if self.metric_cache else "logs and maps",
+            "images": "rendered" if self.render_cameras else "real",
+            "plans extended": self.extend_plans,
+            "seed": self.seed,
+        }
+
+    def options(self) -> list[str]:
+        """The words that ask for this on a command line, less the tokens."""
+        words = self.planner.options if self.planner else []
+        for name in ("submission", "data", "split", "metric_cache", "seed"):
+            if value := getattr(self, name):
+                words += [f"--{name.replace('_', '-')}", str(value)]
+        words += ["--metric", self.rules.name]
+        return (
+            words
+            + ["--render-cameras"] * self.render_cameras
+            + (["--extend-plans"] * self.extend_plans)
+        )
+
+
+class Task(NamedTuple):
+    """An item's payload.
+
+    Attributes:
+        moment: The scene in its log, if there is a split.
+        metric_cache: Its official cache, if those are used.
+        plan: The submission's.
+        problem: Why the scene cannot be done, if that is known already.
+    """
+
+    moment: Moment | None = None
+    metric_cache: Path | None = None
+    plan: Plan | None = None
+    problem: str = ""
+
+
+@dataclass(frozen=True)
+class Logs:
+    """What workers need to know of the split.
+
+    Attributes:
+        history_frames: How many frames a scene offers to planners, with the present.
+        example: Any scene, to see whether images are there at all.
+    """
+
+    dataset: Dataset
+    history_frames: int
+    example: Moment
+
+
+def metric_named(name: str) -> Rules:
+    """`pdms` or `epdms`. Reactive traffic and two-stage EPDMS are refused by name."""
+    if any(word in name.lower() for word in ("pdms", "reactive", "two")):
+        return rules_named(name)
+    raise InputError(f"--metric {name}: choose pdms (NAVSIM v1.1) or epdms (v2.2).")
+
+
+def list_scenes(request: Request, *, for_scoring: bool) -> tuple[list[Item], Logs | None]:
+    """An item for every scene that is asked for, whether or not it can be found."""
+    tasks: dict[str, Task] = {}
+    logs = None
+    if request.split is not None:
+        dataset = Dataset.at(request.data)
+        split = read_split(request.split, dataset.root)
+        selection = dataset.select(split)
+        if for_scoring and request.metric_cache is None:
+            dataset.check(split, selection, request.rules)
+        if selection.missing:
+            print(f"warning: {selection.shortfall}", file=sys.stderr)
+        tasks = {moment.token: Task(moment) for moment in selection.moments}
+        lost = Task(problem=f"It is not in the logs. {selection.cause}")
+        tasks.update(dict.fromkeys(selection.missing, lost))
+        logs = Logs(dataset, split.filter.num_history_frames, selection.moments[0])
+    if request.metric_cache is not None:
+        caches = _metric_caches(request.metric_cache, request.rules)
+        lacking = f"It has no metric_cache.pkl in {request.metric_cache}."
+        tasks = {
+            token: task._replace(
+                metric_cache=caches.get(token),
+                problem=task.problem or ("" if token in caches else lacking),
+            )
+            for token, task in (tasks or dict.fromkeys(caches, Task())).items()
+        }
+    for token in request.tokens:
+        if token not in tasks:
+            raise InputError(f"{token} is not one of the scenes. {suggest(token, tasks)}")
+    if request.tokens:
+        tasks = {token: task for token, task in tasks.items() if token in request.tokens}
+    if request.submission is not None:
+        _add_plans(tasks, request.submission)
+
+    # Listed by token, a run resumes after a lost log is back. The costs keep work log by log.
+    items = [
+        Item(token, task, cost=1 - 1e-9 * place, deadline_s=_SCENE_DEADLINE_S)
+        for place, (token, task) in enumerate(tasks.items())
+    ]
+    return sorted(items, key=lambda item: item.id), logs
+
+
+def check_version(scene: Scene, path: Path, rules: Rules) -> None:
+    """Refuse a metric cache that NAVSIM's other version made."""
+    made_for = rules_named(scene.prepared_for or "")
+    if made_for != rules:
+        raise InputError(
+            f"{path} is a cache for {made_for.name.upper()} ({made_for.version}), not for "
+            f"{rules.name.upper()}. Use --metric {made_for.name}, or leave out --metric-cache."
+        )
+
+
+def _metric_caches(folder: Path, rules: Rules) -> dict[str, Path]:
+    caches = find_metric_caches(folder.absolute())
+    for path in caches.values():
+        scene = None
+        with suppress(InputError):  # A damaged cache fails its own scene only.
+            scene = load_metric_cache(path)
+        if scene is not None:
+            check_version(scene, path, rules)
+            break
+    return caches
+
+
+def _add_plans(tasks: dict[str, Task], submission: Path) -> None:
+    plans = read_submission(submission)
+    if plans.keys().isdisjoint(tasks):
+        raise InputError(f"{submission} has no plan for any of the {len(tasks):,} scenes.")
+    for token, task in tasks.items():
+        plan = plans.get(token, f"{submission} has no plan for it.")
+        if isinstance(plan, str):
+            tasks[token] = task._replace(problem=task.problem or plan)
+        else:
+            tasks[token] = task._replace(plan=plan)
