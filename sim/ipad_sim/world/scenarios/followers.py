@@ -30,6 +30,8 @@ _AT_ONCE_MPS2 = 50.0
 """For vehicles whose velocity CARLA sets directly."""
 _FASTEST_MPS = 50.0
 _QUEUE_GAP_M = 11
+_LEAST_CHANGE_MPS = 5.0
+"""A slower car's lane change is as long as at this speed, since it cannot turn on the spot."""
 
 
 def _pull_out(actor: Actor, path: Floats, speed_mps: float) -> Script:
@@ -103,7 +105,7 @@ def highway_cut_in(stage: Stage) -> Script:
     stage.fired = True
 
     merged = place_of(town, line[min(round(car.along_m), len(line) - 1)])
-    left, speed_mps = merged.left(), max(car.speed_mps, 1.0)
+    left, speed_mps = merged.left(), max(car.speed_mps, _LEAST_CHANGE_MPS)
     if left is not None and left.kind == LaneKind.DRIVING:
         onward = trace(merged, 5.3 * speed_mps)
         times_s = np.arange(len(onward)) / speed_mps

@@ -12,7 +12,7 @@ from typing import Callable
 
 import numpy as np
 
-from ipad_sim.arrays import Floats
+from ipad_sim.arrays import Bools, Floats
 from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.planning import Command
 from ipad_sim.town import LaneKind, ScenarioSpec, Waypoint
@@ -139,7 +139,7 @@ class Stage(Scenario):
             raise SetupError("its route must cross a junction after the trigger.")
         return Waypoint(self.world.town, int(plan.lanes[point]), plan.lane_distances_m[point])
 
-    def _first_point_after(self, marked: np.ndarray) -> int | None:
+    def _first_point_after(self, marked: Bools) -> int | None:
         ends = np.flatnonzero(marked[:-1] & ~marked[1:]) + 1
         ends = ends[ends > self._trigger_point]
         return int(ends[0]) if len(ends) else None
