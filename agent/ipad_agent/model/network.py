@@ -87,12 +87,16 @@ class IpadNetwork(nn.Module):
 
     def from_images(self, images: Tensor, image_from_frame: Tensor, status: Tensor) -> Outputs:
         """Run on sheets that are already normalised and padded."""
+        context, values = self.read(images, status)
+        return self.iterate(context, image_from_frame, lambda _: values)
+
+    def read(self, images: Tensor, status: Tensor) -> tuple[Tensor, Tensor]:
+        """All that the iterations learn of a batch: their context, and the values to sample."""
         maps = self.encoder(images)
         context = self.status_encoder(status)
         if self.summary:
             context = context + self.summary(maps)
-        values = self.values(maps + self.encoder.embedding())
-        return self.iterate(context, image_from_frame, lambda _: values)
+        return context, self.values(maps + self.encoder.embedding())
 
     def values(self, embedded_maps: Tensor) -> Tensor:
         """What cross-attention samples; the same in every iteration."""
@@ -100,7 +104,11 @@ class IpadNetwork(nn.Module):
         return values
 
     def iterate(
-        self, context: Tensor, image_from_frame: Tensor, values_for: Callable[[Tensor], Tensor]
+        self,
+        context: Tensor,
+        image_from_frame: Tensor,
+        values_for: Callable[[Tensor], Tensor],
+        anchors: Tensor | None = None,
     ) -> Outputs:
         """Refine and score proposals.
 
@@ -108,13 +116,14 @@ class IpadNetwork(nn.Module):
             context: (B, C), added to every first query.
             image_from_frame: As in `Inputs`.
             values_for: Given an iteration's hits (B, V, Q), values for at least the views hit.
+            anchors: (B, iterations, N, T, 3), poses to attend around in place of the decoded ones.
         """
         config = self.config
         queries = context[:, None] + self.queries
         rounds = []
-        for _ in range(config.iterations):
+        for iteration in range(config.iterations):
             rounds.append(self._decode(queries))
-            poses = rounds[-1].detach()
+            poses = rounds[-1].detach() if anchors is None else anchors[:, iteration].flatten(1, 2)
             projection = self.pillars(poses, image_from_frame)
             queries = self.refiner(queries, poses, projection, values_for(projection.hits))
         if config.decode_last:
