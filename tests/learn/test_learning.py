@@ -1,0 +1,133 @@
+"""Collecting episodes on the bundled town, reading them back, and learning in rounds."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from ipad_agent import load_planner
+from ipad_agent.model.checkpoint import Checkpoint
+from ipad_eval.learn import lesson
+from ipad_eval.learn.collect import RIG, collect
+from ipad_eval.learn.rounds import DEFAULT, Curriculum, learn
+from ipad_eval.runner.job import Execution
+from ipad_sim import InputError, Plan, Planner, score_proposals
+from ipad_sim.datasets.episode_source import EpisodeSource
+from ipad_sim.datasets.episodes import Episode
+from ipad_sim.drivers.course import Course
+from ipad_sim.geometry import to_world
+from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
+from ipad_sim.town import load_town
+from ipad_sim.world.generator import generate_routes
+from ipad_sim.world.world import World
+from ipad_sim.yaml_files import read_yaml
+
+HERE = Execution(workers=0)
+TYPES = ["HardBreakRoute", "VanillaSignalizedTurnEncounterRedLight"]
+AT_8_MPS = np.outer(np.arange(1, 7), [4.0, 0, 0])
+
+
+@pytest.fixture(scope="module")
+def routes():
+    return generate_routes(load_town("Millbrook"), TYPES, 2, seed=5)
+
+
+@pytest.fixture(scope="module")
+def collected(routes, tmp_path_factory):
+    out = tmp_path_factory.mktemp("collected")
+    assert collect(routes, out, towns=None, student=None, seed=0, execution=HERE)
+    return out
+
+
+@pytest.fixture(scope="module")
+def samples(collected):
+    source = EpisodeSource(collected)
+    indices = [*source.training, *source.validation]
+    return [source.sample(index, ["front", "back"]) for index in indices]
+
+
+def test_samples_hold_the_cameras_asked_for(samples):
+    images = samples[0].observation.images
+    assert {name: image.shape for name, image in images.items()} == {
+        "front": (96, 384, 3),
+        "back": (48, 128, 3),
+    }
+    assert images["front"].std() > 5
+
+
+def test_replay_prefers_the_expert_and_finds_what_it_waits_for(samples):
+    replays = [
+        score_proposals(sample.scene, np.stack([sample.expert_poses[:6], AT_8_MPS]))
+        for sample in samples
+    ]
+    assert np.mean([replay.score[0] for replay in replays]) > 0.95
+    for name in (NO_COLLISIONS, TRAFFIC_LIGHTS):
+        expert, reckless = np.array([replay.sub_scores[name] for replay in replays]).T
+        assert expert.min() == 1
+        assert (reckless == 0).sum() >= 5
+
+
+def test_the_expert_is_pushed_off_its_line_and_plans_the_way_back(routes):
+    world = World(load_town("Millbrook"), routes[0])
+    recording, _ = lesson.give_lesson(world, RIG[-1:], None)
+    course = Course(world.town, world.plan)
+    ends = to_world(recording.expert_poses[:, -1], recording.ego_poses)
+    off_m, off_later_m = (
+        np.abs(course.project(poses, 0, 400)[:, 1]) for poses in (recording.ego_poses, ends)
+    )
+    assert off_m.max() > 0.3
+    assert off_later_m[off_m.argmax()] < 0.1
+
+
+def test_the_expert_takes_over_from_a_student_that_never_moves(routes):
+    class Statue(Planner):
+        def plan(self, observation):
+            return Plan(np.zeros((6, 3)))
+
+    world = World(load_town("Millbrook"), routes[0])
+    recording, _ = lesson.give_lesson(world, RIG[-1:], Statue())
+    assert world.progress_m > 30
+    assert recording.errors_m.max() > 2
+
+
+def test_a_truncated_episode_is_named(collected, tmp_path):
+    shutil.copytree(collected / "episodes", tmp_path / "episodes")
+    path = next((tmp_path / "episodes").iterdir())
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(InputError, match=f"{path.name}: is damaged"):
+        EpisodeSource(tmp_path)
+
+
+def test_a_version_1_episode_still_opens():
+    episode = Episode(Path(__file__).parents[1] / "formats" / "episode_v1.episode")
+    assert episode.about["town"] == "Millbrook"
+    assert episode.images(len(episode) - 1, ["back"])["back"].shape == (48, 128, 3)
+    assert episode.recording.expert_poses.shape == (len(episode), 8, 3)
+
+
+def test_the_bundled_curriculum_ends_with_a_low_rate():
+    assert read_yaml(DEFAULT, Curriculum).rounds[-1].final_fraction < 0.1
+
+
+def test_a_round_added_later_is_driven_by_the_model_of_the_one_before(
+    routes, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(lesson, "MAX_LESSON_S", 3.0)
+    (tmp_path / "small.yaml").write_text(
+        "model: {preset: tiny}\nrules: embedded\nbatch_size: 2\nsteps: 1\n"
+        "loss: {sub_scores: 1}\noptimiser: {muon: true}\n"
+    )
+    curriculum, out = tmp_path / "rounds.yaml", tmp_path / "out"
+    one_round = "  - {routes: 2, steps: 2, learning_rate: 1e-3, final_fraction: 1}\n"
+    curriculum.write_text("recipe: small.yaml\nrounds:\n" + one_round)
+    first = learn(curriculum, routes, out, towns=None, execution=HERE).read_bytes()
+
+    curriculum.write_text(curriculum.read_text() + one_round)
+    model = learn(curriculum, routes, out, towns=None, execution=HERE)
+    assert (out / "round1/training/last.safetensors").read_bytes() == first
+    earlier, later = (EpisodeSource(out / f"round{number}/data") for number in (1, 2))
+    assert all(episode.recording.errors_m.min() > 0 for episode in later.episodes)
+    record = Checkpoint.load(model).description.training
+    assert record["training_samples"] == len(earlier.training) + len(later.training)
+    assert [camera.name for camera in load_planner(model).cameras] == [c.name for c in RIG]
