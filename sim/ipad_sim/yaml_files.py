@@ -73,6 +73,12 @@ def read_yaml(path: Path, model: type[_Model]) -> _Model:
         raise InputError("\n".join(lines)) from None
 
 
+def line_of(path: Path, location: _Location) -> int:
+    """The line of a value in a file that has been read, or of its nearest parent that is there."""
+    lines = _Tree(path, path.read_bytes()).lines
+    return next(lines[location[:n]] for n in range(len(location), -1, -1) if location[:n] in lines)
+
+
 class _Tree:
     """A file's values and their lines, built from parser events so that limits apply early."""
 

@@ -116,4 +116,4 @@ def test_an_item_that_kills_the_driver_is_named_and_goes_last(tmp_path, capsys):
 def test_file_stems_are_safe_and_distinct(first, second):
     assert Path(file_stem(first)).parts == (file_stem(first),)
     assert file_stem(first) != ".."
-    assert (file_stem(first).lower() == file_stem(second).lower()) == (first == second)
+    assert (file_stem(first) == file_stem(second)) == (first == second)

@@ -6,11 +6,13 @@ from ipaddress import ip_address
 import psutil
 import pytest
 
+from ipad_eval.regression.results import read_results
 from ipad_eval.runner.dispatch import MAX_ATTEMPTS
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.ray_pool import gpu_share
 from ipad_eval.runner.ray_session import ray_session
 from ipad_sim.errors import InputError
+from tests.runner.commands import ipad
 from tests.runner.processes import stalled_processes, wait_until_gone
 from tests.runner.toy_job import RESULTS, Squares, run
 
@@ -75,3 +77,13 @@ def test_a_job_that_cannot_be_set_up_stops_the_run(tmp_path):
 )
 def test_every_worker_fits_on_one_gpu(workers, gpus, share):
     assert gpu_share(workers, gpus) == share
+
+
+def test_any_number_of_workers_drives_alike(tmp_path):
+    routes = ("all", "--routes-subset", "ControlLoss.1,HardBreakRoute.1,DynamicObjectCrossing.1")
+    options = ("--planner", "hasty_planners:Seeing", "--no-replays")
+    for workers in ("0", "2"):
+        done = ipad("drive", *routes, *options, "--workers", workers, "--out", tmp_path / workers)
+        assert done.returncode == 0
+    assert read_results(tmp_path / "0") == read_results(tmp_path / "2")
+    assert len({result.fingerprint for result in read_results(tmp_path / "2").results}) == 3

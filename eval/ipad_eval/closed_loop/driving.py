@@ -45,6 +45,7 @@ def drive_routes(
         "title": request.title,
         "planner": request.planner.label,
         "options": options,
+        "own_files": {str(out / name): name for name in request.files},
         "trials": {item.id: _describe(item.payload) for item in items},
     }
     with run_job(

@@ -8,6 +8,10 @@ from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.runner.store import Record, Run
 from ipad_sim.records import EMBEDDED, Event, RouteRecord, Status
 
+_LEGEND = (
+    "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The agent "
+    "that the planner expects to hit is outlined in red, and the near miss in orange."
+)
 _ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT)
 
 
@@ -36,6 +40,9 @@ def describe(run: Run) -> Report:
     ]
     if missed:
         notices.append(f"These passed without their hazard ever firing: {', '.join(missed)}.")
+    if odd := list(dict.fromkeys(text for record in records for text in record.warnings)):
+        more = f" The routes' rows hold {len(odd) - 1} more such warnings." if odd[1:] else ""
+        notices.append(odd[0] + more)
     facts = {
         "Simulator": "the embedded world; these are not CARLA scores" if embedded else "CARLA",
         "Planner hash": run.identity["planner"][:12],
@@ -61,7 +68,9 @@ def _hazard_missed(record: RouteRecord) -> bool:
 
 def _row(run: Run, item: Record, record: RouteRecord) -> Row:
     trial, problem = run.details["trials"][item.id], problem_of(record)
-    command = ["ipad", "drive", trial["source"], "--routes-subset", trial["route"]]
+    own_file = run.details["own_files"].get(trial["source"])  # The folder may have moved.
+    source = str(run.folder / own_file) if own_file else trial["source"]
+    command = ["ipad", "drive", source, "--routes-subset", trial["route"]]
     command += ["--seed", str(trial["seed"]), *run.details["options"], "--video"]
     notes = list(record.warnings)
     if _hazard_missed(record) and not problem:
@@ -74,11 +83,10 @@ def _row(run: Run, item: Record, record: RouteRecord) -> Row:
         values={
             "Scenario": trial["scenario_type"] or "",
             "Town": trial["town"],
-            "Completion %": record.scores.score_route,
-            "Duration s": record.meta.duration_game,
+            "Completed, %": record.scores.score_route,
         },
         incidents=[Incident(_blame(item), problem)] if problem else _incidents(record),
-        media=[Medium(video)] if video else (),
+        media=[Medium(video, _LEGEND)] if video else (),
         command=command,
         attempts=item.failures,
         notes=notes,

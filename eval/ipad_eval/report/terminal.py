@@ -40,6 +40,17 @@ def print_report(report: Report) -> None:
         console.print(printable(line), soft_wrap=True)
 
 
+def print_markdown(text: str) -> None:
+    """Laid out on a terminal, and as it is in a file or a pipe."""
+    console = Console()
+    if console.is_terminal:
+        from rich.markdown import Markdown
+
+        console.print(Markdown(text))
+    else:
+        print(text)
+
+
 def _causes(row: Row) -> str:
     if row.score is None:
         return " ".join(incident.message or incident.cause for incident in row.incidents)

@@ -49,9 +49,10 @@ def run_job(
 def _check(items: Sequence[Item], execution: Execution) -> None:
     if not items:
         raise InputError("There is nothing to run.")
-    repeated, count = Counter(item.id for item in items).most_common(1)[0]
+    repeated, count = Counter(item.id.lower() for item in items).most_common(1)[0]
     if count > 1:
-        raise InputError(f"{repeated!r} is listed {count} times. Each must appear once.")
+        # Files are named for items, and some disks ignore case.
+        raise InputError(f"{repeated!r} is listed {count} times. Names must differ beyond case.")
     if execution.device not in ("cpu", "cuda"):
         raise InputError(
             f"--device {execution.device}: choose cpu or cuda. CUDA_VISIBLE_DEVICES selects GPUs."

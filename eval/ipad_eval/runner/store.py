@@ -28,11 +28,11 @@ _MAX_NAME_LENGTH = 80
 
 
 def file_stem(name: str) -> str:
-    """A safe file name for any text. Different texts differ in it, even where case is ignored."""
-    stem = re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_MAX_NAME_LENGTH]
-    if stem and stem == name == name.lower():
+    """A safe file name for any text: the text itself if it is one, and never another text's."""
+    stem = re.sub(r"^[.-]|[^A-Za-z0-9_.-]", "_", name)[:_MAX_NAME_LENGTH]
+    if stem and stem == name:
         return stem
-    return f"{stem}.{hashlib.sha256(name.encode()).hexdigest()[:8]}"
+    return f"{stem}+{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
 @dataclass(frozen=True)

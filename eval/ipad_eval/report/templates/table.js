@@ -1,6 +1,6 @@
 // The table of results. Only one page of rows is in the document, and all text goes in as text.
 const PAGE_ROWS = 250;
-const MOST_URGENT_FIRST = ["regressed", "no result", "failed", "flaky", "new", "improved", "unchanged", "passed"];
+const MOST_URGENT_FIRST = ["regressed", "incomplete", "no result", "failed", "flaky", "new", "improved", "unchanged", "passed"];
 const byId = (id) => document.getElementById(id);
 const collator = new Intl.Collator("en", { numeric: true });
 
@@ -65,8 +65,13 @@ function tableRow(row) {
   line.onclick = () => {
     const wasOpen = toggle.ariaExpanded === "true";
     toggle.ariaExpanded = String(!wasOpen);
-    if (wasOpen) line.nextSibling.remove();
-    else line.after(element("tr", { className: "detail" }, details(row)));
+    if (wasOpen) return line.nextSibling.remove();
+    const detail = element("tr", { className: "detail" }, details(row));
+    const reveal = () => detail.scrollIntoView({ block: "nearest" });
+    line.after(detail);
+    // A picture or video has no height until it has loaded.
+    for (const type of ["load", "loadedmetadata"]) detail.addEventListener(type, reveal, true);
+    reveal();
   };
   return line;
 }

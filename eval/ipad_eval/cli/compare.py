@@ -1,0 +1,50 @@
+"""`ipad compare`."""
+
+import json
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ipad_eval.cli.options import ExitStatus
+
+if TYPE_CHECKING:
+    from ipad_eval.regression.comparison import Comparison
+
+_KINDS = "A run's folder, a baseline file, Bench2Drive's JSON file or shards, or NAVSIM's CSV."
+
+
+def compare(
+    baseline: Annotated[Path, Argument(help=_KINDS)],
+    candidate: Annotated[Path, Argument(help="The same, for the results to judge.")],
+    junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON in place of Markdown.")] = False,
+    tolerance: Annotated[
+        float | None,
+        Option(min=0, show_default="1% of the full score", help="A smaller change is no change."),
+    ] = None,
+) -> None:
+    """Say what regressed, improved or is flaky between two sets of results."""
+    from ipad_eval.regression import comparison, results, summaries
+    from ipad_eval.report.terminal import print_markdown
+
+    found = comparison.compare(
+        results.read_results(baseline),
+        results.read_results(candidate),
+        tolerance=tolerance,
+        divergences=results.divergences(baseline, candidate),
+    )
+    title = f"{candidate} against {baseline}"
+    if junit is not None:
+        summaries.write_junit(found, title, junit)
+    if as_json:
+        print(json.dumps(summaries.as_json(found), indent=1))
+    else:
+        print_markdown(summaries.markdown(found, title))
+    raise Exit(exit_status(found))
+
+
+def exit_status(comparison: "Comparison") -> ExitStatus:
+    if not comparison.complete:
+        return ExitStatus.INCOMPLETE
+    return ExitStatus.GATE_FAILED if comparison.failed else ExitStatus.DONE

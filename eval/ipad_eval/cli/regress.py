@@ -1,0 +1,63 @@
+"""`ipad regress`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option
+
+from ipad_eval.cli import options
+from ipad_eval.cli.compare import exit_status
+from ipad_eval.cli.drive import Replays, Video
+from ipad_eval.cli.score import Data
+from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
+
+
+def regress(
+    suite: Annotated[str, Argument(help="A suite file (.yaml), or the name of a bundled one.")],
+    out: options.Out,
+    planner: options.PlannerName = "default",
+    planner_arg: options.PlannerArgs = None,
+    baseline: Annotated[
+        Path | None, Option(help="A baseline file, or anything that `ipad compare` takes.")
+    ] = None,
+    update_baseline: Annotated[
+        bool, Option("--update-baseline", help="Write this run's results to --baseline.")
+    ] = False,
+    towns: options.Towns = None,
+    data: Data = None,
+    video: Video = False,
+    replays: Replays = True,
+    workers: options.Workers = None,
+    address: options.Address = None,
+    device: options.Device = "cpu",
+    planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
+) -> None:
+    """Run a suite, and fail if the planner got worse."""
+    from ipad_eval.closed_loop.embedded import Embedded
+    from ipad_eval.regression import regress as job
+    from ipad_eval.regression.gate import SUMMARY
+    from ipad_eval.regression.suite import find_suite
+    from ipad_eval.report.page import REPORT
+    from ipad_eval.report.terminal import print_markdown
+    from ipad_eval.runner.planners import PlannerSpec
+
+    asked = job.Regression(
+        suite=find_suite(suite),
+        planner=PlannerSpec.resolve(planner, planner_arg),
+        backend=Embedded(),
+        baseline=baseline,
+        update_baseline=update_baseline,
+        towns=towns,
+        data=data,
+        video=video,
+        replays=replays,
+    )
+    comparison = job.regress(asked, out, Execution(workers, address, device, planner_timeout))
+    print_markdown((out / SUMMARY).read_text(encoding="utf-8"))
+    if update_baseline:
+        outcome = (
+            "Wrote" if comparison.complete else "The run is incomplete, so it is not written to"
+        )
+        print(f"{outcome} {baseline}.")
+    print(f"Report: {out / REPORT}")
+    raise Exit(exit_status(comparison))

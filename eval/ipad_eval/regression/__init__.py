@@ -1,0 +1,1 @@
+"""Suites, baselines, and the gate that compares a planner with its past."""

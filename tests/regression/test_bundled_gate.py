@@ -1,0 +1,14 @@
+"""The project's own gate. docs/regression.md says how to update its baselines."""
+
+import pytest
+
+from ipad_scenarios import BASELINES
+from tests.runner.commands import ipad
+
+
+@pytest.mark.parametrize("baseline", sorted(BASELINES.glob("short.*.json")), ids=lambda p: p.stem)
+def test_no_bundled_planner_got_worse(baseline, tmp_path):
+    planner = baseline.stem.removeprefix("short.")
+    options = ("--planner", planner, "--baseline", baseline, "--workers", 0, "--no-replays")
+    done = ipad("regress", "short", *options, "--out", tmp_path)
+    assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,118 @@
+"""`ipad regress` from end to end."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+from careful_planners import Moody
+from junitparser import JUnitXml
+
+from ipad_eval.regression.results import read_results
+from ipad_eval.report.page import rerun_command
+from ipad_eval.report.rebuild import rebuild_report
+from tests.runner.commands import ipad
+
+CAREFUL = "careful_planners:Careful"
+WALKER, BRAKING = "DynamicObjectCrossing.1", "HardBreakRoute.1"
+SUITE = """
+title: Walkers & <b>brakes</b>
+expect: [no collision, completes]
+scenarios:
+  - generate: DynamicObjectCrossing
+  - generate: HardBreakRoute
+"""
+
+
+def regress(folder, out, planner, *options):
+    options = ("--planner", planner, "--workers", 0, "--no-replays", *options)
+    return ipad("regress", folder / "suite.yaml", "--out", folder / out, *options)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Holds a suite, and the careful planner's run and baseline."""
+    folder = tmp_path_factory.mktemp("a gaté")
+    (folder / "suite.yaml").write_text(SUITE)
+    done = regress(folder, "good", CAREFUL, "--baseline", folder / "good.json", "--update-baseline")
+    assert done.returncode == 0, done.stderr
+    assert [result.causes for result in read_results(folder / "good.json").results] == [(), ()]
+    return folder
+
+
+def test_a_planner_passes_against_itself(folder):
+    done = regress(folder, "good", CAREFUL, "--baseline", folder / "good.json")
+    assert done.returncode == 0
+    assert "0 regressed, 0 flaky, 0 improved, 2 unchanged; 0 already failed" in done.stdout
+
+
+def test_a_planner_made_worse_fails_on_the_right_scenario(folder, monkeypatch):
+    before = (folder / "good.json").read_bytes()
+    worse = ("--planner-arg", "sees_walkers=false")
+    done = regress(folder, "worse", CAREFUL, *worse, "--baseline", folder / "good.json")
+    assert done.returncode == 1
+    assert (folder / "good.json").read_bytes() == before
+    assert "pedestrian collision" in (folder / "worse/summary.md").read_text()
+    [suite] = JUnitXml.fromfile(str(folder / "worse/junit.xml"))
+    assert suite.name == "Walkers & <b>brakes</b>"
+    assert {case.name: case.is_passed for case in suite} == {WALKER: False, BRAKING: True}
+
+    found = json.loads(ipad("compare", folder / "good", folder / "worse", "--json").stdout)
+    assert (found["regressed"], found["unchanged"]) == ([WALKER], [BRAKING])
+    assert "The drives part at step" in found["changes"][0]["divergence"]
+
+    page = (folder / "worse/report.html").read_bytes()
+    (folder / "worse/report.html").unlink()
+    row = rebuild_report(folder / "worse").rows[0]
+    assert (folder / "worse/report.html").read_bytes() == page
+    assert (row.change, row.incidents[0].actor[:6]) == ("regressed", "walker")
+
+    monkeypatch.chdir(folder)
+    words = [word for word in shlex.split(rerun_command(row))[1:] if word != "--video"]
+    assert ipad(*words, "--workers", 0, "--no-replays").returncode == 0
+    [again] = read_results(Path(words[-1])).results
+    assert again == read_results(folder / "worse").results[0]
+
+
+def test_a_failure_that_does_not_repeat_is_flaky(folder, monkeypatch):
+    monkeypatch.setattr(Moody, "moods", iter([False, False, True]))
+    monkeypatch.setattr("ipad_eval.regression.regress.CONFIRMING_RUNS", 1)
+    moody = "careful_planners:Moody"
+    done = regress(folder, "moody", moody, "--baseline", folder / "good.json")
+    assert done.returncode == 0
+    assert "0 regressed, 1 flaky" in done.stdout
+
+
+def test_an_incomplete_run_makes_no_baseline(folder):
+    moody, target = "careful_planners:Moody", folder / "broken.json"
+    done = regress(folder, "broken", moody, "--baseline", target, "--update-baseline")
+    assert done.returncode == 3
+    assert not target.exists()
+    assert JUnitXml.fromfile(str(folder / "broken/junit.xml")).errors == 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--update-baseline"], "needs --baseline"),
+        (["--baseline", "none.json"], "--update-baseline makes it"),
+        (["--baseline", "good/results.json", "--update-baseline"], "not replaced"),
+    ],
+)
+def test_baselines_change_only_on_purpose(folder, monkeypatch, options, message):
+    monkeypatch.chdir(folder)
+    done = regress(folder, "unused", CAREFUL, *options)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_navsim_scenes(reference, tmp_path):
+    cache = min((reference / "navsim").glob("metric_cache*"))
+    tokens = [path.parent.name for path in sorted(cache.rglob("metric_cache.pkl"))[::8]]
+    suite = {"navsim": {"metric_cache": str(cache), "tokens": tokens}}
+    (tmp_path / "suite.yaml").write_text(json.dumps(suite))
+    baseline = ("--baseline", tmp_path / "pdm.json")
+    assert regress(tmp_path, "a", "pdm-closed", *baseline, "--update-baseline").returncode == 0
+    assert regress(tmp_path, "a", "pdm-closed", *baseline).returncode == 0
+    assert regress(tmp_path, "b", "constant-velocity", *baseline).returncode == 1
+    assert "regressed" in {row.change for row in rebuild_report(tmp_path / "b").rows}
