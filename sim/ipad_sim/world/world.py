@@ -241,6 +241,11 @@ class World:
         return self.fleet.column(t.ROOM)
 
     @property
+    def actor_path_left_m(self) -> Floats:
+        """(A,), how far each is from the end of its path, where it stops or vanishes."""
+        return self.fleet.column(t.PATH_LENGTH) - self.fleet.column(t.ALONG)
+
+    @property
     def actor_is_parked(self) -> Bools:
         """(A,), whether each stands with no path to follow."""
         return self.fleet.column(t.PATH_LENGTH) <= 0
