@@ -135,3 +135,13 @@ class Planner(ABC):
     @abstractmethod
     def plan(self, observation: Observation) -> Plan:
         """Decide where to go."""
+
+
+def image_notices(planner: Planner, given: ImageSource) -> list[str]:
+    """A warning if the planner is to see a kind of image that it never trained on."""
+    if not planner.cameras or planner.image_source in (None, given):
+        return []
+    return [
+        f"The planner was trained on {ImageSource(planner.image_source).value} images and is given "
+        f"{given.value} ones. Its score says little about how well it drives."
+    ]

@@ -11,6 +11,7 @@ from ipad_eval.cli import (
     report,
     routes,
     score,
+    serve,
     submit,
     towns,
     train,
@@ -36,3 +37,4 @@ app.command()(learn.collect)
 app.command()(train.train)
 app.command()(learn.learn)
 app.command()(convert.convert)
+app.command()(serve.serve)

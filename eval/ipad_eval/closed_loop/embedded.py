@@ -9,7 +9,7 @@ from typing import Any
 
 from ipad_eval.closed_loop.driving import video_path
 from ipad_eval.closed_loop.replays import Film
-from ipad_eval.closed_loop.request import Backend, Request, Trial, image_notices
+from ipad_eval.closed_loop.request import Backend, Request, Trial
 from ipad_eval.closed_loop.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -19,7 +19,7 @@ from ipad_sim.cameras import ImageSource
 from ipad_sim.drivers.loop import drive
 from ipad_sim.drivers.pilot import whole_steps
 from ipad_sim.files import file_hash
-from ipad_sim.planning import Planner
+from ipad_sim.planning import Planner, image_notices
 from ipad_sim.records import EMBEDDED
 from ipad_sim.town import find_town, load_town
 from ipad_sim.world.world import World

@@ -12,8 +12,6 @@ import numpy as np
 
 from ipad_eval.runner.job import Execution, Job
 from ipad_eval.runner.planners import PlannerSpec
-from ipad_sim.cameras import ImageSource
-from ipad_sim.planning import Planner
 from ipad_sim.town import Route
 
 _DEFINITION_DECIMALS = 6
@@ -92,13 +90,3 @@ def definition(route: Route) -> str:
         sort_keys=True,
     )
     return hashlib.sha256(text.encode()).hexdigest()[:12]
-
-
-def image_notices(planner: Planner, given: ImageSource) -> list[str]:
-    """A warning if the planner is to see a kind of image that it never trained on."""
-    if not planner.cameras or planner.image_source in (None, given):
-        return []
-    return [
-        f"The planner was trained on {ImageSource(planner.image_source).value} images and is given "
-        f"{given.value} ones. Its score says little about how well it drives."
-    ]

@@ -1,0 +1,1 @@
+"""`ipad serve`: a planner in its own process, for evaluators that cannot import it."""

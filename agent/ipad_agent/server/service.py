@@ -1,0 +1,107 @@
+"""One planner, answering the requests of any number of connections."""
+
+import socket
+import threading
+import traceback
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
+
+from ipad_agent.bridge.ipad_client import Channel, ProtocolError
+from ipad_agent.server.carla_route import CarlaRoute
+from ipad_agent.server.carla_sensors import sensors_for
+from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
+from ipad_sim.cameras import ImageSource
+from ipad_sim.errors import InputError, PlannerError
+from ipad_sim.planning import Plan, Planner, image_notices
+
+_ROUTE_PATIENCE_S = 5.0
+"""How long a new route waits for the last one's connection to be seen closed."""
+
+
+class Service:
+    """A planner has state, so single plans take turns and a route has it to itself."""
+
+    def __init__(self, planner: Planner, *, seed: int = 0, blank_cameras: bool = False) -> None:
+        self._planner = planner
+        self._seed = seed
+        self._blank_cameras = blank_cameras
+        self._turn = threading.Lock()
+
+    def converse(self, connection: socket.socket) -> None:
+        """Answer until the client leaves, or sends something that is no message."""
+        channel = Channel(connection)
+        with suppress(OSError), ExitStack() as held:
+            try:
+                self._answer_all(channel, held)
+            except ProtocolError as error:
+                channel.send({"error": str(error)})
+
+    def _answer_all(self, channel: Channel, held: ExitStack) -> None:
+        route: CarlaRoute | None = None
+        while True:
+            message = channel.receive()
+            try:
+                match parse_request(message), route:
+                    case Describe(), _:
+                        answer = self._describe()
+                    case PlanOnce() as request, None:
+                        answer = self._plan(request)
+                    case Start() as request, None:
+                        answer = {
+                            "sensors": sensors_for(self._planner),
+                            "notices": image_notices(self._planner, ImageSource.CARLA),
+                        }
+                        route = held.enter_context(self._route(request))
+                    case Step() as request, CarlaRoute() as driving:
+                        control = driving.step(request.timestamp, request.readings)
+                        answer = {
+                            "control": control,
+                            "unwanted": driving.unwanted,
+                            "fallbacks": driving.fallbacks,
+                        }
+                    case _:
+                        raise InputError("A route is one `start`, and then `step`s alone.")
+            except InputError as error:
+                answer = {"error": str(error)}
+            except PlannerError as error:
+                traceback.print_exception(error.__cause__ or error)
+                answer = {"error": f"The planner's {error}"}
+            channel.send(answer)
+
+    def _describe(self) -> dict[str, Any]:
+        planner = self._planner
+        return {
+            "cameras": [camera.to_json() for camera in planner.cameras],
+            "history_s": planner.history_s,
+            "replan_period_s": planner.replan_period_s,
+            "needs_target_point": planner.needs_target_point,
+            "image_source": planner.image_source,
+        }
+
+    def _plan(self, request: PlanOnce) -> dict[str, Any]:
+        history = tuple(moment.observation() for moment in request.history)
+        observation = request.observation.observation(history)
+        for moment in (observation, *history) if self._blank_cameras else ():
+            for image in moment.images.values():
+                image.fill(0)
+        with self._turn:
+            try:
+                self._planner.reset(self._seed if request.seed is None else request.seed)
+                plan = self._planner.plan(observation)
+            except Exception as error:
+                raise PlannerError(f"plan raised {type(error).__name__}: {error}") from error
+        if not isinstance(plan, Plan):
+            raise PlannerError(f"plan returned {type(plan).__name__}, not a Plan")
+        return {"poses": plan.poses.tolist(), "dt_s": plan.dt_s}
+
+    @contextmanager
+    def _route(self, request: Start) -> Iterator[CarlaRoute]:
+        if not self._turn.acquire(timeout=_ROUTE_PATIENCE_S):
+            raise InputError("The server is driving another route. Start one for each evaluator.")
+        try:
+            yield CarlaRoute(
+                self._planner, request.route, seed=self._seed, blank_cameras=self._blank_cameras
+            )
+        finally:
+            self._turn.release()
