@@ -48,7 +48,7 @@ COMMANDS = (Command.LEFT, Command.STRAIGHT, Command.RIGHT, Command.UNKNOWN)
 _INDEX_VERSION = 1
 _DRIVEN_POSES = 8
 _KINDS = {kind.name.lower(): kind for kind in ObjectKind}
-_BOX_POSE, _BOX_SIZE = [0, 1, 6], slice(3, 6)
+_BOX_POSE, _BOX_Z, _BOX_SIZE = [0, 1, 6], 2, slice(3, 6)
 _NO_CAMERA = {
     "data_path": "",
     "cam_intrinsic": np.eye(3),
@@ -94,6 +94,8 @@ class Annotations:
     """What one frame says of the ego's surroundings."""
 
     objects: Objects
+    centre_heights_m: Floats
+    """(A,), z of each object's centre in the ego frame."""
     route_ids: list[int]
     red_lane_ids: set[int]
 
@@ -122,6 +124,7 @@ def read_annotations(path: Path, digest: str, frame_index: int) -> Annotations:
     with _malformed(f"{path}, frame {frame['token']},"):
         return Annotations(
             _objects(frame["anns"], pose),
+            np.array(frame["anns"]["gt_boxes"], dtype=float).reshape(-1, 7)[:, _BOX_Z],
             [int(block_id) for block_id in frame["roadblock_ids"]],
             {int(lane_id) for lane_id, is_red in frame["traffic_lights"] if is_red},
         )
