@@ -39,6 +39,10 @@ _NOSE_M = _AXLE_TO_CENTRE_M + LINCOLN_MKZ.length_m / 2
 _LINE_GAP_M = 1.0
 _STREAM_MPS = 5.0
 _PULL_OUT_M = 7.0
+_PULL_AWAY_MPS2 = 3.5
+_ONCOMING_COSINE = -0.3
+_SINK_MARGIN_M = 5.0
+_OUT_OF_SIGHT_M = 1e6
 _AHEAD_M = np.arange(0.0, SIGHT_M, SPACING_M)
 _TIMES_S = TICK_S * np.arange(TICKS)
 
@@ -130,19 +134,27 @@ def _signal_stop(world: World, course: Course, along_m: float) -> float:
 
 
 def _forecast(world: World, level: Bools) -> Forecast:
-    """Each actor on the ego's level keeps its speed along its path, as far as it has room."""
+    """Each actor on the ego's level keeps its speed along its path, as far as it has room.
+
+    An oncoming one that is pulling away is taken to reach the speed that it aims for.
+    """
     actors, brakes = world.state.actors, world.actor_heeds_ego
-    speeds_mps = actors.speeds_mps[:, None]
+    now_mps = actors.speeds_mps
+    oncoming = np.cos(actors.poses[:, HEADING] - world.state.ego.pose[HEADING]) < _ONCOMING_COSINE
+    gain_mps = np.maximum(world.actor_target_speeds_mps - now_mps, 0.0) * (oncoming & (now_mps > 0))
+    gains_mps = np.minimum(gain_mps[:, None], _PULL_AWAY_MPS2 * _TIMES_S)
+    speeds_mps = now_mps[:, None] + gains_mps
     room_m = np.maximum(world.actor_room_m, 0.0)[:, None]
-    travelled_m = np.minimum(speeds_mps * _TIMES_S, room_m)
-    streams = ~brakes & (actors.speeds_mps > _STREAM_MPS)
-    streams &= actors.kinds != ActorKind.EMERGENCY_VEHICLE
-    sizes_m = actors.sizes_m[:, :2].copy()
-    sizes_m[:, 0] += streams * actors.speeds_mps * TICK_S  # It passes between two ticks, too.
+    travelled_m = np.minimum(speeds_mps * _TIMES_S - gains_mps**2 / (2 * _PULL_AWAY_MPS2), room_m)
+    streams = ~brakes & (now_mps > _STREAM_MPS) & (actors.kinds != ActorKind.EMERGENCY_VEHICLE)
+    poses = world.actor_paths(travelled_m)
+    vanished = streams[:, None] & (travelled_m > world.actor_path_left_m[:, None] + _SINK_MARGIN_M)
+    poses[vanished, X] += _OUT_OF_SIGHT_M
     return Forecast(
-        world.actor_paths(travelled_m)[level],
+        poses[level],
         np.where(travelled_m < room_m, speeds_mps, 0.0)[level],
-        sizes_m[level],
+        np.ascontiguousarray(actors.sizes_m[level, :2]),
         brakes[level],
         streams[level],
+        oncoming[level],
     )

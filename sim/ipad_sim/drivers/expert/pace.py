@@ -6,7 +6,7 @@ staying short of everything that the actor has yet to block. That one rule follo
 for crossing traffic, finds gaps to merge into, and holds back from an oncoming lane.
 
 A stream that brakes for nobody leaves gaps too short for that. The ego then waits a run-up short
-of it, and looks for the first moment at which a dash gets it into or through a gap.
+of it, and goes as soon as a dash would get it into or through a gap.
 """
 
 from __future__ import annotations
@@ -33,23 +33,27 @@ ACCELERATION_MPS2 = 3.5
 BRAKING_MPS2 = 2.8
 HARD_BRAKING_MPS2 = 8.0
 FOLLOWING_GAP_M = 3.0
-YIELDING_GAP_M = 1.5
-MERGING_GAP_M = 0.5
+YIELDING_GAP_M = 2.0
+ONCOMING_GAP_M = 4.0
+"""Short of an oncoming car's way. Any nearer, a wider one could stop for the ego's nose."""
 HEADWAY_S = 0.8
 CLEARANCE_M = 0.3
-DASH_MPS2 = 5.5
-DASH_TICKS = 16
-"""A dash is planned no further ahead than this."""
-DASH_MARGIN_M = 1.0
+DASH_MPS2 = 6.0
+DASH_TICKS = 26
+"""How long a dash must stay clear of its stream."""
+DASH_ROOM_M, LEAST_DASH_ROOM_M, AMPLE_DASH_ROOM_M = 0.5, 0.2, 1.5
+"""Clearance from a stream: to begin a dash, to carry on with one, and all that is worth seeking."""
 
 _HALF_LENGTH_M = LINCOLN_MKZ.length_m / 2
 _HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2
 _CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
 _SEARCH_STRIDE = 8
+_OPENING_TICKS = 4
+_CHECKS_PER_TICK = 4
 # Columns of an actor's blocked interval: its ends, and how fast it moves along the path.
 _NEAR, _FAR, _SPEED = range(3)
 # What the ego does about an actor.
-_OPEN, _FOLLOW, _YIELD, _MERGE, _PASS = range(5)
+_OPEN, _FOLLOW, _YIELD, _PASS = range(4)
 
 
 class Limits(NamedTuple):
@@ -75,6 +79,7 @@ class Forecast(NamedTuple):
         sizes_m: (A, 2) length and width.
         brakes: (A,), whether each brakes for an ego that is in its way.
         streams: (A,), whether each is part of a stream that does not.
+        oncoming: (A,), whether each drives towards the ego.
     """
 
     poses: Floats
@@ -82,6 +87,20 @@ class Forecast(NamedTuple):
     sizes_m: Floats
     brakes: Bools
     streams: Bools
+    oncoming: Bools
+
+
+class Manner(NamedTuple):
+    """How the ego deals with a stream.
+
+    Attributes:
+        dashes: Whether it goes for a gap, rather than stop at `hold_m`.
+        opening_mps2: A dash's acceleration during its first second, which times it.
+    """
+
+    dashes: bool
+    opening_mps2: float
+    hold_m: float
 
 
 @compiled
@@ -127,14 +146,21 @@ def _block(
 
 
 @compiled
-def _blocked_intervals(path: Floats, forecasts: Floats, sizes: Floats, speeds: Floats) -> Floats:
-    """(A, TICKS, 3). An empty interval runs from infinity to minus infinity."""
-    centres, pose = np.empty((len(path), 4)), np.empty(4)
+def _centres(path: Floats) -> Floats:
+    """(S, 4) x, y, cos and sin of the ego's centre at each pose of its rear axle."""
+    centres = np.empty((len(path), 4))
     for point in range(len(path)):
         cos, sin = math.cos(path[point, HEADING]), math.sin(path[point, HEADING])
         centres[point, 0] = path[point, X] + _CENTRE_M * cos
         centres[point, 1] = path[point, Y] + _CENTRE_M * sin
         centres[point, 2], centres[point, 3] = cos, sin
+    return centres
+
+
+@compiled
+def _blocked_intervals(centres: Floats, forecasts: Floats, sizes: Floats, speeds: Floats) -> Floats:
+    """(A, TICKS, 3). An empty interval runs from infinity to minus infinity."""
+    pose = np.empty(4)
     blocked = np.zeros((len(forecasts), TICKS, 3))
     for actor in range(len(forecasts)):
         length, width = sizes[actor, 0] + 2 * CLEARANCE_M, sizes[actor, 1] + 2 * CLEARANCE_M
@@ -166,42 +192,60 @@ def _acceleration_behind(speed: float, gap: float, wanted_gap: float, lead_speed
 
 
 @compiled
-def _roll_out(
-    speed: float, limits: Limits, hold_m: float, dash_tick: int, blocked: Floats, choices: Floats
-) -> Floats:
-    """Distance (TICKS,) along the path, keeping behind the actors followed or yielded to.
+def _acceleration_short_of(walls: Floats, tick: int, here: float, speed: float) -> float:
+    """The most that keeps the ego short of a wall, which moves on or lifts at later ticks."""
+    if walls[tick] - here < 0.5 and speed < 0.3 and walls[tick + 1] < walls[tick] + 0.5:
+        return -HARD_BRAKING_MPS2
+    most = np.inf
+    for later in range(tick + 1, TICKS):
+        room, time = walls[later] - here, (later - tick) * TICK_S
+        if room == np.inf:
+            break
+        if 2 * room < speed * time:  # Braking evenly, it would be at rest by then.
+            steady = -(speed**2) / (2 * max(room, 0.01))
+        else:
+            steady = 2 * (room - speed * time) / time**2
+        # It may go faster than that for now, if it can then make up for it by braking gently.
+        room, time = max(room - speed * TICK_S, 0.0), time - TICK_S
+        allowed = math.sqrt(2 * BRAKING_MPS2 * room)
+        if allowed > BRAKING_MPS2 * time > 0:
+            allowed = room / time + BRAKING_MPS2 * time / 2
+        gentle = max((allowed - speed) / TICK_S, -BRAKING_MPS2)
+        most = min(most, gentle if steady > -BRAKING_MPS2 and time > 0 else steady)
+    return most
 
-    Before `dash_tick` the ego also keeps short of `hold_m`, or coasts if that is negative.
-    """
-    walls = np.full((len(blocked), TICKS), np.inf)
+
+@compiled
+def _roll_out(
+    speed: float, limits: Limits, manner: Manner, blocked: Floats, choices: Floats, gaps: Floats
+) -> Floats:
+    """Distance (TICKS,) along the path, keeping behind the actors followed or yielded to."""
+    walls = np.full(TICKS, np.inf)
     for actor in range(len(blocked)):
-        if _OPEN < choices[actor] < _PASS:
-            wall = np.inf
-            for tick in range(TICKS - 1, -1, -1):
-                wall = min(wall, blocked[actor, max(tick - 1, 0), _NEAR])
-                walls[actor, tick] = wall
+        wall = np.inf
+        for tick in range(TICKS - 1 if choices[actor] == _YIELD else -1, -1, -1):
+            wall = min(wall, blocked[actor, max(tick - 1, 0), _NEAR] - gaps[actor])
+            walls[tick] = min(walls[tick], wall)
     distances = np.zeros(TICKS)
     for tick in range(TICKS - 1):
         here = distances[tick]
         point = min(int((here + speed * TICK_S) / SPACING_M), len(limits.usual_mps) - 1)
-        if tick >= dash_tick:
-            power = min(DASH_MPS2, max(10.0 - 0.4 * speed, 1.0))  # The engine fades with speed.
+        if manner.dashes:
+            power = min(DASH_MPS2, max(10.5 - 0.4 * speed, 1.0))  # The engine fades with speed.
             change = min(power, max((limits.dash_mps[point] - speed) / TICK_S, -BRAKING_MPS2))
-        elif hold_m < 0:
-            change = -BRAKING_MPS2 / 2
+            if tick < _OPENING_TICKS:
+                change = min(change, manner.opening_mps2)
         else:
             change = (limits.usual_mps[point] - speed) / (2 * TICK_S)
             change = min(ACCELERATION_MPS2, max(change, -BRAKING_MPS2))
-            change = min(change, _acceleration_behind(speed, hold_m - here + 1, 1.0, 0.0))
+            change = min(change, _acceleration_behind(speed, manner.hold_m - here + 1, 1.0, 0.0))
         change = min(change, _acceleration_behind(speed, limits.stop_m - here + 1, 1.0, 0.0))
+        change = min(change, _acceleration_short_of(walls, tick, here, speed))
         for actor in range(len(blocked)):
-            if walls[actor, tick] < np.inf:
-                near, lead_speed = blocked[actor, tick, _NEAR], blocked[actor, tick, _SPEED]
-                if near > walls[actor, tick] + lead_speed * TICK_S + 1:
-                    near, lead_speed = walls[actor, tick], 0.0
-                gap = FOLLOWING_GAP_M if choices[actor] == _FOLLOW else YIELDING_GAP_M
-                gap = MERGING_GAP_M if choices[actor] == _MERGE else gap
-                change = min(change, _acceleration_behind(speed, near - here, gap, lead_speed))
+            near, lead_speed = blocked[actor, tick, _NEAR], blocked[actor, tick, _SPEED]
+            if choices[actor] == _FOLLOW and near < np.inf:
+                behind = _acceleration_behind(speed, near - here, FOLLOWING_GAP_M, lead_speed)
+                change = min(change, behind)
         change = max(change, -HARD_BRAKING_MPS2)
         moving_s = TICK_S if speed + change * TICK_S > 0 else speed / max(-change, 1e-9)
         distances[tick + 1] = here + speed * moving_s + change * moving_s**2 / 2
@@ -227,42 +271,68 @@ def _first_meeting(distances: Floats, intervals: Floats, slack: int, brakes: boo
 
 
 @compiled
-def _stream_risk(distances: Floats, blocked: Floats, streams: Bools) -> float:
-    """0 if the ego keeps its margin from a stream; more, the deeper and sooner it does not."""
-    risk = 0.0
-    for actor in range(len(blocked)):
-        for tick in range(1, CONFLICT_TICKS if streams[actor] else 0):
-            near, far = blocked[actor, tick, _NEAR], blocked[actor, tick, _FAR]
-            depth = min(distances[tick] - near, far - distances[tick]) + DASH_MARGIN_M
-            risk += max(depth, 0.0) ** 2 / tick
-    return risk
+def _stream_room(distances: Floats, centres: Floats, forecast: Forecast) -> float:
+    """The ego's least clearance from a stream. Negative if they meet: the sooner, the more."""
+    least, ego, pose = AMPLE_DASH_ROOM_M, np.empty(4), np.empty(4)
+    for check in range(1, DASH_TICKS * _CHECKS_PER_TICK):
+        tick, share = check // _CHECKS_PER_TICK, check % _CHECKS_PER_TICK / _CHECKS_PER_TICK
+        points = (distances[tick] + share * (distances[tick + 1] - distances[tick])) / SPACING_M
+        point = int(points)
+        if point >= len(centres) - 1:
+            break
+        for column in range(4):
+            step = centres[point + 1, column] - centres[point, column]
+            ego[column] = centres[point, column] + (points - point) * step
+        for actor in range(len(forecast.streams)):
+            if forecast.streams[actor]:
+                before, after = forecast.poses[actor, tick], forecast.poses[actor, tick + 1]
+                pose[0] = before[X] + share * (after[X] - before[X])
+                pose[1] = before[Y] + share * (after[Y] - before[Y])
+                if abs(pose[0] - ego[0]) + abs(pose[1] - ego[1]) < 12.0:
+                    turn = (after[HEADING] - before[HEADING] + math.pi) % math.tau - math.pi
+                    heading = before[HEADING] + share * turn
+                    pose[2], pose[3] = math.cos(heading), math.sin(heading)
+                    length, width = forecast.sizes_m[actor, 0], forecast.sizes_m[actor, 1]
+                    least = min(least, _separation(ego, pose, length, width))
+        if least < 0:
+            return -1.0 / check
+    return least
 
 
 @compiled
-def _time_dash(
-    speed: float, limits: Limits, blocked: Floats, choices: Floats, forecast: Forecast
-) -> tuple[float, int]:
-    """Where to wait for a gap in a stream, and the tick at which to dash; `TICKS` for never."""
+def _choose_manner(
+    speed: float,
+    limits: Limits,
+    centres: Floats,
+    blocked: Floats,
+    choices: Floats,
+    gaps: Floats,
+    forecast: Forecast,
+) -> Manner:
+    """Dash if that leaves room enough, or more room than waiting does."""
     entry, stream_speed = np.inf, 0.0
     for actor in range(len(blocked)):
         for tick in range(TICKS if forecast.streams[actor] else 0):
             if blocked[actor, tick, _NEAR] < entry:
                 entry, stream_speed = blocked[actor, tick, _NEAR], forecast.speeds_mps[actor, 0]
-    run_up = min(max(0.06 * stream_speed**2, 4.0), 20.0)
-    if entry > run_up + 3 * max(speed, 4.0):
-        return entry - run_up, TICKS
-    stopping = speed**2 / (2 * DASH_MPS2)
-    committed = stopping > entry - CLEARANCE_M
-    hold_m = -1.0 if committed else max(entry - run_up, stopping)
-    best, least = TICKS, np.inf if committed else 1e-9
-    for tick in range(DASH_TICKS):
-        distances = _roll_out(speed, limits, hold_m, tick, blocked, choices)
-        risk = _stream_risk(distances, blocked, forecast.streams)
-        if risk < least:
-            best, least = tick, risk
-        if risk == 0:
-            break
-    return hold_m, best
+    hold_m = entry - min(max(0.06 * stream_speed**2, 8.0), 20.0)
+    if hold_m > 3 * max(speed, 4.0):
+        return Manner(False, 0.0, hold_m)
+    stopping_m = speed**2 / (2 * DASH_MPS2)
+    waiting = Manner(False, 0.0, max(hold_m, min(stopping_m, entry - YIELDING_GAP_M)))
+    room = _stream_room(
+        _roll_out(speed, limits, waiting, blocked, choices, gaps), centres, forecast
+    )
+    under_way = speed > 0.5 and stopping_m > hold_m
+    best, most = waiting, min(room, LEAST_DASH_ROOM_M if under_way else DASH_ROOM_M) - 1e-6
+    # From rest, an opening that is too soft would only use up the run-up.
+    for opening_mps2 in np.arange(DASH_MPS2, -5.0 if speed > 4 else 2.0 - speed, -1.0):
+        dash = Manner(True, opening_mps2, np.inf)
+        distances = _roll_out(speed, limits, dash, blocked, choices, gaps)
+        room = _stream_room(distances, centres, forecast)
+        if room > most and distances[DASH_TICKS] > entry:
+            best, most = dash, room
+    return best
 
 
 @compiled
@@ -271,17 +341,21 @@ def pace(path: Floats, limits: Limits, speed_mps: float, forecast: Forecast) -> 
 
     The path is (S, 3) rear-axle poses `SPACING_M` apart, from the ego's on.
     """
-    blocked = _blocked_intervals(path, forecast.poses, forecast.sizes_m, forecast.speeds_mps)
-    choices = np.zeros(len(blocked))
+    centres = _centres(path)
+    blocked = _blocked_intervals(centres, forecast.poses, forecast.sizes_m, forecast.speeds_mps)
+    choices, gaps = np.zeros(len(blocked)), np.empty(len(blocked))
     for actor in range(len(blocked)):
+        gaps[actor] = ONCOMING_GAP_M if forecast.oncoming[actor] else YIELDING_GAP_M
         near, far = blocked[actor, 0, _NEAR], blocked[actor, 0, _FAR]
         leads = blocked[actor, 0, _SPEED] > 0 or forecast.speeds_mps[actor, 0] < 0.5
+        # One that is still coming level with a merge blocks the same place a moment later.
+        moves_on = blocked[actor, 1, _NEAR] - near >= blocked[actor, 0, _SPEED] * TICK_S / 2
         if forecast.streams[actor]:
             choices[actor] = _PASS
-        elif leads and (0 < near < np.inf or far > 2 * _HALF_LENGTH_M):
+        elif leads and moves_on and (0 < near < np.inf or far > 2 * _HALF_LENGTH_M):
             choices[actor] = _FOLLOW
-    hold_m, dash_tick = _time_dash(speed_mps, limits, blocked, choices, forecast)
-    distances = _roll_out(speed_mps, limits, hold_m, dash_tick, blocked, choices)
+    manner = _choose_manner(speed_mps, limits, centres, blocked, choices, gaps, forecast)
+    distances = _roll_out(speed_mps, limits, manner, blocked, choices, gaps)
     while True:
         other, soonest = -1, TICKS
         for actor in range(len(blocked)):
@@ -291,8 +365,8 @@ def pace(path: Floats, limits: Limits, speed_mps: float, forecast: Forecast) -> 
                     other, soonest = actor, tick
         if other < 0:
             return distances
-        choices[other] = _MERGE if blocked[other, soonest + 1, _SPEED] > 4 else _YIELD
-        yielding = _roll_out(speed_mps, limits, hold_m, dash_tick, blocked, choices)
+        choices[other] = _YIELD
+        yielding = _roll_out(speed_mps, limits, manner, blocked, choices, gaps)
         hit_yielding = _first_meeting(yielding, blocked[other], 0, False)
         hit_going = _first_meeting(distances, blocked[other], 0, False)
         catches_up = hit_going < TICKS and blocked[other, hit_going, _SPEED] > speed_mps
