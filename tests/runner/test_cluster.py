@@ -14,8 +14,10 @@ from ipad_eval.runner.store import Run
 from tests.runner.commands import ipad
 from tests.runner.processes import wait_until
 
-NODE = {"resources": {"TPU": 0}, "object_store_memory": 100 << 20}
+# The GPU is only a number that Ray counts.
+NODE = {"num_gpus": 1, "resources": {"TPU": 0}, "object_store_memory": 100 << 20}
 PLANNER = """
+import os
 import time
 from pathlib import Path
 
@@ -28,6 +30,7 @@ class Straight(Planner):
     def __init__(self, settings, note):
         self.speed_mps = float(Path(settings).read_text())
         self.origins, self.note = f"{__file__} {settings}", Path(note + ".txt")
+        self.origins += f" on GPU {os.environ.get('CUDA_VISIBLE_DEVICES')}"
 
     def plan(self, observation):
         if not self.note.exists():
@@ -72,10 +75,11 @@ def test_a_run_survives_the_loss_of_a_node(cluster, tmp_path, monkeypatch):
     command += ["--planner-arg", f"note={note.with_suffix('')}", "--planner-timeout", 600]
     saboteur = threading.Thread(target=replace_node)
     saboteur.start()
-    done = ipad(*command, "--address", cluster.address, "--out", "disturbed")
+    done = ipad(*command, "--address", cluster.address, "--device", "cuda", "--out", "disturbed")
     saboteur.join()
     assert done.returncode == 0, done.stderr
     assert note.read_text().count(str(tmp_path / "cache/shipped")) == 2
+    assert note.read_text().endswith("on GPU 0")
     records = Run.read(Path("disturbed")).records()
     assert [each.fault for record in records for each in record.failures] == [Fault.INFRASTRUCTURE]
     assert ipad(*command, "--workers", 0, "--out", "calm").returncode == 0

@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from ipad_eval.closed_loop.abilities import Attempt, ability_rates
 from ipad_eval.closed_loop.causes import CAUSES, NOT_COMPLETED, is_completed, problem_of
 from ipad_eval.closed_loop.results import METRIC_VERSION, route_record
 from ipad_eval.report.content import Incident, Medium, Report, Row
@@ -9,8 +10,8 @@ from ipad_eval.runner.store import Record, Run
 from ipad_sim.records import EMBEDDED, Event, RouteRecord, Status
 
 _LEGEND = (
-    "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The agent "
-    "that the planner expects to hit is outlined in red, and the near miss in orange."
+    "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
+    "agent that the planner expects to hit is outlined in red, and the near miss in orange."
 )
 _ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT)
 
@@ -58,8 +59,18 @@ def describe(run: Run) -> Report:
         totals=totals,
         facts=facts,
         rows=rows,
+        abilities=_abilities(items, records),
         notices=list(dict.fromkeys(notices)),
     )
+
+
+def _abilities(items: list[Record], records: list[RouteRecord]) -> dict[str, float]:
+    attempts = [
+        Attempt(record, record.scenario_type, (item.result or {}).get("junction_share"))
+        for item, record in zip(items, records, strict=True)
+    ]
+    rates = ability_rates(attempts).items()
+    return {name.replace("_", " "): 100 * rate for name, rate in rates if rate is not None}
 
 
 def _hazard_missed(record: RouteRecord) -> bool:
@@ -71,7 +82,8 @@ def _row(run: Run, item: Record, record: RouteRecord) -> Row:
     own_file = run.details["own_files"].get(trial["source"])  # The folder may have moved.
     source = str(run.folder / own_file) if own_file else trial["source"]
     command = ["ipad", "drive", source, "--routes-subset", trial["route"]]
-    command += ["--seed", str(trial["seed"]), *run.details["options"], "--video"]
+    command += ["--seed", str(trial["seed"]), *run.details["options"]]
+    command += ["--video"] if record.simulator == EMBEDDED else []
     notes = list(record.warnings)
     if _hazard_missed(record) and not problem:
         notes.append("The scenario's hazard never fired.")

@@ -57,7 +57,8 @@ class _Pool:
         resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
         cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         on_gpu = execution.device == "cuda"
-        if on_gpu and not gpus and not execution.workers:
+        may_grow = execution.address and execution.workers  # An autoscaler adds nodes on demand.
+        if on_gpu and not gpus and not may_grow:
             raise InputError("--device cuda: Ray finds no GPU. Use --device cpu.")
         most = min(cpus, WORKERS_PER_GPU * gpus) if on_gpu else cpus
         count = min(execution.workers or max(most, 1), item_count)

@@ -15,7 +15,7 @@ from unittest import mock
 import psutil
 
 from ipad_eval.runner.sweeper import start_sweeper
-from ipad_sim.errors import InputError
+from ipad_sim.errors import InputError, RunStopped
 
 _OBJECT_STORE_BYTES = 512 << 20
 # Socket paths end at 107 bytes, of which Ray takes about 65.
@@ -63,6 +63,10 @@ def _start_local(session: ExitStack, cpus: int) -> None:
                 logging_level=logging.ERROR,
                 _temp_dir=folder,
             )
+        except Exception as error:  # Ray raises the base class when its start times out.
+            raise RunStopped(
+                f"Ray did not start: {error} Try again, or run without Ray with --workers 0."
+            ) from error
         finally:
             started = set(psutil.Process().children(recursive=True)) - set(others)
             session.enter_context(start_sweeper(folder, started))
@@ -75,5 +79,5 @@ def _join(session: ExitStack, address: str) -> None:
     session.callback(ray.shutdown)
     try:
         ray.init(address=address, logging_level=logging.ERROR)
-    except (ConnectionError, ValueError, RuntimeError) as error:
+    except (ConnectionError, ValueError, RuntimeError, ray.exceptions.RayError) as error:
         raise InputError(f"--address {address}: cannot join that Ray cluster: {error}") from None
