@@ -13,6 +13,7 @@ from ipad_eval.cli import (
     score,
     serve,
     submit,
+    summarize,
     towns,
     train,
 )
@@ -27,6 +28,7 @@ def ipad() -> None:
 
 app.command()(drive.drive)
 app.command()(regress.regress)
+app.command()(summarize.summarize)
 app.command()(compare.compare)
 app.command()(report.report)
 app.command()(score.score)

@@ -7,9 +7,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from ipad_eval.closed_loop.abilities import junction_share
 from ipad_eval.closed_loop.driving import video_path
 from ipad_eval.closed_loop.replays import Film
 from ipad_eval.closed_loop.request import Backend, Request, Trial
+from ipad_eval.closed_loop.smoothness import metric_file, metric_path
 from ipad_eval.closed_loop.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -80,7 +82,9 @@ class _DriveJob(Job):
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
         world = World(town, trial.route, seed=trial.seed)
         lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
+        egos = []
         for step in drive(world, planner, blank_cameras=self.blank_cameras):
+            egos.append(step.state.ego)
             lines.append(trace_line(step))
             film.add(step)
         record = world.record()
@@ -89,8 +93,11 @@ class _DriveJob(Job):
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
         trace = trace_file(lines)
         files = {trace_path(item.id): trace}
+        if egos:
+            files[metric_path(item.id)] = metric_file(egos)
         result = {
             "record": record.to_json(),
+            "junction_share": junction_share(town, world.plan),
             "fingerprint": fingerprint(trace),
             "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
             "notices": image_notices(planner, ImageSource.RENDERED),

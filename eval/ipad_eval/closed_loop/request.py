@@ -60,6 +60,7 @@ class Backend(ABC):
     Its job does items whose payload is a `Trial`. A result holds `record`, a `RouteRecord` as JSON.
     It may also hold `video` (the path of that file), `notices` (sentences about the
     whole run), `fingerprint` (text that is equal for equal drives) and `repeatable`.
+    The Traffic_Signs ability needs its `junction_share`.
 
     Attributes:
         simulator: As in `RouteRecord.simulator`.

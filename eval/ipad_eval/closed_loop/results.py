@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ipad_eval.runner.job import Fault
-from ipad_eval.runner.store import MANIFEST, Record, Run
+from ipad_eval.runner.store import MANIFEST, Record, Run, file_stem
 from ipad_sim.errors import InputError
 from ipad_sim.files import write_text
 from ipad_sim.records import (
@@ -33,7 +33,7 @@ def route_record(run: Run, item: Record) -> RouteRecord:
     route_id = official_route_id(trial["route"], trial["repetition"])
     if item.result is not None:
         record = RouteRecord.from_json(item.result["record"], source=f"{run.folder}: {item.id}")
-        return replace(record, route_id=route_id)
+        return replace(record, route_id=route_id, save_name=file_stem(item.id))
     blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
     return RouteRecord(
         route_id=route_id,
@@ -43,7 +43,7 @@ def route_record(run: Run, item: Record) -> RouteRecord:
         scenario_name=trial["scenario_name"],
         scenario_type=trial["scenario_type"],
         town_name=trial["town"],
-        save_name=route_id,
+        save_name=file_stem(item.id),
         simulator=run.identity["simulator"],
         seed=trial["seed"],
         invalid_reason=item.problem,
@@ -77,27 +77,36 @@ def write_results(run: Run) -> None:
     write_text(run.folder / RESULTS, json.dumps(document, indent=2))
 
 
-def gather_records(paths: Iterable[Path]) -> list[RouteRecord]:
-    """The records of result files and folders of them: at least one, each route once, and all
-    from one simulator. A folder's `merged*.json` is read only where it has no other JSON file.
+class Found(NamedTuple):
+    file: Path
+    record: RouteRecord
+
+
+def read_all_records(paths: Iterable[Path]) -> list[Found]:
+    """The records of result files and folders of them: at least one, and all from one simulator.
+
+    A folder's `merged.json` is read only where it has no other JSON file.
     """
     files = [file for path in paths for file in _result_files(path)]
-    found: dict[str, tuple[Path, RouteRecord]] = {}
-    for file in files:
-        for record in read_records(file):
-            if record.route_id in found:
-                raise InputError(
-                    f"{file}: {record.route_id} is also in {found[record.route_id][0]}. "
-                    "Keep one result for each route."
-                )
-            found[record.route_id] = file, record
-    records = [record for _, record in found.values()]
-    if not records:
+    found = [Found(file, record) for file in files for record in read_records(file)]
+    if not found:
         raise InputError(f"{files[0]}: holds no route's result.")
-    if len(simulators := {record.simulator: file for file, record in found.values()}) > 1:
+    if len(simulators := {record.simulator: file for file, record in found}) > 1:
         examples = " and ".join(f"{name} ({file})" for name, file in simulators.items())
         raise InputError(f"These results come from different simulators: {examples}.")
-    return records
+    return found
+
+
+def gather_records(paths: Iterable[Path]) -> list[RouteRecord]:
+    """As `read_all_records`, where each route must appear once."""
+    seen: dict[str, Found] = {}
+    for found in read_all_records(paths):
+        if (earlier := seen.setdefault(found.record.route_id, found)) is not found:
+            raise InputError(
+                f"{found.file}: {found.record.route_id} is also in {earlier.file}. "
+                "Keep one result for each route."
+            )
+    return [found.record for found in seen.values()]
 
 
 def _result_files(path: Path) -> list[Path]:
