@@ -33,12 +33,16 @@ ACCELERATION_MPS2 = 3.5
 BRAKING_MPS2 = 2.8
 HARD_BRAKING_MPS2 = 8.0
 FOLLOWING_GAP_M = 3.0
-YIELDING_GAP_M = 2.0
+YIELDING_GAP_M = 2.5
+YIELDING_TICKS = 3
+"""The ego comes this long after an actor that it yields to."""
 ONCOMING_GAP_M = 4.0
 """Short of an oncoming car's way. Any nearer, a wider one could stop for the ego's nose."""
 HEADWAY_S = 0.8
 CLEARANCE_M = 0.3
+STANDING_CLEARANCE_M = 0.15
 DASH_MPS2 = 6.0
+DASH_SURPLUS_MPS = 2.0
 DASH_TICKS = 26
 """How long a dash must stay clear of its stream."""
 DASH_ROOM_M, LEAST_DASH_ROOM_M, AMPLE_DASH_ROOM_M = 0.5, 0.2, 1.5
@@ -49,6 +53,7 @@ _HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2
 _CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
 _SEARCH_STRIDE = 8
 _OPENING_TICKS = 4
+_SURPLUS_TICKS = 12
 _CHECKS_PER_TICK = 4
 # Columns of an actor's blocked interval: its ends, and how fast it moves along the path.
 _NEAR, _FAR, _SPEED = range(3)
@@ -96,10 +101,12 @@ class Manner(NamedTuple):
     Attributes:
         dashes: Whether it goes for a gap, rather than stop at `hold_m`.
         opening_mps2: A dash's acceleration during its first second, which times it.
+        surplus_mps: Added to its speed limits for a while, to get away from the car behind.
     """
 
     dashes: bool
     opening_mps2: float
+    surplus_mps: float
     hold_m: float
 
 
@@ -163,7 +170,8 @@ def _blocked_intervals(centres: Floats, forecasts: Floats, sizes: Floats, speeds
     pose = np.empty(4)
     blocked = np.zeros((len(forecasts), TICKS, 3))
     for actor in range(len(forecasts)):
-        length, width = sizes[actor, 0] + 2 * CLEARANCE_M, sizes[actor, 1] + 2 * CLEARANCE_M
+        clearance = CLEARANCE_M if speeds[actor, 0] > 0 else STANDING_CLEARANCE_M
+        length, width = sizes[actor, 0] + 2 * clearance, sizes[actor, 1] + 2 * clearance
         for tick in range(TICKS):
             interval, forecast = blocked[actor, tick], forecasts[actor, tick]
             if tick > 0 and speeds[actor, tick] == 0 and speeds[actor, tick - 1] == 0:
@@ -224,7 +232,7 @@ def _roll_out(
     for actor in range(len(blocked)):
         wall = np.inf
         for tick in range(TICKS - 1 if choices[actor] == _YIELD else -1, -1, -1):
-            wall = min(wall, blocked[actor, max(tick - 1, 0), _NEAR] - gaps[actor])
+            wall = min(wall, blocked[actor, max(tick - YIELDING_TICKS, 0), _NEAR] - gaps[actor])
             walls[tick] = min(walls[tick], wall)
     distances = np.zeros(TICKS)
     for tick in range(TICKS - 1):
@@ -232,7 +240,8 @@ def _roll_out(
         point = min(int((here + speed * TICK_S) / SPACING_M), len(limits.usual_mps) - 1)
         if manner.dashes:
             power = min(DASH_MPS2, max(10.5 - 0.4 * speed, 1.0))  # The engine fades with speed.
-            change = min(power, max((limits.dash_mps[point] - speed) / TICK_S, -BRAKING_MPS2))
+            limit = limits.dash_mps[point] + manner.surplus_mps * (tick < _SURPLUS_TICKS)
+            change = min(power, max((limit - speed) / TICK_S, -BRAKING_MPS2))
             if tick < _OPENING_TICKS:
                 change = min(change, manner.opening_mps2)
         else:
@@ -272,7 +281,7 @@ def _first_meeting(distances: Floats, intervals: Floats, slack: int, brakes: boo
 
 @compiled
 def _stream_room(distances: Floats, centres: Floats, forecast: Forecast) -> float:
-    """The ego's least clearance from a stream. Negative if they meet: the sooner, the more."""
+    """The least clearance from a stream. Negative if they meet: the sooner, the more."""
     least, ego, pose = AMPLE_DASH_ROOM_M, np.empty(4), np.empty(4)
     for check in range(1, DASH_TICKS * _CHECKS_PER_TICK):
         tick, share = check // _CHECKS_PER_TICK, check % _CHECKS_PER_TICK / _CHECKS_PER_TICK
@@ -316,22 +325,28 @@ def _choose_manner(
             if blocked[actor, tick, _NEAR] < entry:
                 entry, stream_speed = blocked[actor, tick, _NEAR], forecast.speeds_mps[actor, 0]
     hold_m = entry - min(max(0.06 * stream_speed**2, 8.0), 20.0)
+    if limits.stop_m < entry:
+        return Manner(False, 0.0, 0.0, np.inf)
     if hold_m > 3 * max(speed, 4.0):
-        return Manner(False, 0.0, hold_m)
+        return Manner(False, 0.0, 0.0, hold_m)
     stopping_m = speed**2 / (2 * DASH_MPS2)
-    waiting = Manner(False, 0.0, max(hold_m, min(stopping_m, entry - YIELDING_GAP_M)))
+    waiting = Manner(False, 0.0, 0.0, max(hold_m, min(stopping_m, entry - YIELDING_GAP_M)))
     room = _stream_room(
         _roll_out(speed, limits, waiting, blocked, choices, gaps), centres, forecast
     )
     under_way = speed > 0.5 and stopping_m > hold_m
     best, most = waiting, min(room, LEAST_DASH_ROOM_M if under_way else DASH_ROOM_M) - 1e-6
     # From rest, an opening that is too soft would only use up the run-up.
-    for opening_mps2 in np.arange(DASH_MPS2, -5.0 if speed > 4 else 2.0 - speed, -1.0):
-        dash = Manner(True, opening_mps2, np.inf)
-        distances = _roll_out(speed, limits, dash, blocked, choices, gaps)
-        room = _stream_room(distances, centres, forecast)
-        if room > most and distances[DASH_TICKS] > entry:
-            best, most = dash, room
+    softest_mps2 = -5.0 if speed > 4 else 2.0 - speed
+    for surplus_mps in (0.0, DASH_SURPLUS_MPS):
+        for opening_mps2 in np.arange(DASH_MPS2, softest_mps2, -1.0):
+            dash = Manner(True, opening_mps2, surplus_mps, np.inf)
+            distances = _roll_out(speed, limits, dash, blocked, choices, gaps)
+            room = _stream_room(distances, centres, forecast)
+            if room > most and distances[DASH_TICKS] > entry:
+                best, most = dash, room
+            if best.dashes and most >= AMPLE_DASH_ROOM_M:
+                return best
     return best
 
 
