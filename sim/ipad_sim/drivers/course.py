@@ -12,6 +12,7 @@ from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local, wrap_angle
 from ipad_sim.planning import Planner
 from ipad_sim.town import RoutePlan, Town, Waypoint
+from ipad_sim.vehicle import LINCOLN_MKZ
 
 if TYPE_CHECKING:
     from ipad_sim.world.world import World
@@ -43,7 +44,7 @@ def sample(rows: Floats, at: Floats, along: Floats) -> Floats:
 
 
 class Course:
-    """A route's plan without repeated points, and with its jumps between lanes made gradual.
+    """The rear axle's way along a route's plan: no repeated points, and gradual lane changes.
 
     Attributes:
         poses: (N, 3) `SPACING_M` apart, world frame, with continuous headings.
@@ -70,7 +71,8 @@ class Course:
             gradual = smoothstep((along_m - begin_m) / LANE_CHANGE_M)
             shift_m += left_m[jump] * (gradual - np.interp(along_m, knots_m[jump:][:2], (0, 1)))
         points = even[:, :HEADING] + shift_m[:, None] * rotate(np.array([0, 1]), even[:, HEADING])
-        points = gaussian_filter1d(points, 0.75 / SPACING_M, axis=0, mode="nearest")
+        points = _trailing(gaussian_filter1d(points, 0.75 / SPACING_M, axis=0, mode="nearest"))
+        along_m = along_m[: len(points)]
 
         lengths_m = arc_lengths(points)
         self.distances_m = np.arange(0.0, lengths_m[-1], SPACING_M)
@@ -120,6 +122,19 @@ class WorldDriver(Planner):
         if self._attached is None:
             raise InputError(f"{type(self).__name__} drives in the embedded world only.")
         return self._attached
+
+
+def _trailing(points: Floats) -> Floats:
+    """Where the rear axle goes when the front one follows points (N, 2) `SPACING_M` apart.
+
+    That is inside each bend, which keeps the nose out of the next lane. It starts where they do.
+    """
+    lead = round(LINCOLN_MKZ.wheelbase_m / SPACING_M)
+    rear = [complex(*points[0])]
+    for x, y in points[lead + 1 :].tolist():
+        pull = complex(x, y) - rear[-1]
+        rear.append(complex(x, y) - pull / abs(pull) * lead * SPACING_M)
+    return np.column_stack([np.real(rear), np.imag(rear)])
 
 
 def _advancing_points(poses: Floats) -> list[int]:
