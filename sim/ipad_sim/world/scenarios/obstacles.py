@@ -39,6 +39,8 @@ END_M = 50.0
 """How far past an obstacle its scenario lasts."""
 
 _DOOR_M, _DOOR_RAD = 1.1, math.radians(65)
+_CONES_M = ((2, 0), (4, 0), (6, 0), (8, 0), (8, 1), (8, 2), (8, 3))
+"""Along the lane, and across it from the side that stays open."""
 
 
 def slowed_traffic(stage: Stage) -> Script:
@@ -131,15 +133,17 @@ def parked_obstacle(stage: Stage, *, two_ways: bool = False) -> Script:
 def construction(stage: Stage, *, two_ways: bool = False) -> Script:
     """A trailer with an arrow board and an L of cones close the lane."""
     side, place = stage.side(), ahead(stage.start, stage.number("distance", 100))
+    trailer = ahead(place, -5)
+    cones = [(ahead(place, ahead_m), across_m) for ahead_m, across_m in _CONES_M]
     _warn(stage, side)
     traffic = _adapted_traffic(stage, place, two_ways=two_ways)
     yield from stage.until_triggered()
 
     stage.traffic.close_lane(stage.start)
-    stage.put(place, bodies.ARROW_TRAILER, ahead_m=-5.0)
-    for ahead_m, across_m in ((2, 0), (4, 0), (6, 0), (8, 0), (8, 1), (8, 2), (8, 3)):
+    stage.put(trailer, bodies.ARROW_TRAILER)
+    for cone, across_m in cones:
         left_m = LEFTWARDS[side] * (across_m - 0.425 * stage.start.width_m)
-        stage.put(place, bodies.CONE, ahead_m=ahead_m, left_m=left_m)
+        stage.put(cone, bodies.CONE, left_m=left_m)
     yield from _until_passed(stage, place, stage.until_near(place.pose, 30), traffic)
     stage.traffic.open_lanes()
 
