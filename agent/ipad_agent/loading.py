@@ -27,17 +27,20 @@ def load_planner(
 
     Args:
         name: Modules are looked for among installed packages, then in the working folder.
-        arguments: Keyword arguments for a `module:Class` planner.
+        arguments: Keyword arguments for a `module:Class` planner. A checkpoint takes `cuda_graph`.
         device: Where a checkpoint runs: `cpu`, `cuda` or `cuda:N`.
     """
     if match := _CLASS_NAME.fullmatch(str(name)):
         return _instantiate(match["module"], match["attribute"], arguments or {})
-    if arguments:
-        raise InputError(f"Only module:Class planners take arguments, and {name} is not one.")
-    if path := checkpoint_path(name):
+    path, unused = checkpoint_path(name), dict(arguments or {})
+    cuda_graph = unused.pop("cuda_graph", False) if path else False
+    if unused or not isinstance(cuda_graph, bool):
+        takes = "only the argument cuda_graph=true" if path else "no arguments"
+        raise InputError(f"The planner {name} takes {takes}.")
+    if path:
         from ipad_agent.planner import IpadPlanner
 
-        return IpadPlanner.load(path, device=device)
+        return IpadPlanner.load(path, device=device, cuda_graph=cuda_graph)
     from ipad_sim.drivers import baseline
 
     return baseline(str(name))

@@ -16,18 +16,20 @@ from ipad_sim.planning import Observation, Plan, Planner
 class IpadPlanner(Planner):
     """Drives the proposal that the network's scorer rates highest. It keeps no state."""
 
-    def __init__(self, checkpoint: Checkpoint, *, device: str = "cpu") -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, *, device: str = "cpu", cuda_graph: bool = False
+    ) -> None:
         self.description = description = checkpoint.description
         self.cameras = tuple(stored.camera() for stored in description.rig)
         self.replan_period_s = description.model.replan_period_s
         self.needs_target_point = description.model.needs_target_point
         self.image_source = description.image_source
         self._preprocessor = Preprocessor(description.model)
-        self._inference = Inference(checkpoint.network(), find_device(device))
+        self._inference = Inference(checkpoint.network(), find_device(device), graph=cuda_graph)
 
     @classmethod
-    def load(cls, path: Path, *, device: str = "cpu") -> "IpadPlanner":
-        return cls(Checkpoint.load(path), device=device)
+    def load(cls, path: Path, *, device: str = "cpu", cuda_graph: bool = False) -> "IpadPlanner":
+        return cls(Checkpoint.load(path), device=device, cuda_graph=cuda_graph)
 
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:

@@ -2,21 +2,25 @@
 
 import math
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose, assert_array_equal
+from typer.testing import CliRunner
 
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.config import TOTAL, View
 from ipad_agent.model.inference import Inference
-from ipad_agent.model.released import from_state_dict, own_name
+from ipad_agent.model.released import PREFIX, convert, from_state_dict, own_name
+from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor
 from ipad_agent.training.labels import Targets
 from ipad_agent.training.losses import loss_terms
 from ipad_agent.training.recipe import read_recipe
-from ipad_sim import Camera, Command, Observation
+from ipad_eval.cli.app import app
+from ipad_sim import Camera, Command, InputError, Observation
 from tests.model import released_fixture
 
 
@@ -25,7 +29,8 @@ class Released:
         self.benchmark = benchmark
         self.file = np.load(reference / "ipad/parity.npz")
         self.kept = self.file["kept_proposals"]
-        self.checkpoint = from_state_dict(released_fixture.state_dict(reference, benchmark), "")
+        self.state = released_fixture.state_dict(reference, benchmark)
+        self.checkpoint = from_state_dict(self.state, "")
         # NAVSIM's mapping labels are inverted, and the importer turns the head round.
         self.map_sign = -1 if benchmark == "navsim" else 1
 
@@ -158,3 +163,38 @@ def test_preprocessing_gives_the_released_inputs(released):
         lidar, axle = np.array([-5, 10, math.pi]), np.array([11.01, 3.99, math.pi / 2])
         assert_allclose(frames.poses_to_ego(lidar), axle, atol=1e-9)
         assert_allclose(frames.poses_from_ego(axle), lidar, atol=1e-9)
+
+
+def test_a_converted_checkpoint_plans_through_the_planner_interface(released, tmp_path):
+    theirs = tmp_path / "epoch=19-step=26600.ckpt"
+    torch.save({"epoch": 19, "state_dict": released.state, "optimizer_states": []}, theirs)
+    CliRunner().invoke(app, ["convert", str(theirs)], catch_exceptions=False)
+    ours = Checkpoint.load(theirs.with_suffix(".safetensors"))
+    torch.testing.assert_close(ours.weights, released.checkpoint.weights, atol=0, rtol=0)
+
+    # With every pose set to 10 m straight ahead in the network's own frame, so is the plan.
+    ahead = [10.0, 0, 0] if released.benchmark == "navsim" else [0, 10.0, math.pi / 2]
+    fixed = {"pose_head.6.weight": torch.zeros(3, 1024), "pose_head.6.bias": torch.tensor(ahead)}
+    small = released.network_and_inputs("small")[0].config.model_copy(update={"iterations": 1})
+    description = ours.description.model_copy(update={"model": small})
+    planner = IpadPlanner(Checkpoint(description, ours.weights | fixed))
+    cameras = {camera.name: camera for camera in planner.cameras}
+    images = {name: np.zeros((c.height, c.width, 3), np.uint8) for name, c in cameras.items()}
+    plan = planner.plan(
+        Observation(np.ones(2), np.ones(2), Command.LEFT, np.ones(2), images, cameras)
+    )
+    assert_allclose(plan.poses, [[10, 0, 0]] * small.poses, atol=1e-5)
+
+
+def test_conversion_refuses_what_is_not_a_released_network(released, tmp_path):
+    key = PREFIX + "_trajectory_head.2.traj_decoder.mlp.6.bias"
+    for changes, cause in (
+        ({key: released.state[key] + 1}, "differs between iterations"),
+        ({PREFIX + "scorer.pred_score2.mlp.0.bias": torch.zeros(1)}, "pred_score2"),
+    ):
+        with pytest.raises(InputError, match=cause):
+            from_state_dict(released.state | changes, "file")
+    path = tmp_path / "other.ckpt"
+    torch.save({"state_dict": {}, "hyper_parameters": Fraction(1, 2)}, path)
+    with pytest.raises(InputError, match=r"other\.ckpt.*fractions\.Fraction"):
+        convert(path, tmp_path / "out.safetensors")

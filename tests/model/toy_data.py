@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ipad_agent.model.config import preset
-from ipad_agent.training.recipe import read_recipe
+from ipad_agent.training.recipe import Recipe
 from ipad_sim import Camera, Command, Observation
 from ipad_sim.cameras import ImageSource
 from ipad_sim.datasets.samples import Sample, SampleSource
@@ -33,9 +33,22 @@ _STEPS = 17
 
 
 def small_recipe(model=None, **changes):
-    settings = {"batch_size": 4, "steps": 4, "validate_every": 2} | changes
-    model = preset("tiny", **SMALL_MODEL | (model or {}))
-    return read_recipe("tiny").model_copy(update=settings | {"model": model})
+    settings = {
+        "model": preset("tiny", **SMALL_MODEL | (model or {})),
+        "rules": "embedded",
+        "batch_size": 4,
+        "steps": 4,
+        "validate_every": 2,
+        "optimiser": {
+            "muon": True,
+            "learning_rate": 2e-3,
+            "warmup_steps": 2,
+            "final_fraction": 0.1,
+        },
+        "loss": {"all_proposals": 0.1, "sub_scores": 0.5, "corners": 0.05},
+        "augmentation": {"colour": 0.3, "hide_speed": 0.1, "hide_target": 0.1},
+    }
+    return Recipe(**settings | changes)
 
 
 def arc(distances_m, curvature):

@@ -6,6 +6,8 @@ from torch import Tensor
 from ipad_agent.model.network import Inputs, IpadNetwork, Outputs
 from ipad_sim.errors import InputError
 
+_WARM_UP_RUNS = 3
+
 
 def find_device(name: str) -> torch.device:
     """The device with this name, if this machine has it."""
@@ -21,16 +23,24 @@ def find_device(name: str) -> torch.device:
 
 
 class Inference:
-    """Takes over a network: folds its batch normalisation, and skips cameras that nothing hits."""
+    """Takes over a network: folds its batch normalisation, and skips cameras that nothing hits.
 
-    def __init__(self, network: IpadNetwork, device: torch.device) -> None:
+    With `graph`, on a GPU, it instead runs in bfloat16 and replays one captured CUDA graph.
+    """
+
+    def __init__(self, network: IpadNetwork, device: torch.device, *, graph: bool = False) -> None:
+        if graph and device.type != "cuda":
+            raise InputError("cuda_graph needs --device cuda.")
         network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
         self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
+        self._graph = _Graph(self.network, device) if graph else None
 
     @torch.inference_mode()
     def __call__(self, inputs: Inputs) -> Outputs:
         """Run on a batch of one."""
+        if self._graph:
+            return self._graph(inputs)
         inputs = Inputs(*(tensor.to(self.device) for tensor in inputs))
         config = self.network.config
         if config.equal_views and not config.image_summary:
@@ -54,3 +64,31 @@ class Inference:
 
         context = network.status_encoder(inputs.status)
         return network.iterate(context, inputs.image_from_frame, values_for)
+
+
+class _Graph:
+    """A forward pass whose hundreds of small kernels are launched as one."""
+
+    @torch.inference_mode()
+    def __init__(self, network: IpadNetwork, device: torch.device) -> None:
+        config = network.config
+        self._inputs = Inputs(
+            torch.zeros(1, *network.encoder.layout.shape, 3, dtype=torch.uint8, device=device),
+            torch.zeros(1, len(config.views), 3, 4, device=device),
+            torch.zeros(1, config.status_size, device=device),
+        )
+        self._graph = torch.cuda.CUDAGraph()
+        with torch.cuda.device(device), torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+            stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
+            stream.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(stream):
+                for _ in range(_WARM_UP_RUNS):
+                    network(self._inputs)
+            with torch.cuda.graph(self._graph, stream=stream):
+                self._outputs = network.forward(self._inputs)
+
+    def __call__(self, inputs: Inputs) -> Outputs:
+        for fixed, given in zip(self._inputs, inputs, strict=True):
+            fixed.copy_(given)
+        self._graph.replay()
+        return Outputs(*(tensor.clone() for tensor in self._outputs))

@@ -14,14 +14,17 @@ class Block(nn.Module):
         self.bn1 = nn.BatchNorm2d(outputs)
         self.conv2 = nn.Conv2d(outputs, outputs, 3, padding=1, bias=False)
         self.bn2 = nn.BatchNorm2d(outputs)
+        # Not a strided 1x1 convolution, whose channels-last gradient corrupts memory in torch 2.13
+        # when there are few channels.
+        self.skip_cells = nn.AvgPool2d(1, stride) if stride > 1 else nn.Identity()
         self.downsample = nn.Sequential()
         if stride > 1:
-            self.downsample.append(nn.Conv2d(inputs, outputs, 1, stride, bias=False))
+            self.downsample.append(nn.Conv2d(inputs, outputs, 1, bias=False))
             self.downsample.append(nn.BatchNorm2d(outputs))
 
     def forward(self, features: Tensor) -> Tensor:
         change: Tensor = self.bn2(self.conv2(self.bn1(self.conv1(features)).relu_()))
-        return change.add_(self.downsample(features)).relu_()
+        return change.add_(self.downsample(self.skip_cells(features))).relu_()
 
 
 class ResNet(nn.Module):

@@ -146,7 +146,9 @@ class ValidationBatches(Dataset[Batch]):
     def __init__(self, samples: Samples, recipe: Recipe, rank: int = 0, devices: int = 1) -> None:
         self.samples = samples
         keys, size = samples.validation[rank::devices], recipe.batch_size // devices
-        self._keys = [keys[start : start + size] for start in range(0, len(keys), size)]
+        count = -(-len(keys) // size)
+        # Each batch spans the whole set, so that pictures of the first show different scenes.
+        self._keys = [keys[first::count] for first in range(count)]
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -154,6 +156,19 @@ class ValidationBatches(Dataset[Batch]):
     def __getitem__(self, index: int) -> Batch:
         keys = self._keys[index]
         return self.samples.batch(keys, Augmentation(), [np.random.default_rng(0)] * len(keys))
+
+
+class Guarded(Dataset[Batch | InputError]):
+    """Returns a bad sample's error: raised in a loader process, it would gain a traceback."""
+
+    def __init__(self, batches: Dataset[Batch]) -> None:
+        self._batches = batches
+
+    def __getitem__(self, index: int) -> Batch | InputError:
+        try:
+            return self._batches[index]
+        except InputError as error:
+            return error
 
 
 def _keys(indices: Sequence[Ints]) -> Ints:

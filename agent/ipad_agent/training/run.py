@@ -80,8 +80,8 @@ def train(
         num_nodes=nodes,
         precision=recipe.gpu_precision if on_gpu else "32-true",
         sync_batchnorm=on_gpu and devices * nodes > 1,
-        max_steps=module.steps,
-        max_epochs=-1,
+        # With max_steps, Lightning would resume as if in the middle of an epoch.
+        max_epochs=-(-module.steps // module.validate_every),
         reload_dataloaders_every_n_epochs=1,
         use_distributed_sampler=False,
         logger=TensorBoardLogger(out, name="", version="tensorboard", default_hp_metric=False),

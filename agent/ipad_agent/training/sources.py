@@ -33,9 +33,8 @@ def open_source(
     render_cameras: bool = False,
 ) -> SampleSource:
     """The NAVSIM logs, Bench2Drive clips or recorded episodes in a folder."""
-    from ipad_sim.datasets.episode_source import EpisodeSource, is_episode_folder
-
     from ipad_sim.datasets.bench2drive import Bench2DriveSource, clip_folders
+    from ipad_sim.datasets.episode_source import EpisodeSource, is_episode_folder
     from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER
     from ipad_sim.datasets.navsim.samples import NavsimSource
 

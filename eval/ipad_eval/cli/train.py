@@ -1,5 +1,7 @@
 """`ipad train`."""
 
+import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -45,9 +47,15 @@ def train(
     import torch
 
     from ipad_agent.training import run, sources
-    from ipad_agent.training.recipe import read_recipe
+    from ipad_agent.training.recipe import departures, read_recipe
 
+    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"  # type: ignore[assignment]
     settings = read_recipe(recipe)
+    if changed := departures(settings):
+        print(
+            f"warning: This differs from the released recipe in: {', '.join(changed)}.",
+            file=sys.stderr,
+        )
     opened = [
         sources.open_source(root, settings, split=split, towns=towns, render_cameras=render_cameras)
         for root in data
