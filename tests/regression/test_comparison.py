@@ -67,6 +67,7 @@ def test_a_broken_expectation_counts_within_the_tolerance():
 def test_a_hazard_that_never_fired_cannot_pass():
     idle = results([[100]], hazard_missed=True)
     assert compare(idle, idle, expectations=expecting("succeeds")).failed
+    assert compare(idle, idle).failed
 
 
 def test_missing_results_stay_in_the_total():

@@ -26,6 +26,13 @@ def test_sweeps_and_seeds_multiply(tmp_path):
     assert expansion.expectations["HardBreakRoute.1"] == ("completes",)
 
 
+def test_generated_routes_are_named_for_their_generator_seed(tmp_path):
+    path = tmp_path / "suite.yaml"
+    path.write_text(f"{GENERATED}- {{generate: ParkedObstacle, generator_seed: 5}}")
+    names = list(expand(read_suite(path), path, None, tmp_path).expectations)
+    assert names == ["ParkedObstacle.1", "ParkedObstacle.1.generator_seed_5"]
+
+
 def test_routes_come_from_files_by_id_and_type(reference, tmp_path):
     routes, path = reference / "carla/routes/bench2drive220.xml", tmp_path / "suite.yaml"
     entries = [

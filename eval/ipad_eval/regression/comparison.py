@@ -179,11 +179,10 @@ def compare(
     judge = _Judge(baseline, candidate, scenarios)
     for index, scenario in enumerate(scenarios):
         verdict = judge.verdict(scenario)
-        objection = ""
         if verdict is Verdict.REGRESSED and (judge.total_moved[-1] or judge.proves(scenario, -1)):
             objection = "It is worse than in the baseline."
-        elif expectations is not None:
-            objection = _suite_objection(scenario)
+        else:
+            objection = _other_objection(scenario, is_suite=expectations is not None)
         scenarios[index] = replace(scenario, verdict=verdict, objection=objection)
     fell, rose = judge.total_moved[-1], judge.total_moved[1]
     return Comparison(baseline, candidate, tolerance, judge.exact, fell, rose, scenarios)
@@ -300,11 +299,11 @@ class _Judge:
         return (measures[:, 0] / self._full_score + measures[:, 1]).T
 
 
-def _suite_objection(scenario: Scenario) -> str:
+def _other_objection(scenario: Scenario, *, is_suite: bool) -> str:
     for pair in scenario.pairs:
         if pair.after.problem:
             continue
-        if pair.before is None and pair.unmet_after:
+        if is_suite and pair.before is None and pair.unmet_after:
             return f"It does not meet: {', '.join(pair.unmet_after)}."
         if pair.after.hazard_missed and not pair.unmet_after:
             return "Its hazard never fired, so the scenario tested nothing."

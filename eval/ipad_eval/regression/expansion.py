@@ -61,7 +61,7 @@ def expand(suite: Suite, path: Path, towns: Path | None, out: Path) -> Expansion
         for route in routes:
             with place.blamed():
                 if route.id in expectations:
-                    raise InputError(f"route {route.id} is in the suite already.")
+                    raise InputError(f"route {route.id} is in the suite already. List it once.")
             expectations[route.id] = entry.expect or suite.expect
             trials += [Trial(route, source, seed, index) for index, seed in enumerate(seeds)]
 
@@ -130,7 +130,11 @@ def _generated(entry: Routes, towns: Path | None, place: _Place) -> list[Route]:
     with place.blamed("town"):
         town = load_town(entry.town, towns)
     with place.blamed("generate"):
-        return generate_routes(town, [entry.generate], entry.count, seed=entry.generator_seed)
+        routes = generate_routes(town, [entry.generate], entry.count, seed=entry.generator_seed)
+    # The generator numbers each type from 1, so other towns and seeds need names of their own.
+    settings = entry.model_dump(include={"town", "generator_seed"}, exclude_defaults=True)
+    texts = {name: str(value) for name, value in settings.items()}
+    return [replace(route, id=_id_with(route.id, texts)) for route in routes]
 
 
 def _sweep(route: Route, sweep: Mapping[str, Sequence[_Value]], place: _Place) -> Iterator[Route]:
@@ -139,7 +143,7 @@ def _sweep(route: Route, sweep: Mapping[str, Sequence[_Value]], place: _Place) -
         for name, value in settings.items():
             with place.blamed("sweep", name):
                 swept = _with_setting(swept, name, value)
-        yield replace(swept, id=_swept_id(route.id, settings))
+        yield replace(swept, id=_id_with(route.id, settings))
 
 
 def _with_setting(route: Route, name: str, value: _Value) -> Route:
@@ -179,7 +183,7 @@ def _number(name: str, value: _Value) -> float:
     return number
 
 
-def _swept_id(route_id: str, settings: Mapping[str, _Value]) -> str:
+def _id_with(route_id: str, settings: Mapping[str, _Value]) -> str:
     """Named for its values, so that it keeps its place in a baseline when others are added."""
     parts = [
         f"{name}_{value if isinstance(value, str) else '_'.join(f'{end:g}' for end in value)}"

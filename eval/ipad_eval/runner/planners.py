@@ -105,7 +105,9 @@ class PlannerSpec:
             if (folder := str(local(source).parent)) not in sys.path:
                 sys.path.insert(0 if local(source) != source else len(sys.path), folder)
         arguments = parse_arguments(self.pairs)
-        arguments.update({key: str(local(path)) for key, path in self.named_paths.items()})
+        for key, path in self.named_paths.items():
+            if local(path) != path:
+                arguments[key] = str(local(path))
         try:
             return load_planner(self.name, arguments=arguments, device=device)
         except InputError:

@@ -30,9 +30,11 @@ class Tracker:
         self._bar.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, ending: type[BaseException] | None, *_: object) -> None:
         if self._console.is_terminal:
             self._bar.stop()
+        if ending is KeyboardInterrupt:
+            self.say(f"Stopped after {self._done:,} of {self._count:,}. The same command resumes.")
 
     def say(self, message: str) -> None:
         self._console.print(message)

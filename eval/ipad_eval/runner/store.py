@@ -9,7 +9,7 @@ import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -118,21 +118,16 @@ class Run:
 
     def add(self, index: int, answer: Outcome | Failure) -> None:
         """Store an attempt. The record is written last, so it never names a missing file."""
-        failures, result, files = list(self.record(index).failures), None, {}
+        record = self.record(index)
         if isinstance(answer, Failure):
-            failures.append(answer)
+            record = replace(record, failures=(*record.failures, answer))
         else:
-            result, files = answer.result, dict(answer.files)
-        stored = {
-            "id": self.ids[index],
-            "result": result,
-            "failures": [asdict(failure) for failure in failures],
-            "files": list(files),
-        }
-        for name, content in files.items():
-            if Path(name).is_absolute() or ".." in Path(name).parts:
-                raise ValueError(f"{name!r} would leave the run's folder; name it with file_stem.")
-            write_bytes(self.folder / name, content)
+            for name, content in answer.files.items():
+                if Path(name).is_absolute() or ".." in Path(name).parts:
+                    raise ValueError(f"{name!r} would leave the run's folder; use file_stem.")
+                write_bytes(self.folder / name, content)
+            record = replace(record, result=dict(answer.result), files=tuple(answer.files))
+        stored = {**vars(record), "failures": [vars(failure) for failure in record.failures]}
         write_text(self._record_path(index), _to_json(stored))
 
     def _record_path(self, index: int) -> Path:
