@@ -156,3 +156,14 @@ def test_an_adopted_actor_joins_the_lane_smoothly_and_drives_on():
     assert np.hypot(*np.diff(track[:, :2], axis=0).T).max() < 0.5
     assert to_local(car.pose, world.ego_centre)[1:] == pytest.approx([0, 0], abs=0.05)
     assert car.along_m > 15
+
+
+def test_a_car_that_a_scripted_vehicle_runs_into_is_removed():
+    world = d.make_world(d.LIGHTS, traffic=True)
+    world.traffic.halt(ahead=True)
+    leader = world.traffic.leader()
+    world.fleet.spawn(d.CAR, d.path(world, (7, 0), (22, 0)), target_speed_mps=4)
+    d.drive(world, 1, speed_mps=0)
+    assert leader.alive
+    d.drive(world, 2, speed_mps=0)
+    assert not leader.alive

@@ -13,6 +13,7 @@ from ipad_sim.world import table as t
 from ipad_sim.world.actors import Actor, Fleet, Heed, random_car
 from ipad_sim.world.corridor import junction_spans, trace
 from ipad_sim.world.paths import PROJECTED_ALIGNMENT, PROJECTED_ALONG, PROJECTED_OFFSET
+from ipad_sim.world.state import ActorKind
 
 STANDING_GAP_M = 10.0
 HIDDEN_AHEAD_M, HIDDEN_M = 30.0, 15.0
@@ -101,28 +102,43 @@ class Cars:
 
     def make_room(self) -> None:
         """Remove the cars that stand where scenarios have put their actors or the ego."""
-        cars = self.slots
-        others = self._rows[[t.EGO, *np.setdiff1d(self._fleet.slots, cars)]]
+        others = self._rows[[t.EGO, *self._scripted()]]
         others[:, t.LENGTH] += 4.0
-        for slot in cars.tolist():
-            if any(motion.overlap(self._rows[slot], other)[0] > 0 for other in others):
-                self._fleet[slot].remove()
+        self._remove_inside(others)
 
     def maintain(self) -> None:
-        """Remove cars that are locked together or inside a scenario's actor; renew short paths."""
+        """Remove cars that are locked together or that a scenario's vehicle has run into.
+
+        Those that near the end of their path get a new one.
+        """
+        if len(self.slots) < len(self._fleet.slots):
+            others = self._rows[self._scripted()]
+            self._remove_inside(others[others[:, t.KIND] != int(ActorKind.WALKER)])
         for slot in self.slots.tolist():
             row, actor = self._rows[slot], self._fleet[slot]
-            blocker = self._rows[max(int(row[t.BLOCKER]), t.EGO)]
-            scripted = blocker[t.ID] != self._ids[max(int(row[t.BLOCKER]), t.EGO)]
-            if (scripted and motion.overlap(row, blocker)[0] > 0) or (
-                row[t.STANDING] > LOCKED_S and self._waits_for_itself(slot)
-            ):
+            if row[t.STANDING] > LOCKED_S and self._waits_for_itself(slot):
                 row[t.BLOCKER] = -1
                 actor.remove()
             elif actor.remaining_m < _RENEW_M and not row[t.CLAIM]:
                 leads_on = row[t.PATH_LENGTH] > _PATH_M - 10  # A shorter one met a dead end.
                 if leads_on:
                     self._drive_on(actor)
+
+    def _scripted(self) -> Ints:
+        slots = self._fleet.slots
+        scripted: Ints = slots[self._ids[slots] != self._rows[slots, t.ID]]
+        return scripted
+
+    def _remove_inside(self, others: Floats) -> None:
+        cars = self.slots
+        offsets = self._rows[cars, None, : t.HEADING] - others[:, : t.HEADING]
+        near = np.abs(offsets).max(axis=2) < 4.0 + others[:, t.LENGTH] / 2
+        hit = {
+            int(cars[car])
+            for car, other in np.argwhere(near).tolist()
+            if motion.overlap(self._rows[cars[car]], others[other])[0] > 0
+        }
+        self.remove(np.array(sorted(hit), np.int64))
 
     def _waits_for_itself(self, slot: int) -> bool:
         other = slot
