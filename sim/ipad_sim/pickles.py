@@ -50,7 +50,7 @@ class Record:
 def _plain_dtype(code: str, byte_order: str) -> np.dtype[Any]:
     if not _PLAIN_DTYPE.fullmatch(code):
         raise pickle.UnpicklingError(f"arrays of type {code!r} are not supported")
-    return np.dtype(code).newbyteorder(byte_order)  # type: ignore[call-overload,no-any-return]
+    return np.dtype(code).newbyteorder(byte_order)  # type: ignore[arg-type]
 
 
 class _Dtype:
@@ -63,10 +63,10 @@ class _Dtype:
         self.dtype = _plain_dtype(self.code, state[1])
 
 
-class _Array(np.ndarray):  # type: ignore[type-arg]
+class _Array(np.ndarray):
     """An array that takes its type from a `_Dtype`, and is an ordinary one from then on."""
 
-    def __setstate__(self, state: tuple[Any, ...]) -> None:  # type: ignore[override]
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
         version, shape, kind, fortran, content = state
         if kind.dtype.hasobject and len(content) != np.prod(shape, dtype=object):
             raise pickle.UnpicklingError("an array's content does not fill its shape")

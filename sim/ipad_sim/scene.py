@@ -23,6 +23,7 @@ VX, VY, AX, AY, STEERING, STEERING_RATE, YAW_RATE, YAW_ACCELERATION = range(3, 1
 STATE_SIZE = 11
 MAX_MAGNITUDE = 1e9
 """No coordinate or state comes near this, and products of such numbers stay finite."""
+_MAX_TIMESTAMP_US = 2**53
 
 
 class Area(IntFlag):
@@ -239,6 +240,12 @@ class Scene:
                 continue
             if len(_own_array(self, name, np.float64, (None, columns))) < least:
                 raise InputError(f"Scene.{name} needs at least {least} rows.")
+        vehicle = self.vehicle
+        lengths_m = vehicle.length_m, vehicle.width_m, vehicle.wheelbase_m
+        if not all(0 < length < MAX_MAGNITUDE for length in lengths_m):
+            raise InputError(f"A scene cannot have the ego {vehicle}.")
+        if not abs(self.timestamp_us) < _MAX_TIMESTAMP_US:
+            raise InputError(f"Scene.timestamp_us is {self.timestamp_us}. Is it in microseconds?")
         if not (0 < self.step_s < np.inf and 0 < self.expert_dt_s < np.inf):
             raise InputError("A scene's step_s and expert_dt_s must be positive.")
         if not 0 <= (self.reference_progress_m or 0) < np.inf:

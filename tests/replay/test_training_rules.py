@@ -6,11 +6,11 @@ from functools import partial
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from tests.replay.scenes import make_scene, plan, stop_line
 
 from ipad_sim import explain, score_proposals
 from ipad_sim.geometry import box_corners
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED
+from tests.replay.scenes import make_scene, plan, stop_line
 
 short = partial(plan, poses=6)
 BRAKING = short(10, acceleration=-4)  # The front bumper stops at 16.5 m.

@@ -14,7 +14,7 @@ from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y, to_world
 from ipad_sim.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
-from ipad_sim.replay.rules import EPDMS, PDMS
+from ipad_sim.replay.rules import EPDMS, MAX_STEPS, PDMS
 from ipad_sim.replay.scorer import with_reference
 from ipad_sim.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.vehicle import Vehicle
@@ -187,6 +187,8 @@ def _road_map(drivable: Record, route: set[str]) -> RoadMap:
 
 
 def _tracks(observation: Record) -> Tracks:
+    if len(observation._global_to_local_idcs) > MAX_STEPS:
+        raise InputError(f"Its tracks are over the limit of {MAX_STEPS} steps.")
     objects = observation._unique_objects
     rows = {token: row for row, token in enumerate(objects)}
     tracks, steps, boxes = [], [], []

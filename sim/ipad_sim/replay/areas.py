@@ -8,7 +8,8 @@ spans, in a loop without branches that the compiler vectorises.
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -23,9 +24,12 @@ COS, SIN = 2, 3
 """Columns of a box, after the X and Y of its centre."""
 
 _DRIVABLE, _LANE, _ROUTE = int(Area.DRIVABLE), int(Area.LANE), int(Area.ROUTE)
+_BLOCK = 64
 _POINTS_PER_BAND = 16
-_ODD, _ON_EDGE = 1, 2
-_LANES_PER_ROUND = 32  # Each has a bit in one word for every point.
+# Each point has one word of marks: its `Area` flags, and above them a bit for each lane.
+_FLAG_BITS = 8
+_LANES_PER_ROUND = 55
+_FLAG_MASK = (1 << _FLAG_BITS) - 1
 _IN_ONE_LANE = -1  # In place of a count of lanes.
 
 
@@ -48,6 +52,16 @@ class Footprints(NamedTuple):
     on_route: Bools
 
 
+def in_blocks(*arrays: Any) -> Iterator[tuple[Any, ...]]:
+    """Split arrays of N proposals alike, so that a kernel's scratch stays in the CPU's cache."""
+    count = len(arrays[0])
+    if count < 2 * _BLOCK:
+        yield arrays
+        return
+    for start in range(0, count, _BLOCK):
+        yield tuple(array[start : start + _BLOCK] for array in arrays)
+
+
 def locate(scene: Scene, states: Floats) -> Footprints:
     """Put simulated states (N, S + 1, 11) on the scene's map."""
     shape = states.shape[:2]
@@ -59,18 +73,19 @@ def locate(scene: Scene, states: Floats) -> Footprints:
         np.empty(shape, np.bool_),
     )
     polygons, vehicle = scene.road_map.polygons, scene.vehicle
-    _locate(
-        states,
-        vehicle.length_m / 2,
-        vehicle.width_m / 2,
-        float(vehicle.rear_axle_to_centre_m),
-        polygons.vertices,
-        polygons.ring_starts,
-        polygons.polygon_starts,
-        polygons.bounds,
-        scene.road_map.areas,
-        *footprints,
-    )
+    for block, *outputs in in_blocks(states, *footprints):
+        _locate(
+            block,
+            vehicle.length_m / 2,
+            vehicle.width_m / 2,
+            float(vehicle.rear_axle_to_centre_m),
+            polygons.vertices,
+            polygons.ring_starts,
+            polygons.polygon_starts,
+            polygons.bounds,
+            scene.road_map.areas,
+            *outputs,
+        )
     return footprints
 
 
@@ -108,18 +123,17 @@ def _band(value: float, start: float, bands_per_m: float, bands: int) -> np.uint
 
 
 @compiled
-def _count_lanes(lane_bits: Ints, places: Ints, lane_counts: Ints) -> None:
+def _count_lanes(marks: Ints, places: Ints, lane_counts: Ints) -> None:
     """Add one round of lanes to each pose's count, which stops at two."""
     for pose in range(len(lane_counts)):
-        some, every = np.uint32(0), np.uint32(0xFFFFFFFF)
+        some, every = 0, -1
         for corner in range(CORNERS):
-            bits = lane_bits[places[pose * POINTS + corner]]
-            some, every = some | bits, every & bits
+            lanes = marks[places[pose * POINTS + corner]] >> _FLAG_BITS
+            some, every = some | lanes, every & lanes
         if every:
             lane_counts[pose] = _IN_ONE_LANE
         elif some and lane_counts[pose] != _IN_ONE_LANE:
-            several = some & (some - np.uint32(1))
-            lane_counts[pose] = 2 if several or lane_counts[pose] else 1
+            lane_counts[pose] = 2 if some & (some - 1) or lane_counts[pose] else 1
 
 
 @compiled
@@ -169,9 +183,9 @@ def _locate(
         band_starts[places[i]] = place + one
         places[i], us[place], vs[place] = place, points[u_axis, i], points[v_axis, i]
 
-    crossings = np.zeros(count, np.uint8)
-    flags = np.zeros(count, np.uint8)
-    lane_bits = np.zeros(count, np.uint32)
+    inside = np.zeros(count, np.int64)  # All bits set after an odd number of crossings.
+    on_edge = np.zeros(count, np.bool_)
+    marks = np.zeros(count, np.int64)
     lane_counts = np.zeros(count // POINTS, np.int8)
     lanes = 0
     for polygon in range(len(bounds)):
@@ -183,47 +197,54 @@ def _locate(
         ):
             continue
         # Each point casts a ray towards greater v, and counts the edges that it crosses.
+        touched = False
         for ring in range(polygon_starts[polygon], polygon_starts[polygon + 1]):
             for vertex in range(ring_starts[ring], ring_starts[ring + 1] - 1):
                 u0, v0 = vertices[vertex, u_axis], vertices[vertex, v_axis]
                 u1, v1 = vertices[vertex + 1, u_axis], vertices[vertex + 1, v_axis]
                 if u0 > u1:
                     u0, v0, u1, v1 = u1, v1, u0, v0
-                least_v, most_v = min(v0, v1), max(v0, v1)
-                if u1 < low_u or u0 > high_u or most_v < low_v:
+                if u1 < low_u or u0 > high_u or max(v0, v1) < low_v:
                     continue
                 start = band_starts[_band(u0, low_u, bands_per_m, bands)]
                 end = band_starts[_band(u1, low_u, bands_per_m, bands) + one]
+                in_line = 0
                 for at in range(start, end):
+                    u = us[at]
+                    edge, point = (v1 - v0) * (u - u0), (u1 - u0) * (vs[at] - v0)
+                    inside[at] ^= -np.int64((u >= u0) & (u < u1) & (edge > point))
+                    in_line += edge == point
+                for at in range(start, end if in_line else start):
                     u, v = us[at], vs[at]
-                    side = (v1 - v0) * (u - u0) - (u1 - u0) * (v - v0)
-                    crosses = (u >= u0) & (u < u1) & (side > 0)
-                    touches = (side == 0) & (u >= u0) & (u <= u1) & (v >= least_v) & (v <= most_v)
-                    crossings[at] = (crossings[at] ^ (_ODD * crosses)) | (_ON_EDGE * touches)
+                    between = u0 <= u <= u1 and min(v0, v1) <= v <= max(v0, v1)
+                    if between and (v1 - v0) * (u - u0) == (u1 - u0) * (v - v0):
+                        on_edge[at] = touched = True
 
-        area = areas[polygon]
-        lane_bit = np.uint32(1 << lanes if area & _LANE else 0)
         start = band_starts[_band(bounds[polygon, u_axis], low_u, bands_per_m, bands)]
         end = band_starts[_band(bounds[polygon, 2 + u_axis], low_u, bands_per_m, bands) + one]
+        for at in range(start, end if touched else start):
+            if on_edge[at]:
+                inside[at], on_edge[at] = 0, False
+        mark = np.int64(areas[polygon])
+        if mark & _LANE:
+            mark |= 1 << (_FLAG_BITS + lanes)
+            lanes += 1
         for at in range(start, end):
-            inside = crossings[at] == _ODD
-            flags[at] |= area * inside
-            lane_bits[at] |= lane_bit * inside
-            crossings[at] = 0
-        lanes += lane_bit != 0
+            marks[at] |= mark & inside[at]
+            inside[at] = 0
         if lanes == _LANES_PER_ROUND:
-            _count_lanes(lane_bits, places, lane_counts)
+            _count_lanes(marks, places, lane_counts)
             for i in range(count):
-                lane_bits[i] = 0
+                marks[i] &= _FLAG_MASK
             lanes = 0
-    _count_lanes(lane_bits, places, lane_counts)
+    _count_lanes(marks, places, lane_counts)
 
     pose = 0
     for n in range(states.shape[0]):
         for t in range(states.shape[1]):
-            under_every_corner = 0xFF
+            under_every_corner = _FLAG_MASK
             for point in range(POINTS):
-                point_areas[n, t, point] = flags[places[pose * POINTS + point]]
+                point_areas[n, t, point] = marks[places[pose * POINTS + point]] & _FLAG_MASK
                 if point < CORNERS:
                     under_every_corner &= point_areas[n, t, point]
             on_road[n, t] = under_every_corner & _DRIVABLE

@@ -9,7 +9,7 @@ import numpy as np
 
 from ipad_sim.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.replay.areas import CORNERS, COS, REAR_AXLE, SIN, Footprints
+from ipad_sim.replay.areas import CORNERS, COS, REAR_AXLE, SIN, Footprints, in_blocks
 from ipad_sim.replay.rules import Definitions, Rules
 from ipad_sim.scene import VX, VY, Area, Scene
 
@@ -49,25 +49,29 @@ def find_collisions(
         np.zeros((count, rules.steps, 2, CORNERS, 2), np.float32),
         np.zeros((count, rules.steps, 2), np.bool_),
     )
-    _find_collisions(
+    lookaheads = np.array((0, *rules.ttc_lookaheads), np.int64)
+    ego = (
         states,
         footprints.boxes,
-        footprints.on_road,
-        footprints.multiple_lanes,
         footprints.point_areas,
-        scene.vehicle.length_m / 2,
-        scene.vehicle.width_m / 2,
-        tracks.poses,
-        tracks.sizes_m,
-        tracks.is_agent,
-        tracks.speeds_mps,
-        np.array((0, *rules.ttc_lookaheads), np.int64),
-        rules.ttc_last_step,
-        float(rules.step_s),
-        rules.definitions is Definitions.BENCH2DRIVE,
-        rules.definitions is Definitions.NAVSIM_V2,
-        *found,
+        footprints.multiple_lanes,
+        footprints.on_road,
     )
+    for block in in_blocks(*ego, *found):
+        _find_collisions(
+            scene.vehicle.length_m / 2,
+            scene.vehicle.width_m / 2,
+            tracks.poses,
+            tracks.sizes_m,
+            tracks.is_agent,
+            tracks.speeds_mps,
+            lookaheads,
+            rules.ttc_last_step,
+            float(rules.step_s),
+            rules.definitions is Definitions.BENCH2DRIVE,
+            rules.definitions is Definitions.NAVSIM_V2,
+            *block,
+        )
     return found
 
 
@@ -115,7 +119,8 @@ def _label_key_agents(
     for n in range(len(infractions)):
         track = infractions[n, TRACK]
         for t in range(infractions[n, STEP]):
-            x, y, heading = poses[track, t + 1, X], poses[track, t + 1, Y], poses[track, t + 1, 2]
+            x, y = poses[track, t + 1, X], poses[track, t + 1, Y]
+            heading = poses[track, t + 1, HEADING]
             if math.isnan(x + y + heading):
                 continue
             if t >= known_steps[track]:
@@ -136,11 +141,6 @@ def _label_key_agents(
 
 @compiled
 def _find_collisions(
-    states: Floats,
-    boxes: Floats,
-    on_road: Bools,
-    multiple_lanes: Bools,
-    point_areas: Ints,
     half_length: float,
     half_width: float,
     poses: Floats,
@@ -152,6 +152,11 @@ def _find_collisions(
     step_s: float,
     any_overlap: bool,
     drop_touching: bool,
+    states: Floats,
+    boxes: Floats,
+    point_areas: Ints,
+    multiple_lanes: Bools,
+    on_road: Bools,
     collision: Ints,
     near_collision: Ints,
     no_collisions: Floats,
@@ -174,36 +179,40 @@ def _find_collisions(
             near_collision[n, column] = -1
     reaches = np.empty(tracks)  # Centres further apart than this cannot collide.
     for track in range(tracks):
-        radius = math.hypot(sizes[track, 0], sizes[track, 1]) / 2
-        reaches[track] = radius + math.hypot(half_length, half_width) + 1e-6
+        radius = math.sqrt(sizes[track, 0] ** 2 + sizes[track, 1] ** 2) / 2
+        reaches[track] = radius + math.sqrt(half_length**2 + half_width**2) + 1e-6
     dropped = np.zeros(tracks, np.bool_)
     excused = np.zeros((2, tracks, count), np.bool_)  # Collisions and near ones each keep a list.
     speeds, xs, ys = np.empty(count), np.empty(count), np.empty(count)
+    world_vxs, world_vys = np.empty(count), np.empty(count)
     undecided = np.empty(count, np.uint64)
 
     for t in range(1 if any_overlap else 0, states.shape[1]):
         for n in range(count):
-            speeds[n] = math.sqrt(states[n, t, VX] ** 2 + states[n, t, VY] ** 2)
+            vx, vy = states[n, t, VX], states[n, t, VY]
+            speeds[n] = math.sqrt(vx * vx + vy * vy) if vy else abs(vx)
+            if not any_overlap:  # NAVSIM slides the box forward, even when it is reversing.
+                vx, vy = speeds[n], 0.0
+            cos, sin = boxes[n, t, COS], boxes[n, t, SIN]
+            world_vxs[n], world_vys[n] = cos * vx - sin * vy, sin * vx + cos * vy
         for attempt in range(len(lookaheads) if t <= ttc_last_step else 1):
             near, lookahead = attempt > 0, lookaheads[attempt]
             track_step = t if any_overlap else t + lookahead
             if track_step >= poses.shape[1]:
                 continue
 
-            remaining = 0
+            remaining = np.uint64(0)
             low_x = low_y = math.inf
             high_x = high_y = -math.inf
+            least_speed = _TTC_STOPPED_MPS if near and not any_overlap else 0.0
             for n in range(count):
-                if (time_to_collision[n] if near else no_collisions[n]) == 0:
+                score = time_to_collision[n] if near else no_collisions[n]
+                if score == 0 or speeds[n] < least_speed:
                     continue
-                if near and speeds[n] < _TTC_STOPPED_MPS and not any_overlap:
-                    continue
-                vx, vy = (states[n, t, VX], states[n, t, VY]) if any_overlap else (speeds[n], 0.0)
-                cos, sin = boxes[n, t, COS], boxes[n, t, SIN]
-                x = boxes[n, t, X] + (cos * vx - sin * vy) * (lookahead * step_s)
-                y = boxes[n, t, Y] + (sin * vx + cos * vy) * (lookahead * step_s)
+                x = boxes[n, t, X] + world_vxs[n] * (lookahead * step_s)
+                y = boxes[n, t, Y] + world_vys[n] * (lookahead * step_s)
                 undecided[remaining], xs[remaining], ys[remaining] = n, x, y
-                remaining += 1
+                remaining += np.uint64(1)
                 low_x, high_x = min(low_x, x), max(high_x, x)
                 low_y, high_y = min(low_y, y), max(high_y, y)
 
@@ -275,9 +284,8 @@ def _find_collisions(
                             no_collisions[at] = 0.0
                             collision[at, ZERO_STEP], collision[at, ZERO_TRACK] = t, track
 
-    if count:
-        for slot in range(2):
-            infractions = near_collision if slot else collision
-            _label_key_agents(
-                states[0, 0], poses, sizes, infractions, slot, key_agent_corners, key_agent_valid
-            )
+    for slot in range(2):
+        infractions = near_collision if slot else collision
+        _label_key_agents(
+            states[0, 0], poses, sizes, infractions, slot, key_agent_corners, key_agent_valid
+        )

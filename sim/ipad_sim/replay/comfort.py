@@ -11,7 +11,7 @@ import numpy as np
 from ipad_sim.arrays import Floats, Ints, compiled
 from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.replay.rules import EPDMS, Definitions, Rules
+from ipad_sim.replay.rules import EPDMS, MAX_STEPS, Definitions, Rules
 from ipad_sim.scene import AX, AY, STATE_SIZE, YAW_ACCELERATION, YAW_RATE, Scene
 
 
@@ -93,6 +93,8 @@ def navsim_comfort(scene: Scene, states: Floats, rules: Rules) -> Ints:
     if past is None:
         steps.fill(-1)
         return steps
+    if len(past) > MAX_STEPS:
+        raise InputError(f"The past of {scene!r} is over the limit of {MAX_STEPS} steps.")
     filters = _filters(len(past) + states.shape[1], rules.step_s, version_2)
     lever_m = float(scene.vehicle.rear_axle_to_centre_m) if version_2 else 0.0
     _first_breaches(past, states, filters, _LIMITS, lever_m, steps)
@@ -113,7 +115,10 @@ def sample_past(times_us: Ints, states: Floats) -> Floats:
     As in NAVSIM, samples are 0.1 s apart from the oldest frame on, and the last is dropped.
     """
     elapsed_us = np.asarray(times_us) - times_us[0]
-    query_us = np.arange(0, elapsed_us[-1], round(EPDMS.step_s * 1e6))[:-1]
+    step_us = round(EPDMS.step_s * 1e6)
+    if (np.diff(elapsed_us) <= 0).any() or elapsed_us[-1] > MAX_STEPS * step_us:
+        raise InputError(f"The ego's past frames are out of order or far apart: {times_us} µs.")
+    query_us = np.arange(0, elapsed_us[-1], step_us)[:-1]
     columns = np.array(states, dtype=float).T
     columns[HEADING] = np.unwrap(columns[HEADING])
     return np.stack([np.interp(query_us, elapsed_us, column) for column in columns], axis=-1)
@@ -162,24 +167,32 @@ def _first_breaches(
 ) -> None:
     length = filters.shape[1]
     signals, smoothed = np.empty((4, length)), np.empty(length)
+    sequence = np.empty((length, STATE_SIZE))
+    for t in range(len(past)):
+        for column in range(STATE_SIZE):
+            sequence[t, column] = past[t, column]
     for n in range(len(states)):
+        for t in range(states.shape[1]):
+            for column in range(STATE_SIZE):
+                sequence[len(past) + t, column] = states[n, t, column]
         yaw = states[n, 0, HEADING]
         for t in range(length):
-            source, row = (past, t) if t < len(past) else (states[n], t - len(past))
-            ax, ay = source[row, AX], source[row, AY]
-            swing = source[row, YAW_RATE] ** 2 + source[row, YAW_ACCELERATION]
-            turn = source[row, HEADING] - yaw
-            yaw += turn - 2 * math.pi * np.rint(turn * (0.5 / math.pi))
+            ax, ay = sequence[t, AX], sequence[t, AY]
+            swing = sequence[t, YAW_RATE] ** 2 + sequence[t, YAW_ACCELERATION]
+            turns = (sequence[t, HEADING] - yaw) * (0.5 / math.pi)
+            yaw = sequence[t, HEADING] - (2 * math.pi * np.rint(turns) if abs(turns) > 0.5 else 0.0)
             signals[_FORWARD, t], signals[_LATERAL, t] = ax + lever_m * swing, ay
-            signals[_MAGNITUDE, t], signals[_YAW, t] = math.sqrt(ax * ax + ay * ay), yaw
+            signals[_MAGNITUDE, t] = math.sqrt(ax * ax + ay * ay) if ay else abs(ax)
+            signals[_YAW, t] = yaw
         for bound in range(len(filters)):
+            signal = _SIGNAL_OF_BOUND[bound]
             for t in range(length):
                 smoothed[t] = 0.0
-            for source_step in range(length):
-                value = signals[_SIGNAL_OF_BOUND[bound], source_step]
+            for source in range(length):
+                value = signals[signal, source]
                 if value:
                     for t in range(length):
-                        smoothed[t] += filters[bound, source_step, t] * value
+                        smoothed[t] += filters[bound, source, t] * value
             steps[n, bound] = -1
             for t in range(length):
                 if not limits[bound, 0] < smoothed[t] < limits[bound, 1]:

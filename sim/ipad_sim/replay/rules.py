@@ -216,7 +216,7 @@ def rules_named(name: str) -> Rules:
     wanted = name.strip().lower()
     if wanted in RULES:
         return RULES[wanted]
-    for word, feature in (("reactive", "Reactive traffic"), ("two", "Two-stage EPDMS")):
+    for word, feature in (("reactive", "Reactive traffic"), ("stage", "Two-stage EPDMS")):
         if word in wanted:
             raise InputError(
                 f"{feature} is not supported. 'epdms' is one stage with log-replay traffic."

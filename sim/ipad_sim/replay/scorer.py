@@ -101,21 +101,23 @@ def score_batch(
     )
     label_names = [label.name for label in fields(Labels)]
 
-    def fill(index: int) -> None:
-        try:
-            result = score_proposals(scenes[index], batch[index], dt_s=dt_s, rules=rules)
-        except InputError as error:
-            raise InputError(f"Scene {index} of the batch: {error}") from error
-        scores[:, index] = result.score, *result.sub_scores.values()
-        for name in label_names:
-            getattr(labels, name)[index] = getattr(result.labels, name)
+    waiting = iter(range(len(scenes)))
 
-    if threads == 1:
-        for index in range(len(scenes)):
-            fill(index)
-    else:
-        with ThreadPoolExecutor(threads) as pool:
-            list(pool.map(fill, range(len(scenes))))
+    def work() -> None:
+        for index in waiting:
+            try:
+                result = score_proposals(scenes[index], batch[index], dt_s=dt_s, rules=rules)
+            except InputError as error:
+                raise InputError(f"Scene {index} of the batch: {error}") from error
+            scores[:, index] = result.score, *result.sub_scores.values()
+            for name in label_names:
+                getattr(labels, name)[index] = getattr(result.labels, name)
+
+    with ThreadPoolExecutor(threads) as pool:
+        others = [pool.submit(work) for _ in range(min(threads, len(scenes)) - 1)]
+        work()
+        for other in others:
+            other.result()
     return Scores(rules, scores[0], dict(zip(rules.sub_scores, scores[1:])), labels)
 
 

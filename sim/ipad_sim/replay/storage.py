@@ -81,7 +81,7 @@ def load_scene(path: str | os.PathLike[str]) -> Scene:
             dtype, shape = _DTYPES[entry["dtype"]], entry["shape"]
             offset = header_size + entry["offset"]
             return np.frombuffer(body, dtype, math.prod(shape), offset).reshape(shape)
-        part = _PARTS[entry.pop("part")]
+        part: Any = _PARTS[entry.pop("part")]
         return part(**{k: tuple(v) if isinstance(v, list) else v for k, v in entry.items()})
 
     try:
