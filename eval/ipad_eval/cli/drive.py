@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ipad_eval.cli import options
+from ipad_eval.cli import backends, options
 from ipad_eval.cli.options import ExitStatus
 from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
 
@@ -34,28 +34,52 @@ def drive(
     address: options.Address = None,
     device: options.Device = "cpu",
     planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
+    backend: backends.Name = backends.Simulator.EMBEDDED,
+    bench2drive: backends.Bench2Drive = None,
+    carla_root: backends.CarlaRoot = None,
+    evaluator_python: backends.EvaluatorPython = None,
+    gpus: backends.Gpus = None,
+    adapters: backends.Adapters = None,
+    per_gpu: backends.PerGpu = 1,
+    stall_timeout: backends.StallTimeout = backends.STALL_TIMEOUT_S,
+    agent: backends.Agent = None,
+    agent_config: backends.AgentConfig = None,
+    dry_run: backends.DryRun = False,
 ) -> None:
     """Drive routes in closed loop, and score them by Bench2Drive's rules."""
     from ipad_eval.closed_loop.driving import drive_routes
-    from ipad_eval.closed_loop.embedded import Embedded
     from ipad_eval.closed_loop.report import describe
     from ipad_eval.closed_loop.request import Request, Trial
     from ipad_eval.report.page import write_report
     from ipad_eval.report.terminal import print_report
-    from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.town import read_routes
 
+    carla = backends.CarlaOptions(
+        bench2drive,
+        carla_root,
+        evaluator_python,
+        gpus,
+        adapters,
+        per_gpu,
+        stall_timeout,
+        agent,
+        agent_config,
+    )
+    simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     request = Request(
         title=Path(routes).name,
         trials=[Trial(route, routes, seed) for route in read_routes(routes, subset=routes_subset)],
-        planner=PlannerSpec.resolve(planner, planner_arg),
+        planner=driver,
         towns=towns,
         blank_cameras=blank_cameras,
         video=video,
         replays=replays,
     )
     execution = Execution(workers, address, device, planner_timeout)
-    with drive_routes(request, Embedded(), out, execution) as run:
+    if dry_run:
+        print("\n".join(simulator.rehearse(request, execution)))
+        return
+    with drive_routes(request, simulator, out, execution) as run:
         report = describe(run)
         page = write_report(report, out)
     print_report(report)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from ipad_eval.cli import options
+from ipad_eval.cli import backends, options
 from ipad_eval.cli.compare import exit_status
 from ipad_eval.cli.drive import Replays, Video
 from ipad_eval.cli.score import Data
@@ -31,20 +31,40 @@ def regress(
     address: options.Address = None,
     device: options.Device = "cpu",
     planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
+    backend: backends.Name = backends.Simulator.EMBEDDED,
+    bench2drive: backends.Bench2Drive = None,
+    carla_root: backends.CarlaRoot = None,
+    evaluator_python: backends.EvaluatorPython = None,
+    gpus: backends.Gpus = None,
+    adapters: backends.Adapters = None,
+    per_gpu: backends.PerGpu = 1,
+    stall_timeout: backends.StallTimeout = backends.STALL_TIMEOUT_S,
+    agent: backends.Agent = None,
+    agent_config: backends.AgentConfig = None,
 ) -> None:
     """Run a suite, and fail if the planner got worse."""
-    from ipad_eval.closed_loop.embedded import Embedded
     from ipad_eval.regression import regress as job
     from ipad_eval.regression.gate import SUMMARY
     from ipad_eval.regression.suite import find_suite
     from ipad_eval.report.page import REPORT
     from ipad_eval.report.terminal import print_markdown
-    from ipad_eval.runner.planners import PlannerSpec
 
+    carla = backends.CarlaOptions(
+        bench2drive,
+        carla_root,
+        evaluator_python,
+        gpus,
+        adapters,
+        per_gpu,
+        stall_timeout,
+        agent,
+        agent_config,
+    )
+    simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     asked = job.Regression(
         suite=find_suite(suite),
-        planner=PlannerSpec.resolve(planner, planner_arg),
-        backend=Embedded(),
+        planner=driver,
+        backend=simulator,
         baseline=baseline,
         update_baseline=update_baseline,
         towns=towns,

@@ -19,7 +19,7 @@ from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.cameras import ImageSource
 from ipad_sim.drivers.loop import drive
-from ipad_sim.drivers.pilot import whole_steps
+from ipad_sim.drivers.pilot import check_timing
 from ipad_sim.files import file_hash
 from ipad_sim.planning import Planner, image_notices
 from ipad_sim.records import EMBEDDED
@@ -38,7 +38,7 @@ class Embedded(Backend):
     def prepare(self, request: Request, execution: Execution) -> tuple[Job, Execution]:
         towns = _town_files(request)
         if execution.address is None:  # Elsewhere this machine may lack what the planner needs.
-            _check_timing(request.planner.load())
+            check_timing(request.planner.load())
         for name, path in towns.items():
             load_town(name, path.parent)  # Compiled once here, and not by every worker.
         job = _DriveJob(
@@ -55,12 +55,6 @@ def _town_files(request: Request) -> dict[str, Path]:
     return {name: find_town(name, request.towns).absolute() for name in names}
 
 
-def _check_timing(planner: Planner) -> None:
-    whole_steps(planner.replan_period_s, "A planner's replan_period_s")
-    for lag_s in planner.history_s:
-        whole_steps(lag_s, "A planner's history_s")
-
-
 @dataclass(frozen=True)
 class _DriveJob(Job):
     planner: PlannerSpec
@@ -74,7 +68,7 @@ class _DriveJob(Job):
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome]:
         planner = worker.load_planner(self.planner)
-        _check_timing(planner)
+        check_timing(planner)
         return partial(self._drive, worker, planner)
 
     def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -42,6 +42,7 @@ class Request:
         video: Film every route from start to end.
         replays: Otherwise, film the seconds around each failure.
         files: To put in the run's folder first, by name.
+        own_sources: The trials' sources that are among these files.
     """
 
     title: str
@@ -52,6 +53,7 @@ class Request:
     video: bool = False
     replays: bool = True
     files: Mapping[str, bytes] = field(default_factory=dict)
+    own_sources: Sequence[str] = ()
 
 
 class Backend(ABC):
@@ -81,6 +83,11 @@ class Backend(ABC):
     def options(self) -> list[str]:
         """The words that choose this simulator on a command line."""
         return []
+
+    def rehearse(self, request: Request, execution: Execution) -> Iterator[str]:
+        """Make every check, and give lines that say what a run would do."""
+        self.prepare(request, execution)
+        yield f"The set-up is sound for {len(request.trials)} routes."
 
 
 def definition(route: Route) -> str:

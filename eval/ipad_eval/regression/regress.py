@@ -31,6 +31,7 @@ from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Run
 from ipad_sim.errors import InputError
 from ipad_sim.files import write_text
+from ipad_sim.records import EMBEDDED
 
 CONFIRMING_RUNS = 6
 """Enough that an outcome left to chance repeats in all of them under 5% of the time."""
@@ -64,6 +65,8 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
     baseline = _read_baseline(asked, suite)
     request, repeatable = None, None
     if suite.navsim is not None:
+        if asked.backend.simulator != EMBEDDED:
+            raise InputError(f"{asked.suite}: replays NAVSIM's logs, so it takes no --backend.")
         tokens, repeatable = _score(asked, suite, suite.navsim, out, execution)
         expectations = dict.fromkeys(tokens, suite.expect)
     else:
@@ -78,6 +81,7 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
             video=asked.video,
             replays=asked.replays,
             files=expansion.files,
+            own_sources=[str(out / name) for name in expansion.files],
         )
         with driving.drive_routes(request, asked.backend, out, execution):
             pass

@@ -56,11 +56,12 @@ class Job(ABC):
         return ()
 
     @abstractmethod
-    def start(self, worker: Worker) -> Callable[[Item], Outcome]:
+    def start(self, worker: Worker) -> Callable[[Item], Outcome | Failure]:
         """Set one worker up, and return the function that does an item.
 
         An exception here stops the run. One from the function fails only that item: `InputError`
-        and a planner's exceptions for good, and any other until a retry succeeds.
+        and a planner's exceptions for good, and any other until a retry succeeds. The function
+        may also return a `Failure` of its own making.
         """
 
 

@@ -82,7 +82,7 @@ class Worker:
         self._job = job
         self._copies = copies
         self._clocks = clocks
-        self._do: Callable[[Item], Outcome] | None = None
+        self._do: Callable[[Item], Outcome | Failure] | None = None
 
     def local(self, path: Path) -> Path:
         """Where one of the job's `inputs` is on this node."""

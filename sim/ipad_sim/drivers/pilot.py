@@ -25,6 +25,13 @@ def whole_steps(duration_s: float, what: str) -> int:
     return steps
 
 
+def check_timing(planner: Planner) -> None:
+    """Refuse, before a run, a planner whose period or history a `Pilot` could not keep to."""
+    whole_steps(planner.replan_period_s, "A planner's replan_period_s")
+    for lag_s in planner.history_s:
+        whole_steps(lag_s, "A planner's history_s")
+
+
 class Pilot:
     """Drives one route at 20 Hz, in the embedded world or in CARLA.
 

@@ -1,0 +1,82 @@
+"""The options that choose a simulator, for `drive`, `regress` and `doctor`."""
+
+from enum import Enum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
+
+from typer import Option
+
+if TYPE_CHECKING:
+    from ipad_eval.closed_loop.request import Backend
+    from ipad_eval.runner.planners import PlannerSpec
+
+STALL_TIMEOUT_S = 120.0
+
+
+class Simulator(str, Enum):
+    EMBEDDED = "embedded"
+    CARLA = "carla"
+
+
+def _for_carla(text: str, **settings: Any) -> Any:
+    return Option(help=text, rich_help_panel="CARLA", **settings)
+
+
+Name = Annotated[Simulator, Option("--backend", help="The simulator.")]
+Bench2Drive = Annotated[Path | None, _for_carla("Your Bench2Drive checkout.")]
+CarlaRoot = Annotated[Path | None, _for_carla("Your CARLA install.", show_default="CARLA_ROOT")]
+EvaluatorPython = Annotated[Path | None, _for_carla("The Python 3.8 that runs the evaluator.")]
+Gpus = Annotated[str | None, _for_carla("GPUs by nvidia-smi's numbers: 0,1.", show_default="0")]
+Adapters = Annotated[
+    str | None,
+    _for_carla("Each GPU's graphics adapter: 0=1,1=2.", metavar="MAP", show_default="its number"),
+]
+PerGpu = Annotated[int, _for_carla("Simulators on each GPU.", min=1, max=16)]
+StallTimeout = Annotated[
+    float, _for_carla("A simulation with no tick for longer has hung.", min=0.1, metavar="SECONDS")
+]
+Agent = Annotated[Path | None, _for_carla("A leaderboard agent's file, in place of a planner.")]
+AgentConfig = Annotated[str | None, _for_carla("That agent's setup text.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Only check, and print what would be started.")]
+
+
+class CarlaOptions(NamedTuple):
+    bench2drive: Path | None = None
+    carla_root: Path | None = None
+    evaluator_python: Path | None = None
+    gpus: str | None = None
+    adapters: str | None = None
+    per_gpu: int = 1
+    stall_timeout: float = STALL_TIMEOUT_S
+    agent: Path | None = None
+    agent_config: str | None = None
+
+
+def choose(
+    simulator: Simulator, carla: CarlaOptions, planner: str, planner_args: list[str] | None
+) -> tuple["Backend", "PlannerSpec"]:
+    """The simulator, and who drives in it."""
+    from ipad_eval.runner.planners import PlannerSpec
+    from ipad_sim.errors import InputError
+
+    if simulator is Simulator.EMBEDDED:
+        from ipad_eval.closed_loop.embedded import Embedded
+
+        for name, default in CarlaOptions._field_defaults.items():
+            if getattr(carla, name) != default:
+                raise InputError(f"--{name.replace('_', '-')} needs --backend carla.")
+        return Embedded(), PlannerSpec.resolve(planner, planner_args)
+
+    from ipad_eval.closed_loop.carla.agents import StockAgent
+    from ipad_eval.closed_loop.carla.backend import Carla
+    from ipad_eval.closed_loop.carla.installation import Installation
+
+    installation = Installation.find(carla.bench2drive, carla.carla_root, carla.evaluator_python)
+    backend = Carla(installation, carla.gpus, carla.adapters, carla.per_gpu, carla.stall_timeout)
+    if carla.agent is None:
+        if carla.agent_config is not None:
+            raise InputError("--agent-config needs --agent. A planner takes --planner-arg.")
+        return backend, PlannerSpec.resolve(planner, planner_args)
+    if planner != "default" or planner_args:
+        raise InputError("Give --planner or --agent, not both.")
+    return backend, StockAgent.at(carla.agent, carla.agent_config or "", installation.checkout)
