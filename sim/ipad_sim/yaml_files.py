@@ -139,11 +139,12 @@ class _Tree:
     def _mapping(self, location: _Location) -> dict[str, Any]:
         mapping: dict[str, Any] = {}
         for key in self._children():
+            line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refusal(key, "a key must be plain text")
             if key.value in mapping:
                 raise self._refusal(key, f"the key {key.value!r} is given twice")
-            self.lines[(*location, key.value)] = key.start_mark.line + 1
+            self.lines[(*location, key.value)] = line
             mapping[key.value] = self._value(next(self._events), (*location, key.value))
             if key.value == _MERGE_KEY and not isinstance(mapping[_MERGE_KEY], dict):
                 raise self._refusal(key, f"{_MERGE_KEY} takes one mapping")

@@ -296,7 +296,8 @@ class _Judge:
     def _merits(self, pairs: Sequence[Pair]) -> Floats:
         """(2, N), before and after: the score's share, plus one for meeting every expectation."""
         measures = np.array([_measures(pair) for pair in pairs]).reshape(-1, 2, 2)
-        return (measures[:, 0] / self._full_score + measures[:, 1]).T
+        merits: Floats = measures[:, 0] / self._full_score + measures[:, 1]
+        return merits.T
 
 
 def _other_objection(scenario: Scenario, *, is_suite: bool) -> str:

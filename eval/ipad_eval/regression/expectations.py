@@ -17,10 +17,13 @@ _COLLISIONS = (
     Infraction.COLLISION_PEDESTRIAN,
     Infraction.COLLISION_LAYOUT,
 )
-FORBIDDEN_CAUSES = {
+FORBIDDEN_CAUSES: dict[str, set[str]] = {
     SUCCEEDS: {*CAUSES.values(), *SCENE_CAUSES.values(), NOT_COMPLETED},
     "completes": {NOT_COMPLETED},
-    "no collision": {*map(CAUSES.get, _COLLISIONS), SCENE_CAUSES["no_at_fault_collisions"]},
+    "no collision": {
+        *(CAUSES[kind] for kind in _COLLISIONS),
+        SCENE_CAUSES["no_at_fault_collisions"],
+    },
     "no red light": {CAUSES[Infraction.RED_LIGHT], SCENE_CAUSES["traffic_light_compliance"]},
     "stops at signs": {CAUSES[Infraction.STOP_SIGN]},
     "stays on the road": {

@@ -48,7 +48,9 @@ def falls_overall(differences: Floats, level: float) -> bool:
         return False
 
     def shuffled_sums(rng: np.random.Generator) -> Floats:
-        return (rng.integers(0, 2, (_BATCH, len(differences)), np.int8) * 2 - 1) @ differences
+        signs = rng.integers(0, 2, (_BATCH, len(differences)), np.int8) * 2 - 1
+        sums: Floats = signs @ differences
+        return sums
 
     return _is_rarely_as_low(float(differences.sum()), shuffled_sums, level)
 

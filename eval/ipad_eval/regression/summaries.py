@@ -136,7 +136,7 @@ def write_junit(comparison: Comparison, title: str, path: Path) -> None:
     suite.add_testcases(cases)
     document = JUnitXml()
     document.add_testsuite(suite)
-    document.update_statistics()
+    document.update_statistics()  # type: ignore[no-untyped-call]
     with atomic_path(path) as scratch:
         document.write(str(scratch))
 

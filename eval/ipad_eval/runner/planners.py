@@ -140,8 +140,8 @@ def _find_sources(top_level_name: str) -> list[Path]:
     spec = find_spec(top_level_name) or PathFinder.find_spec(top_level_name, [str(Path.cwd())])
     if spec is None:
         return []  # Loading it gives the message.
-    places = spec.submodule_search_locations or [spec.origin if spec.has_location else None]
-    sources = [Path(place).absolute() for place in places if place]
+    places = spec.submodule_search_locations or ([spec.origin or ""] if spec.has_location else [])
+    sources = [Path(place).absolute() for place in places]
     libraries = {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib")}
     for source in sources:  # The list grows as neighbours are found.
         if source.parent not in libraries:

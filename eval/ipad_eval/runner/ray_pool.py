@@ -54,7 +54,7 @@ class _Pool:
         import ray
 
         self._ray = ray
-        resources = ray.cluster_resources()  # type: ignore[no-untyped-call]
+        resources = ray.cluster_resources()
         cpus, gpus = int(resources.get("CPU", 0)), int(resources.get("GPU", 0))
         on_gpu = execution.device == "cuda"
         may_grow = execution.address and execution.workers  # An autoscaler adds nodes on demand.
@@ -64,7 +64,7 @@ class _Pool:
         count = min(execution.workers or max(most, 1), item_count)
         options: dict[str, Any] = {"num_cpus": 1, "num_gpus": gpu_share(count, gpus) * on_gpu}
         parcels = [Parcel.pack(path) for path in job.inputs()] if execution.address else []
-        self._actor_class = ray.remote(**options)(Supervisor)
+        self._actor_class: Any = ray.remote(**options)(Supervisor)
         self._job = ray.put(pickle.dumps(job))
         self._set_up = (execution, ray.put(parcels), [] if execution.address else sys.path)
         self._slots = [self._start(number) for number in range(count)]
