@@ -87,6 +87,7 @@ def test_a_hazard_that_the_ego_never_reaches_has_not_fired():
     ("kind", "parameters", "reason"),
     [
         ("Accident", {"direction": "up"}, "direction is 'up', and must be one of: left, right"),
+        ("AccidentTwoWays", {"directon": "left"}, "Did you mean direction?"),
         ("Accident", {"distance": "far"}, '<distance value="NUMBER"/>'),
         ("Accident", {"distance": -3.0}, "distance is -3, and must be from 0 to 1000"),
         ("ConstructionObstacle", {"distance": 1e12}, "must be from 0 to 1000"),
@@ -116,6 +117,16 @@ def test_a_type_that_does_not_fit_makes_the_route_invalid(place, kind, reason):
     route = ROUTES[place]
     route = replace(route, scenarios=(replace(route.scenarios[0], type=kind),))
     assert reason in World(load_town(route.town), route).record().invalid_reason
+
+
+def test_a_stream_too_dense_for_the_world_makes_the_route_invalid():
+    far = {
+        "start_actor_flow": np.array([1500.0, -291.25, 0.0]),
+        "end_actor_flow": np.array([-100.0, -291.25, 0.0]),
+    }
+    world = make("MergerIntoSlowTraffic", source_dist_interval=(1.0, 1.0), **far)
+    list(carry(world, 6.0, for_s=3))
+    assert "actors" in world.record().invalid_reason
 
 
 def test_an_accident_is_three_cars_to_the_right_of_the_lanes_middle():

@@ -71,14 +71,13 @@ class Course:
             gradual = smoothstep((along_m - begin_m) / LANE_CHANGE_M)
             shift_m += left_m[jump] * (gradual - np.interp(along_m, knots_m[jump:][:2], (0, 1)))
         points = even[:, :HEADING] + shift_m[:, None] * rotate(np.array([0, 1]), even[:, HEADING])
-        points = _trailing(gaussian_filter1d(points, 0.75 / SPACING_M, axis=0, mode="nearest"))
-        along_m = along_m[: len(points)]
+        rear = _trailing(gaussian_filter1d(points, 0.75 / SPACING_M, axis=0, mode="nearest"))
 
-        lengths_m = arc_lengths(points)
+        lengths_m = arc_lengths(rear)
         self.distances_m = np.arange(0.0, lengths_m[-1], SPACING_M)
-        self.poses = poses_along(sample(points, self.distances_m, lengths_m))
+        self.poses = poses_along(sample(rear, self.distances_m, lengths_m))
         self.plan_distances_m = np.interp(
-            np.interp(self.distances_m, lengths_m, along_m), knots_m, plan_m
+            np.interp(self.distances_m, lengths_m, along_m[: len(rear)]), knots_m, plan_m
         )
 
     def from_plan(self, plan_distances_m: Floats | float) -> Floats:

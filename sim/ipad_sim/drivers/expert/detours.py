@@ -74,7 +74,9 @@ def find_detours(world: World, course: Course, along_m: float, level: Bools) -> 
     obstacles = obstacles[obstacles[:, _START].argsort()]
     reach_m = np.maximum.accumulate(obstacles[:, _END])
     breaks = np.flatnonzero(obstacles[1:, _START] - reach_m[:-1] > SAME_OBSTACLE_M) + 1
-    found = [_pass(world, course, group) for group in np.split(obstacles, breaks) if len(group)]
+    found: list[Detour | None] = [
+        _pass(world, course, group) for group in np.split(obstacles, breaks) if len(group)
+    ]
 
     behind_m = along_m - places[:, X]
     sirens = (actors.kinds == ActorKind.EMERGENCY_VEHICLE) & (actors.speeds_mps > 1)

@@ -115,7 +115,8 @@ def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -
     curvatures = np.abs(headings[window:] - headings[:-window]) / (window * SPACING_M)
     squares = np.minimum(limits_mps**2, cornering_mps2 / np.maximum(curvatures, 1e-6))
     braking = BRAKING_MPS2 * _AHEAD_M
-    return np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
+    slowed: Floats = np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
+    return slowed
 
 
 def _signal_stop(world: World, course: Course, along_m: float) -> float:

@@ -71,7 +71,8 @@ def _cross(
     yield from stage.until_near(place.pose, _LAST_MOMENT_M, or_s=lead_s)
     stage.fired = True
     if clear_oncoming:
-        stage.traffic.clear_around(*place.pose[:HEADING], _CLEARED_M, oncoming=True)
+        x, y, _ = place.pose
+        stage.traffic.clear_around(x, y, _CLEARED_M, oncoming=True)
     _set_off(actor, place, speed_mps, distance_m)
     yield from _until_gone(actor)
 

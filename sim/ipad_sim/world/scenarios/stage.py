@@ -8,11 +8,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Generator
+from difflib import get_close_matches
 from typing import Callable
 
 import numpy as np
 
 from ipad_sim.arrays import Bools, Floats
+from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.planning import Command
 from ipad_sim.town import LaneKind, ScenarioSpec, Waypoint
@@ -87,7 +89,10 @@ class Stage(Scenario):
         next(self._script)
 
     def run(self) -> Script:
-        yield from self._script
+        try:
+            yield from self._script
+        except InputError as error:  # Such as a stream of more actors than a world holds.
+            raise SetupError(str(error)) from error
         self.strike()
 
     def finish(self) -> None:
@@ -97,23 +102,30 @@ class Stage(Scenario):
     # Parameters.
 
     def number(self, name: str, default: float, low: float = 0.0, high: float = _MOST) -> float:
-        value = self.spec.number(name, default)
+        value = self.spec.number(self._spelt(name), default)
         if not low <= value <= high:
             raise SetupError(f"its {name} is {value:g}, and must be from {low:g} to {high:g}.")
         return value
 
     def gaps(self, name: str, default: tuple[float, float]) -> tuple[float, float]:
         """The least and greatest spacing of a stream."""
-        low, high = self.spec.interval(name, default)
+        low, high = self.spec.interval(self._spelt(name), default)
         if not 1 <= low <= high <= _MOST:
             raise SetupError(f"its {name} must rise within 1 to {_MOST:g}, not {low:g}-{high:g}.")
         return low, high
 
     def choice(self, name: str, default: str, choices: Collection[str]) -> str:
-        value = self.spec.text(name, default)
+        value = self.spec.text(self._spelt(name), default)
         if value not in choices:
             raise SetupError(f"its {name} is {value!r}, and must be one of: {', '.join(choices)}.")
         return value
+
+    def _spelt(self, name: str) -> str:
+        """The name, unless a misspelling of it would silently give way to the default."""
+        close = get_close_matches(name, list(self.spec.parameters), n=1, cutoff=0.8)
+        if close and close != [name]:
+            raise SetupError(f"it has no parameter {close[0]}. Did you mean {name}?")
+        return name
 
     def side(self) -> int:
         """The `direction` parameter, as LEFT or RIGHT."""

@@ -48,7 +48,7 @@ class Stream:
     body: Callable[[np.random.Generator], Body] = random_car
 
     def __post_init__(self) -> None:
-        path_of(self.line)
+        path_of(self.line)  # Refuse an empty line at set-up, not at the trigger.
 
     def run(self, stage: Stage) -> Script:
         """Flow until closed, which removes the vehicles."""
