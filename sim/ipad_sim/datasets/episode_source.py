@@ -116,9 +116,15 @@ class _Ground:
 
 
 def _weights(recording: Recording) -> Floats:
-    """(K,): braking, waiting, swerving and the student's mistakes count for more than cruising."""
-    after_2_s = recording.expert_poses[:, 3]
-    held_back = after_2_s[:, X] < np.maximum(2 * recording.speeds_mps - 2.0, 1.0)
+    """(K,): changes of plan and the student's mistakes count for more than cruising and waiting.
+
+    Setting off counts most. It is rare beside the wait before it, and a planner that leans
+    towards waiting never arrives.
+    """
+    after_2_s, speeds_mps = recording.expert_poses[:, 3], recording.speeds_mps
+    braking = after_2_s[:, X] < 2 * speeds_mps - 2.0
+    setting_off = (speeds_mps < 0.5) & (after_2_s[:, X] > 3.0)
     swerving = np.abs(after_2_s[:, Y]) > 1.5
-    weights: Floats = 1.0 + 1.0 * held_back + 0.7 * swerving + np.minimum(recording.errors_m / 2, 2)
+    mistaken = np.minimum(recording.errors_m / 2, 1.5)
+    weights: Floats = 1.0 + 1.0 * braking + 2.0 * setting_off + 0.7 * swerving + mistaken
     return weights
