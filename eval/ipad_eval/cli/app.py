@@ -5,8 +5,10 @@ import typer
 from ipad_eval.cli import (
     compare,
     convert,
+    doctor,
     drive,
     learn,
+    probe,
     regress,
     report,
     routes,
@@ -33,6 +35,7 @@ app.command()(compare.compare)
 app.command()(report.report)
 app.command()(score.score)
 app.command()(submit.submit)
+app.command()(probe.probe)
 app.command()(towns.towns)
 app.command()(routes.routes)
 app.command()(learn.collect)
@@ -40,3 +43,4 @@ app.command()(train.train)
 app.command()(learn.learn)
 app.command()(convert.convert)
 app.command()(serve.serve)
+app.command()(doctor.doctor)
