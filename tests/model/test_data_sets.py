@@ -86,7 +86,7 @@ def test_a_sample_agrees_with_the_annotations_own_lidar_and_camera_matrices(
     assert sample.observation.command is Command.FOLLOW_LANE
     assert sample.observation.velocity_mps[0] == now["speed"]
     ego = now["bounding_boxes"][0]
-    target = [now["x_command_near"], now["y_command_near"], ego["location"][2], 1]
+    target = [now["x_target"], now["y_target"], ego["location"][2], 1]
     ahead, right, _, _ = np.array(ego["world2ego"]) @ target
     assert_allclose(sample.observation.target_point_m, [ahead + 1.4, -right], atol=1e-3)
 

@@ -16,6 +16,7 @@ import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import groupby
 from pathlib import Path
 from typing import Annotated, NamedTuple
 
@@ -25,14 +26,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.cameras import Camera
+from ipad_sim.carla_frames import MIRROR, command_of, ego_from_camera, mirrored
 from ipad_sim.errors import InputError
 from ipad_sim.files import cache_folder, file_hash, write_bytes
 from ipad_sim.geometry import HEADING, arc_lengths, to_world
+from ipad_sim.navigation import Navigator
 from ipad_sim.scene import Polygons
 from ipad_sim.town import Town, find_town, load_town
 from ipad_sim.vehicle import LINCOLN_MKZ
 
-PREPARATION_VERSION = 1
+PREPARATION_VERSION = 2
 FRAME_PERIOD_S = 0.1
 CAMERAS = ("front", "front_left", "front_right", "back", "back_left", "back_right")
 MAX_ANNOTATION_BYTES = 32 << 20
@@ -42,9 +45,6 @@ _MAP_SPACING_M = 20.0
 _SEAM_M = 0.05
 _CLIP_NAME = re.compile(r"_(Town[0-9a-z]+)_Route", re.IGNORECASE)
 _FRAME_NAME = re.compile(r"(\d{5})\.json\.gz")
-_MIRROR = np.diag([1.0, -1.0, 1.0, 1.0])
-# Columns are the optical axes (right, down, forward) in CARLA's (forward, right, up).
-_CARLA_FROM_OPTICAL = np.array([[0, 0, 1, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 0, 0, 1]])
 
 _Number = Annotated[float, Field(gt=-1e7, lt=1e7)]
 _Three = tuple[_Number, _Number, _Number]
@@ -94,8 +94,9 @@ class _Annotation(BaseModel):
     speed: float | None = None
     acceleration: tuple[float, float, float]
     command_near: int = Field(ge=-1, le=6)
-    x_command_near: _Number
-    y_command_near: _Number
+    next_command: int = Field(ge=-1, le=6)
+    x_target: _Number
+    y_target: _Number
     sensors: dict[str, _Sensor]
     bounding_boxes: list[_Box] = Field(min_length=1, max_length=2000)
 
@@ -184,8 +185,7 @@ class Clip:
         for name in CAMERAS:
             sensor = sensors.get(f"CAM_{name.upper()}")
             if sensor and sensor.cam2ego and sensor.intrinsic:
-                pose = _MIRROR @ np.array(sensor.cam2ego) @ _CARLA_FROM_OPTICAL
-                pose[0, 3] += LINCOLN_MKZ.rear_axle_to_centre_m
+                pose = ego_from_camera(sensor.cam2ego)
                 size = sensor.image_size_x, sensor.image_size_y
                 cameras.append(Camera(name, *size, np.array(sensor.intrinsic), pose))
         return tuple(cameras)
@@ -231,14 +231,14 @@ def _read_annotation(path: Path) -> _Annotation:
 def _prepare(clip: Clip) -> ClipArrays:
     frames = [_read_annotation(_annotation_path(clip.folder, frame)) for frame in clip.frames]
     # The top-level x, y and theta are noisy sensors' readings.
-    ego_from_world = _MIRROR @ np.array([f.bounding_boxes[0].world2ego for f in frames]) @ _MIRROR
+    ego_from_world = MIRROR @ np.array([f.bounding_boxes[0].world2ego for f in frames]) @ MIRROR
     rotations, shifts = ego_from_world[:, :3, :3], ego_from_world[:, :3, 3]
     positions = -np.einsum("fji,fj->fi", rotations, shifts)
     centres = np.column_stack([positions[:, :2], np.arctan2(*rotations[:, 0, 1::-1].T)])
     ego_poses = to_world(np.array([-LINCOLN_MKZ.rear_axle_to_centre_m, 0, 0]), centres)
 
     speeds = np.array([math.nan if f.speed is None else f.speed for f in frames])
-    accelerations = np.array([f.acceleration[:2] for f in frames]) * (1, -1)
+    accelerations = mirrored([f.acceleration for f in frames])
     unknown = ~np.isfinite(speeds + accelerations.sum(1))
     if unknown.any():
         warnings.warn(
@@ -258,12 +258,26 @@ def _prepare(clip: Clip) -> ClipArrays:
         ego_poses,
         speeds,
         accelerations,
-        np.array([max(f.command_near, 0) for f in frames]),
-        np.array([(f.x_command_near, -f.y_command_near) for f in frames]),
+        *_guidance(frames, ego_poses),
         town.lanes.road_ids[[place.lane for place in places if place]],
         *_tracks(frames),
         *_lanes(town, positions),
     )
+
+
+def _guidance(frames: list[_Annotation], ego_poses: Floats) -> tuple[Ints, Floats]:
+    """Commands (F,) and world targets (F, 2), as the `Navigator` would give them when driving.
+
+    The annotated targets, in turn, are the route's sparse plan. `command_near` follows the dense
+    route, which no agent is given; it serves only for the start, which is never a target.
+    """
+    sparse = [key for key, _ in groupby((f.x_target, f.y_target, f.next_command) for f in frames)]
+    navigator = Navigator(
+        np.vstack([ego_poses[0, :HEADING], mirrored(sparse)]),
+        [command_of(frames[0].command_near), *(command_of(option) for _, _, option in sparse)],
+    )
+    commands, targets = zip(*map(navigator.update, ego_poses))
+    return np.array(commands), to_world(np.array(targets), ego_poses)
 
 
 def _tracks(frames: list[_Annotation]) -> tuple[Floats, Floats, Bools]:
