@@ -101,6 +101,11 @@ class ModelConfig(Document):
     """The scorer's outputs: `score`, `imitation`, and any sub-score of the rules."""
     choice: dict[str, Annotated[float, Field(ge=0)]] = Field({TOTAL: 1.0}, min_length=1)
     """A proposal's rating is the product of these outputs, each raised to its weight."""
+    consensus: float = Field(0.0, ge=0)
+    """The rating's logarithm falls by this for each metre of mean distance from the others.
+
+    A briefly trained scorer rates the slowest proposal too well, and this keeps the car moving.
+    """
 
     @model_validator(mode="before")
     @classmethod

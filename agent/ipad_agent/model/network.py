@@ -133,7 +133,7 @@ class IpadNetwork(nn.Module):
         features = queries.unflatten(1, grid)
         pooled = features.amax(2)
         logits = self.score_head(pooled).float()
-        ratings = (functional.logsigmoid(logits.detach()) * self.choice_weights).sum(-1).exp()
+        ratings = self._rate(logits.detach(), rounds[-1].detach().unflatten(1, grid))
         return Outputs(torch.stack(rounds, 1).unflatten(2, grid), features, pooled, logits, ratings)
 
     def predict_map(self, features: Tensor) -> Tensor:
@@ -145,6 +145,13 @@ class IpadNetwork(nn.Module):
         """The key agents' corners (..., S, 2, 4, 2) and validity logits (..., S, 2)."""
         outputs = self.agent_head(pooled).unflatten(-1, (-1, KEY_AGENTS, _AGENT_OUTPUTS)).float()
         return outputs[..., :-1].unflatten(-1, (4, 2)) * self.config.corner_unit_m, outputs[..., -1]
+
+    def _rate(self, logits: Tensor, proposals: Tensor) -> Tensor:
+        logarithms = (functional.logsigmoid(logits) * self.choice_weights).sum(-1)
+        if self.config.consensus:
+            apart_m = (proposals[:, :, None] - proposals[:, None])[..., :2].norm(dim=-1)
+            logarithms -= self.config.consensus * apart_m.mean((2, 3))
+        return logarithms.exp()
 
     def _decode(self, queries: Tensor) -> Tensor:
         # The last layer keeps full precision: bfloat16 has steps of 0.25 m at 40 m.
