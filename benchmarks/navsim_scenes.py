@@ -56,7 +56,7 @@ def official_s(official, moment):
 def preparation(golden, official, every):
     dataset = Dataset(golden, golden / "maps")
     moments = dataset.select(read_split("golden", golden)).moments
-    for moment in {m.log.frames().locations[m.frame]: m for m in moments}.values():
+    for moment in {m.location: m for m in moments}.values():
         ours_s(dataset, moment, PDMS), ours_s(dataset, moment, EPDMS), official_s(official, moment)
     times = [
         (ours_s(dataset, m, PDMS), ours_s(dataset, m, EPDMS), official_s(official, m))

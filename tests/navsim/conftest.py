@@ -1,6 +1,8 @@
 """The golden data set, and data roots that tests may damage."""
 
 from functools import partial
+from importlib import import_module
+from pathlib import Path
 
 import pytest
 
@@ -16,6 +18,7 @@ def _own_environment(tmp_path_factory):
         patch.setenv("IPAD_CACHE", str(tmp_path_factory.getbasetemp() / "navsim-cache"))
         for name in ("OPENSCENE_DATA_ROOT", "NUPLAN_MAPS_ROOT", "NAVSIM_DEVKIT_ROOT"):
             patch.delenv(name, raising=False)
+        patch.syspath_prepend(Path(__file__).parent)
         yield
 
 
@@ -65,3 +68,9 @@ def scenes(root):
 def score(run, root, tmp_path):
     """`score(*arguments)` scores the scenes of `root` into `tmp_path / "out"`."""
     return partial(run, "score", "--data", root, "--split", SPLIT, "--out", tmp_path / "out")
+
+
+@pytest.fixture
+def given():
+    """The observations that `navsim_planners:Straight` has been given."""
+    return import_module("navsim_planners").SEEN

@@ -16,10 +16,9 @@ from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.errors import InputError
 from ipad_sim.jpeg import encode_jpeg
 from ipad_sim.replay.rules import PDMS
-from tests.navsim import planners
 from tests.navsim.navsim_data import SPLIT, read_log, read_rows, write_log
 
-STRAIGHT = ("--planner", "tests.navsim.planners:Straight", "--no-pictures")
+STRAIGHT = ("--planner", "navsim_planners:Straight", "--no-pictures")
 FRONT = (*STRAIGHT, '--planner-arg=cameras=["front"]')
 RED = np.full((54, 96, 3), (250, 10, 10), np.uint8)
 
@@ -35,7 +34,7 @@ def add_front_images(root, scenes, frames=(3,)):
     return paths
 
 
-def test_scenes_with_bad_images_stay_in_the_denominator(score, root, scenes, tmp_path):
+def test_scenes_with_bad_images_stay_in_the_denominator(score, root, scenes, tmp_path, given):
     missing, truncated, _ = add_front_images(root, scenes)
     missing.unlink()
     truncated.write_bytes(truncated.read_bytes()[:-30])
@@ -53,9 +52,9 @@ def test_scenes_with_bad_images_stay_in_the_denominator(score, root, scenes, tmp
     assert survivor > 0
 
     add_front_images(root, scenes)
-    planners.SEEN.clear()
+    given.clear()
     assert score(*FRONT)[0] == 0
-    assert len(planners.SEEN) == 2
+    assert len(given) == 2
 
 
 def test_a_lost_log_is_counted_before_work_starts_and_the_run_resumes(score, scenes, tmp_path):
@@ -70,6 +69,16 @@ def test_a_lost_log_is_counted_before_work_starts_and_the_run_resumes(score, sce
     status, output = score("--planner", "human")
     assert status == 0
     assert "2 of 3 are done" in output
+
+
+def test_resuming_scores_again_the_scenes_of_a_changed_log(score, scenes, given):
+    assert score(*STRAIGHT)[0] == 0
+    frames = read_log(scenes[1].log.path)
+    frames[3]["ego_dynamic_state"][0] = 1.25
+    write_log(scenes[1].log.path, frames)
+    given.clear()
+    assert score(*STRAIGHT)[0] == 0
+    assert [observation.velocity_mps[0] for observation in given] == [1.25]
 
 
 class Touch:
@@ -105,7 +114,7 @@ def test_a_bad_log_fails_its_own_scenes(score, scenes, tmp_path, kind):
         (5, lambda f: f["anns"].update(gt_names=["tram"]), "'tram' is missing or unknown"),
         (6, lambda f: f.update(ego2global_rotation=[0, 0, 0, 0]), "not a finite"),
         (4, lambda f: f.update(timestamp=0), "timestamp"),
-        (3, lambda f: f.update(roadblock_ids=["7"]), "roadblock 7 is not in the map"),
+        (3, lambda f: f.update(roadblock_ids=["7"]), "roadblock '7' is not in the map"),
     ],
 )
 def test_a_bad_frame_is_named(score, scenes, frame, change, cause):
@@ -172,11 +181,11 @@ def test_damaged_and_stale_caches_are_rebuilt(root, scenes, monkeypatch, tmp_pat
     assert prepared().ego_state[3] == 1.25
 
 
-def test_only_declared_cameras_and_frames_are_needed(score, root, scenes):
+def test_only_declared_cameras_and_frames_are_needed(score, root, scenes, given):
     add_front_images(root, scenes, frames=(1, 3))
-    planners.SEEN.clear()
+    given.clear()
     assert score(*FRONT, "--planner-arg=history_s=[1.0]")[0] == 0
-    seen, frames = planners.SEEN[0], read_log(scenes[0].log.path)
+    seen, frames = given[0], read_log(scenes[0].log.path)
     (earlier,) = seen.history
     assert list(seen.images) == list(earlier.images) == ["front"]
     assert np.abs(seen.images["front"].astype(int) - RED).max() < 4
@@ -190,14 +199,14 @@ def test_only_declared_cameras_and_frames_are_needed(score, root, scenes):
     assert (earlier.time_s, earlier.pose[0]) == (-1, pytest.approx(-np.hypot(*moved[:2]), abs=0.3))
 
 
-def test_commands_are_left_straight_right_unknown(score, scenes):
+def test_commands_are_left_straight_right_unknown(score, scenes, given):
     for scene, hot in zip(scenes, (0, 2, 3), strict=True):
         frames = read_log(scene.log.path)
         frames[3]["driving_command"] = np.eye(4, dtype=int)[hot]
         write_log(scene.log.path, frames)
-    planners.SEEN.clear()
+    given.clear()
     assert score(*STRAIGHT)[0] == 0
-    assert [s.command for s in planners.SEEN] == [Command.LEFT, Command.RIGHT, Command.UNKNOWN]
+    assert [s.command for s in given] == [Command.LEFT, Command.RIGHT, Command.UNKNOWN]
 
 
 @pytest.mark.parametrize(
@@ -215,16 +224,16 @@ def test_needs_that_logs_cannot_meet_are_refused(score, argument, cause):
     assert cause in output
 
 
-def test_cameras_are_rendered_only_on_request_and_the_result_says_so(score, tmp_path):
+def test_cameras_are_rendered_only_on_request_and_the_result_says_so(score, tmp_path, given):
     status, output = score(*FRONT)
     assert status == 2
     assert "--render-cameras" in output
-    planners.SEEN.clear()
+    given.clear()
     status, output = score(*FRONT, "--render-cameras")
     assert status == 0
     assert "Cameras were rendered" in output
     assert json.loads((tmp_path / "out" / "summary.json").read_text())["images"] == "rendered"
-    first, second, _ = (seen.images["front"] for seen in planners.SEEN)
+    first, second, _ = (seen.images["front"] for seen in given)
     assert first.shape == (48, 96, 3)
     assert (first != second).any()
     assert np.ptp(first[-2, 48]) < 25, "the road ahead is grey"

@@ -88,7 +88,7 @@ def test_result_files_round_trip(tmp_path_factory, rows):
 def test_a_result_file_saved_by_a_spreadsheet(tmp_path):
     (tmp_path / "a.csv").write_text(f"{HEADER}\n{ROW}\n")
     saved = f"\ufeffMy run\r\n{HEADER.upper()}\r\n,,,\r\n{ROW.replace('True', 'TRUE')}\r\n\r\n"
-    (tmp_path / "b.csv").write_bytes(saved.encode())
+    (tmp_path / "b.csv").write_bytes(saved.replace(",", ";").replace(".", ",").encode())
     assert read_scores(tmp_path / "a.csv") == read_scores(tmp_path / "b.csv")
     assert list(read_scores(tmp_path / "b.csv").rows) == ["12e45"]
 
@@ -99,7 +99,8 @@ def test_a_result_file_saved_by_a_spreadsheet(tmp_path):
         (f"{HEADER}\n{ROW}\n{ROW}", ":3: the token '12e45' is repeated"),
         (f"{HEADER}\n{ROW.replace('0.79', '79')}", ":2: score must be a number from 0 to 1"),
         (f"{HEADER}\n{ROW[:-5]}", ":2: it has 9 cells"),
-        (f"{HEADER}\n{ROW}".replace(",", ";"), "comma-separated"),
+        (f"{HEADER}\n{ROW.replace('12e45', '2.59012E+15')}", "a spreadsheet made a token"),
+        ("token,score\na,1", "must have the columns"),
         (f"{HEADER},score_stage_one\n", "two-stage"),
         (HEADER, "no scenes"),
     ],

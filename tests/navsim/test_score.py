@@ -18,7 +18,7 @@ from ipad_sim.planning import Plan
 from ipad_sim.render.canvas import EGO, WOULD_HIT
 from tests.navsim.navsim_data import SPLIT, read_rows
 
-STRAIGHT = ("--planner", "tests.navsim.planners:Straight")
+STRAIGHT = ("--planner", "navsim_planners:Straight")
 
 
 def assert_same_rows(ours, official):

@@ -1,16 +1,21 @@
 """Submissions and the agent class, as NAVSIM's own code sees them."""
 
 import pickle
+import subprocess
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from ipad_agent import bridge
 from ipad_sim.datasets.navsim.submission import read_submission, write_submission
 from ipad_sim.errors import InputError
+from ipad_sim.jpeg import encode_jpeg
 from ipad_sim.planning import Plan
-from tests.navsim.navsim_data import SPLIT, read_log, read_rows, run_official, write_log
+from tests.navsim.navsim_data import SPLIT, make_root, read_log, read_rows, run_official, write_log
 
-STRAIGHT = ("--planner", "tests.navsim.planners:Straight", "--planner-arg", "sideways_mps=0.2")
+STRAIGHT = ("--planner", "navsim_planners:Straight", "--planner-arg", "sideways_mps=0.2")
 
 
 @pytest.fixture
@@ -97,3 +102,49 @@ def test_we_score_an_official_submission(oracle, score, root, golden, tmp_path, 
     )
     assert status == 0
     assert "3 of 3 scenes agree" in output
+
+
+@pytest.mark.parametrize(
+    ("python", "script", "metric"),
+    [
+        ("navsim-python", "run_pdm_score", "pdms"),
+        ("navsim-v2-python", "run_pdm_score_one_stage", "epdms"),
+    ],
+)
+def test_the_official_code_runs_our_agent(
+    oracle, run, golden, moments, tmp_path, python, script, metric
+):
+    python, rng = oracle(python), np.random.default_rng(0)
+    log = next(moment.log.path for moment in moments if moment.token == "960a45b97bb97971")
+    frames = read_log(log)[:16]
+    for number, frame in enumerate(frames[:6]):
+        frame["driving_command"] = np.eye(4, dtype=int)[number % 4]
+        for camera in frame["cams"].values() if number else ():
+            path = tmp_path / "sensor_blobs" / "test" / camera["data_path"]
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_bytes(encode_jpeg(np.full((16, 32, 3), rng.integers(256, size=3), "u1"), 90))
+    root = make_root(tmp_path, golden, {log.stem: frames})
+    planner = ("--planner", "navsim_planners:Attentive")
+    run_official(python, "run_metric_caching", root)
+    serve = [sys.executable, "-m", "ipad_eval.cli", "serve", *planner, "--port", "0"]
+    with subprocess.Popen(
+        serve, cwd=Path(__file__).parent, stdout=subprocess.PIPE, text=True
+    ) as server:
+        try:
+            address = server.stdout.readline().split()[-1]
+            run_official(
+                *(python, script, root, "experiment_name=x", f"output_dir={tmp_path / 'official'}"),
+                *("agent._target_=navsim_agent.IpadAgent", f"+agent.address={address}"),
+                "+agent.extend_plans=true",
+                PYTHONPATH=Path(bridge.__file__).parent,
+            )
+        finally:
+            server.terminate()
+    (official,) = (tmp_path / "official").glob("*.csv")
+    status, output = run(
+        *("score", "--data", root, "--split", SPLIT, "--out", tmp_path / "out", *planner),
+        *("--metric", metric, "--extend-plans", "--check-against", official),
+    )
+    assert status == 0, output
+    assert "3 of 3 scenes agree" in output
+    assert any(0 < float(row["ego_progress"]) < 1 for row in read_rows(official).values())

@@ -16,7 +16,7 @@ from ipad_sim.datasets.navsim.observations import check_camera_names, frames_bac
 from ipad_sim.datasets.navsim.rendering import LogRenderer
 from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, to_local
-from ipad_sim.planning import Observation, Plan
+from ipad_sim.planning import Observation, Plan, image_notices
 from ipad_sim.scene import Scene
 
 _MOST_POSES = 4000
@@ -51,9 +51,7 @@ class LogPlanner:
             check_camera_names(self._cameras)
             logs.example.log.check_images_folder()
         given = ImageSource.RENDERED if request.render_cameras else ImageSource.REAL
-        if planner.image_source not in (None, given):
-            trained_on = ImageSource(planner.image_source).value
-            self.warning = f"The planner was trained on {trained_on} images, and got {given.value}."
+        self.warning = " ".join(image_notices(planner, given))
 
     def observe(self, task: Task) -> Observation:
         assert task.moment is not None

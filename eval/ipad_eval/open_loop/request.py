@@ -1,15 +1,19 @@
 """What `ipad score` or `ipad submit` was asked for, checked and turned into the runner's items."""
 
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ipad_eval.runner.job import Item
+from ipad_eval.runner.dispatch import run_job
+from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.store import Run
 from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
 from ipad_sim.datasets.navsim.dataset import Dataset, Moment
+from ipad_sim.datasets.navsim.digests import key_of
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.datasets.navsim.submission import read_submission
 from ipad_sim.errors import InputError
@@ -99,12 +103,14 @@ class Task(NamedTuple):
         moment: The scene in its log, if there is a split.
         metric_cache: Its official cache, if those are used.
         plan: The submission's.
+        source: Changes when the files that the scene comes from do.
         problem: Why the scene cannot be done, if that is known already.
     """
 
     moment: Moment | None = None
     metric_cache: Path | None = None
     plan: Plan | None = None
+    source: str = ""
     problem: str = ""
 
 
@@ -137,29 +143,33 @@ def list_scenes(request: Request, *, for_scoring: bool) -> tuple[list[Item], Log
         dataset = Dataset.at(request.data)
         split = read_split(request.split, dataset.root)
         selection = dataset.select(split)
+        maps: dict[str, str] = {}
         if for_scoring and request.metric_cache is None:
             dataset.check(split, selection, request.rules)
+            maps = dataset.map_digests(selection)
         if selection.missing:
             print(f"warning: {selection.shortfall}", file=sys.stderr)
-        tasks = {moment.token: Task(moment) for moment in selection.moments}
+        tasks = {
+            moment.token: Task(moment, source=key_of(moment.log.digest, maps.get(moment.location)))
+            for moment in selection.moments
+        }
         lost = Task(problem=f"It is not in the logs. {selection.cause}")
         tasks.update(dict.fromkeys(selection.missing, lost))
         logs = Logs(dataset, split.filter.num_history_frames, selection.moments[0])
     if request.metric_cache is not None:
         caches = _metric_caches(request.metric_cache, request.rules)
         lacking = f"It has no metric_cache.pkl in {request.metric_cache}."
-        tasks = {
-            token: task._replace(
-                metric_cache=caches.get(token),
-                problem=task.problem or ("" if token in caches else lacking),
-            )
-            for token, task in (tasks or dict.fromkeys(caches, Task())).items()
-        }
+        for token, task in list((tasks or dict.fromkeys(caches, Task())).items()):
+            if (path := caches.get(token)) is None:
+                tasks[token] = task._replace(problem=task.problem or lacking)
+            else:  # Hashing would read gigabytes, and other content compresses to another size.
+                source = key_of(task.source, path.stat().st_size)
+                tasks[token] = task._replace(metric_cache=path, source=source)
     for token in request.tokens:
         if token not in tasks:
             raise InputError(f"{token} is not one of the scenes. {suggest(token, tasks)}")
-    if request.tokens:
-        tasks = {token: task for token, task in tasks.items() if token in request.tokens}
+    if chosen := set(request.tokens):
+        tasks = {token: task for token, task in tasks.items() if token in chosen}
     if request.submission is not None:
         _add_plans(tasks, request.submission)
 
@@ -169,6 +179,25 @@ def list_scenes(request: Request, *, for_scoring: bool) -> tuple[list[Item], Log
         for place, (token, task) in enumerate(tasks.items())
     ]
     return sorted(items, key=lambda item: item.id), logs
+
+
+@contextmanager
+def run_scenes(
+    job: Job, items: list[Item], out: Path, execution: Execution, **manifest: Any
+) -> Iterator[Run]:
+    """`run_job`, which also does again each scene whose files have changed since its result."""
+    while True:
+        with run_job(job, items, out, execution=execution, **manifest) as run:
+            stale = [
+                index
+                for index, (item, record) in enumerate(zip(items, run.records(), strict=True))
+                if record.result and record.result["source"] != item.payload.source
+            ]
+            if not stale:
+                yield run
+                return
+            for index in stale:
+                run.add(index, Failure(Fault.INPUT, "Its log, map or metric cache has changed."))
 
 
 def check_version(scene: Scene, path: Path, rules: Rules) -> None:

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ipad_sim.replay.self_check import check_numerics
 
 from ipad_eval.open_loop.pictures import draw_scene
 from ipad_eval.open_loop.planning import LogPlanner, covering, privileged_plan
@@ -19,11 +18,11 @@ from ipad_eval.open_loop.request import (
     Task,
     check_version,
     list_scenes,
+    run_scenes,
 )
 from ipad_eval.open_loop.results import Results, is_clean
 from ipad_eval.report.content import Incident
 from ipad_eval.report.page import write_report
-from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
@@ -34,6 +33,7 @@ from ipad_sim.planning import Command, Plan
 from ipad_sim.replay.explain import CORNER_NAMES, Failure, explain
 from ipad_sim.replay.rules import EXTENDED_COMFORT
 from ipad_sim.replay.scorer import score_proposals
+from ipad_sim.replay.self_check import check_numerics
 from ipad_sim.scene import Scene
 
 
@@ -46,13 +46,13 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
         "options": request.options(),
         "libraries": check_numerics(),
     }
-    with run_job(
+    with run_scenes(
         _ScoreJob(request, logs),
         items,
         out,
+        execution,
         kind="score",
         identity=request.identity(),
-        execution=execution,
         details=details,
     ) as run:
         results = Results.of(run)
@@ -115,6 +115,7 @@ class _ScoreJob(Job):
         failures = explain(scene, replay, 0)
         result: dict[str, Any] = {
             "log": task.moment.log.path.stem if task.moment else task.metric_cache.parents[2].name,
+            "source": task.source,
             "timestamp_us": scene.timestamp_us,
             "poses": plan.poses,
             "dt_s": plan.dt_s,

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipad_eval.open_loop.planning import LogPlanner, covering
-from ipad_eval.open_loop.request import HUMAN, PDM_CLOSED, Logs, Request, list_scenes
-from ipad_eval.runner.dispatch import run_job
+from ipad_eval.open_loop.request import HUMAN, PDM_CLOSED, Logs, Request, list_scenes, run_scenes
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.worker import Worker
@@ -35,7 +34,7 @@ def submit_scenes(
         raise InputError(f"{request.label} reads annotations, which NAVSIM bars from submissions.")
     items, logs = list_scenes(request, for_scoring=False)
     job, identity = _PlanJob(spec, request, logs), request.identity()
-    with run_job(job, items, out, kind="submit", identity=identity, execution=execution) as run:
+    with run_scenes(job, items, out, execution, kind="submit", identity=identity) as run:
         failed = {record.id: record.problem for record in run.records() if record.result is None}
         warnings = {record.result["warning"] for record in run.records() if record.result}
         if not failed:
@@ -65,6 +64,7 @@ class _PlanJob(Job):
                 raise InputError(item.payload.problem)
             plan = planner.plan(item.id, planner.observe(item.payload))
             plan = covering(plan, self.request.rules.horizon_s, extend=self.request.extend_plans)
-            return Outcome({"poses": plan.poses, "dt_s": plan.dt_s, "warning": planner.warning})
+            about = {"source": item.payload.source, "warning": planner.warning}
+            return Outcome({"poses": plan.poses, "dt_s": plan.dt_s, **about})
 
         return plan_scene

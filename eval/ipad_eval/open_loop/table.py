@@ -20,6 +20,7 @@ Values = Mapping[str, float]
 """A scene's sub-scores and score by column. Only extended comfort may be NaN."""
 
 _AVERAGE_TOKENS = {PDMS: "average", EPDMS: "average_all_frames"}
+_ROUNDED_TOKEN = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _MAX_BYTES = 100 << 20
 
 
@@ -71,7 +72,7 @@ def read_scores(path: Path) -> ScoreTable:
     metrics = [r for r in _AVERAGE_TOKENS if {"valid", *columns(r)} <= set(header)]
     if len(metrics) != 1 or any(header.count(name) > 1 for name in header if name):
         raise InputError(
-            f"{path} is not a result file of NAVSIM v1.1 or v2.2. It must be comma-separated, with "
+            f"{path} is not a result file of NAVSIM v1.1 or v2.2. It must have "
             f"the columns token, valid, {', '.join(columns(PDMS))}, or v2.2's, once each."
         )
     rows: dict[str, Values | None] = {}
@@ -82,6 +83,10 @@ def read_scores(path: Path) -> ScoreTable:
             row = dict(zip(header, cells, strict=False))
             if row["token"].lower() in _AVERAGE_TOKENS.values():
                 continue
+            if _ROUNDED_TOKEN.fullmatch(row["token"]):
+                raise ValueError(
+                    f"a spreadsheet made a token {row['token']}. Use the original file"
+                )
             if row["token"] in rows or not re.fullmatch(NAME_PATTERN, row["token"]):
                 raise ValueError(f"the token {row['token']!r} is repeated or malformed")
             rows[row["token"]] = _values(row, metrics[0])
@@ -114,7 +119,10 @@ def _read_cells(path: Path) -> Iterator[tuple[int, list[str]]]:
     try:
         if path.stat().st_size > _MAX_BYTES:
             raise InputError(f"{path} is over the limit of {_MAX_BYTES >> 20} MB.")
-        reader = csv.reader(io.StringIO(path.read_text("utf-8-sig")), skipinitialspace=True)
+        text = path.read_text("utf-8-sig")
+        after_token = re.search(r'token"? *([,;\t])', text, re.IGNORECASE)
+        delimiter = after_token[1] if after_token else ","
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
@@ -133,7 +141,7 @@ def _values(row: Mapping[str, str], rules: Rules) -> Values | None:
     values = {}
     for name in columns(rules):
         try:
-            values[name] = value = float(row[name] or "nan")
+            values[name] = value = float(row[name].replace(",", ".") or "nan")
         except ValueError:
             value = math.inf
         if not (0 <= value <= 1 + AGREEMENT_TOLERANCE) and not (

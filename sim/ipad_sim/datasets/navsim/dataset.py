@@ -60,11 +60,12 @@ class Log(NamedTuple):
 
 
 class Moment(NamedTuple):
-    """The present frame of a scene."""
+    """The present frame of a scene, and the name of its map."""
 
     token: str
     log: Log
     frame: int
+    location: str
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,11 @@ class Selection:
         moments: The scenes that were found, log by log.
         missing: The tokens that were not.
         cause: Why they may be missing, in a sentence.
-        locations: The maps that the scenes need.
     """
 
     moments: list[Moment]
     missing: list[str]
     cause: str
-    locations: set[str]
 
     @property
     def shortfall(self) -> str:
@@ -119,16 +118,14 @@ class Dataset:
         problems = [f"Logs that are not there: {_some(absent)}."] if absent else []
         wanted = None if scene_filter.tokens is None else set(scene_filter.tokens)
         moments: dict[str, Moment] = {}
-        locations = set()
         for log, index in _indexed(paths, problems):
             for frame in scene_filter.present_frames(len(index.tokens)):
                 token = str(index.tokens[frame])
                 routed = index.has_route[frame] or not scene_filter.has_route
                 if routed and (wanted is None or token in wanted):
-                    moments[token] = Moment(token, log, frame)
-                    locations.add(index.locations[frame].decode())
+                    moments[token] = Moment(token, log, frame, index.locations[frame].decode())
                 if len(moments) == scene_filter.max_scenes:
-                    return Selection(list(moments.values()), [], "", locations)
+                    return Selection(list(moments.values()), [], "")
 
         cause = " ".join(problems[:_NAMES_SHOWN]) or (
             "No log of the filter has a scene with enough frames and a route at these tokens."
@@ -136,7 +133,7 @@ class Dataset:
         missing = sorted((wanted or set()) - moments.keys())
         if scene_filter.max_scenes:
             missing = missing[: scene_filter.max_scenes - len(moments)]
-        selection = Selection(list(moments.values()), missing, cause, locations)
+        selection = Selection(list(moments.values()), missing, cause)
         place = f"{split.path} in {self.root / LOGS_FOLDER / (split.data_split or '')}"
         if not moments:
             detail = selection.shortfall if missing else " ".join(problems[:_NAMES_SHOWN])
@@ -155,16 +152,20 @@ class Dataset:
                 raise InputError(
                     f"{split.path}: {key} is {given}, but {rules.name.upper()} needs {needed}."
                 )
-        for location in sorted(selection.locations):
-            map_path(self.maps_root, location)
+        self.map_digests(selection)
+
+    def map_digests(self, selection: Selection) -> dict[str, str]:
+        """By location, the hash of each map that the scenes need."""
+        locations = sorted({moment.location for moment in selection.moments})
+        return {name: content_digest(map_path(self.maps_root, name)) for name in locations}
 
     def lane_map(self, moment: Moment) -> LaneMap:
-        path = self._map_path(moment)
+        path = map_path(self.maps_root, moment.location)
         return read_map(path, content_digest(path))
 
     def prepared_path(self, moment: Moment, rules: Rules) -> Path:
         """Where a prepared scene is cached. Any change to its log or map changes this."""
-        map_digest = content_digest(self._map_path(moment))
+        map_digest = content_digest(map_path(self.maps_root, moment.location))
         key = key_of(moment.log.digest, map_digest, rules.version, PREPARATION_VERSION)
         return cache_folder("navsim-scenes") / key / f"{moment.frame}.scene"
 
@@ -180,10 +181,6 @@ class Dataset:
         scene = prepare_scene(index, moment.frame, annotations, self.lane_map(moment), rules)
         save_scene(scene, path)
         return scene
-
-    def _map_path(self, moment: Moment) -> Path:
-        location = moment.log.frames().locations[moment.frame]
-        return map_path(self.maps_root, location.decode())
 
     def _log_paths(self, split: Split) -> tuple[list[Path], list[str]]:
         """The split's log files in order of name, and the names of those that are absent."""

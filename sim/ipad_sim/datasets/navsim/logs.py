@@ -96,7 +96,7 @@ class Annotations:
     objects: Objects
     centre_heights_m: Floats
     """(A,), z of each object's centre in the ego frame."""
-    route_ids: list[int]
+    route_ids: list[str]
     red_lane_ids: set[int]
 
 
@@ -125,7 +125,7 @@ def read_annotations(path: Path, digest: str, frame_index: int) -> Annotations:
         return Annotations(
             _objects(frame["anns"], pose),
             np.array(frame["anns"]["gt_boxes"], dtype=float).reshape(-1, 7)[:, _BOX_Z],
-            [int(block_id) for block_id in frame["roadblock_ids"]],
+            [str(block_id) for block_id in frame["roadblock_ids"]],
             {int(lane_id) for lane_id, is_red in frame["traffic_lights"] if is_red},
         )
 

@@ -81,12 +81,8 @@ class _GeoPackage:
 
 def _build(file: _GeoPackage) -> LaneMap:
     blocks = _read_blocks(file)
-    baselines = {
-        connector_id if math.isnan(lane_id) else lane_id: line
-        for _, line, lane_id, connector_id in file.rows(
-            "baseline_paths", "lane_fid", "lane_connector_fid"
-        )
-    }
+    paths = file.rows("baseline_paths", "lane_fid", "lane_connector_fid")
+    baselines = {owner: line for _, line, *owners in paths for owner in owners}
     lanes: dict[int, Lane] = {}
 
     def add_lane(lane_id: int, block_id: int, polygon: shapely.Polygon, limit_mps: float) -> None:

@@ -61,12 +61,12 @@ class LaneMap:
         car_parks: Iterable[shapely.Polygon],
     ) -> None:
         self._blocks = list(blocks)
-        self._block_by_id = {block.id: block for block in self._blocks}
+        self._block_by_id = {str(block.id): block for block in self._blocks}
         self._block_tree = shapely.STRtree([block.polygon for block in self._blocks])
         self._intersection_tree = shapely.STRtree(list(intersections))
         self._car_park_tree = shapely.STRtree(list(car_parks))
 
-    def route(self, block_ids: Iterable[int]) -> list[Block]:
+    def route(self, block_ids: Iterable[str]) -> list[Block]:
         """The blocks with these ids, without repeats."""
         try:
             return [self._block_by_id[block_id] for block_id in dict.fromkeys(block_ids)]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ipad_sim import Camera, Plan, Planner
+from ipad_sim.datasets.navsim.logs import CAMERA_KEYS
 
 SEEN = []
 """The observations that `Straight` was given."""
@@ -25,3 +26,21 @@ class Straight(Planner):
         speed = np.linalg.norm(observation.velocity_mps)
         proposals = [self._times_s * [share * speed, 0, 0] for share in (np.nan, 1.0, 0.5, 0.0)]
         return Plan(self._times_s * [speed, self._sideways_mps, 0], self._dt_s, np.array(proposals))
+
+
+class Attentive(Straight):
+    """Plans for 3 s, at a speed that depends on all that it is given."""
+
+    def __init__(self):
+        super().__init__(poses=6, cameras=list(CAMERA_KEYS), history_s=[1.0])
+
+    def plan(self, observation):
+        share = 0.2
+        for seen in (observation, *observation.history):
+            share += 0.03 * seen.command + 0.01 * (
+                seen.acceleration_mps2[0] + seen.pose[0] + seen.time_s
+            )
+            for place, name in enumerate(CAMERA_KEYS):
+                pixel = seen.cameras[name].image_from_ego @ [3.0, 1.0, 2.0, 1.0]
+                share += 1e-5 * place * (seen.images[name][0, 0, 0] + pixel[0] / 100)
+        return Plan(self._times_s * [share * observation.velocity_mps[0], 0, 0])
