@@ -17,6 +17,7 @@ from ipad_agent.training.sources import open_source, prepare
 from ipad_eval.cli.app import app
 from ipad_sim import Command, InputError, score_proposals
 from ipad_sim.datasets.bench2drive import SPLIT_FILE, Bench2DriveSource
+from ipad_sim.datasets.bench2drive_clips import Clip
 from tests.model.clips import NAME, copy_clip
 
 pytestmark = pytest.mark.filterwarnings("ignore:Validating on")
@@ -89,6 +90,21 @@ def test_a_sample_agrees_with_the_annotations_own_lidar_and_camera_matrices(
     target = [now["x_target"], now["y_target"], ego["location"][2], 1]
     ahead, right, _, _ = np.array(ego["world2ego"]) @ target
     assert_allclose(sample.observation.target_point_m, [ahead + 1.4, -right], atol=1e-3)
+
+
+def test_a_clips_command_and_target_follow_its_sparse_route_as_in_driving(
+    reference, towns, tmp_path
+):
+    (tmp_path / NAME / "anno").mkdir(parents=True)
+    for frame in (0, 70, 75, 160, 180):
+        name = f"{NAME}/anno/{frame:05d}.json.gz"
+        content = json.loads(gzip.decompress((reference / "carla/dataset" / name).read_bytes()))
+        if round(content["x_target"]) == 78:  # Pretend that a left turn begins at that point.
+            content["next_command"] = 1
+        (tmp_path / name).write_bytes(gzip.compress(json.dumps(content).encode()))
+    arrays = Clip.at(tmp_path / NAME, towns).arrays()
+    assert arrays.commands.tolist() == [4, 4, Command.LEFT, Command.LEFT, 4]
+    assert_allclose(arrays.targets_m.T, [[77.8, 77.8, 129.8, 129.8, 156.8], [-109.4] * 5], atol=0.1)
 
 
 def test_the_expert_scores_well_and_not_braking_hits_the_walker(clips, towns):
@@ -188,3 +204,12 @@ def test_the_command_trains_on_each_data_set(name, rules, clips, towns, referenc
     assert planner.description.rules == rules
     assert planner.description.training["steps_done"] == 2
     assert planner.description.jpeg_quality == (20 if name == "bench2drive" else None)
+
+
+def test_a_worker_process_prepares_the_clips_and_every_bad_one_is_named(clips, towns, tmp_path):
+    roots = [shutil.copytree(clips, tmp_path / name) for name in ("first", "second")]
+    for root in roots:
+        (root / "v1" / NAME / "camera/rgb_back/00070.jpg").unlink()
+    recipe = read_recipe("bench2drive")
+    with pytest.raises(InputError, match=r"first.*00070\.jpg.*\n.*second.*00070\.jpg"):
+        prepare([open_source(root, recipe, towns=towns) for root in roots], recipe, workers=1)

@@ -219,3 +219,10 @@ def test_a_bad_recipe_is_explained(tmp_path, text, message):
     path.write_text(text)
     with pytest.raises(InputError, match=message):
         read_recipe(path)
+
+
+def test_the_recipe_in_the_manual_is_valid(tmp_path, pytestconfig):
+    manual = (pytestconfig.rootpath / "docs/training.md").read_text("utf-8")
+    (tmp_path / "recipe.yaml").write_text(manual.split("```yaml")[1].split("```")[0])
+    recipe = read_recipe(tmp_path / "recipe.yaml")
+    assert (recipe.model.proposals, recipe.model.colour_order) == (32, "bgr")
