@@ -12,6 +12,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 
 from ipad_agent.bridge.ipad_client import _Forwarder
 from ipad_sim.cameras import Camera
@@ -33,13 +34,20 @@ class Instant(Planner):
         return Plan(np.outer(np.arange(1, 7), [2.0, 0, 0]))
 
 
-def milliseconds(step, ticks):
-    durations = []
-    for tick in range(WARM_UP_TICKS + ticks):
-        began = time.perf_counter()
+def milliseconds(step, ticks, *others):
+    """Each tick's wall time, and the mean CPU time of this process and the others together."""
+    processes = [psutil.Process(), *others]
+
+    def cpu_s():
+        return sum(sum(process.cpu_times()[:2]) for process in processes)
+
+    for tick in range(WARM_UP_TICKS):
         step(tick)
-        durations.append(time.perf_counter() - began)
-    return 1000 * np.array(durations[WARM_UP_TICKS:])
+    moments, cpu_before_s = [time.perf_counter()], cpu_s()
+    for tick in range(ticks):
+        step(WARM_UP_TICKS + tick)
+        moments.append(time.perf_counter())
+    return 1000 * np.diff(moments), 1000 * (cpu_s() - cpu_before_s) / ticks
 
 
 def direct(ticks):
@@ -66,7 +74,11 @@ def bridged(ticks, *options):
     with subprocess.Popen([*command, *options], cwd=here, stdout=subprocess.PIPE) as server:
         try:
             agent.setup(server.stdout.readline().decode().strip().partition(" at ")[2])
-            return milliseconds(lambda tick: agent.run_step(input_data, tick / 20), ticks)
+            return milliseconds(
+                lambda tick: agent.run_step(input_data, tick / 20),
+                ticks,
+                psutil.Process(server.pid),
+            )
         finally:
             agent.destroy()
             server.terminate()
@@ -76,12 +88,15 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--ticks", type=int, default=500)
     ticks = parser.parse_args().ticks
-    base = np.median(direct(ticks))
+    base = np.median(direct(ticks)[0])
     sockets = {"Unix socket": bridged(ticks), "loopback": bridged(ticks, "--port", "0")}
     print(f"{CAMERAS} cameras of {WIDTH} x {HEIGHT}, {ticks} ticks. In one process: {base:.2f} ms.")
-    for name, durations in sockets.items():
+    for name, (durations, cpu) in sockets.items():
         median, slow = np.percentile(durations - base, [50, 95])
-        print(f"{name}: adds {median:.2f} ms a tick (95th percentile {slow:.2f}). Target: 5 ms.")
+        print(
+            f"{name}: adds {median:.2f} ms a tick (95th percentile {slow:.2f}; target 5), "
+            f"and takes {cpu:.2f} ms of CPU in both processes."
+        )
 
 
 if __name__ == "__main__":

@@ -105,6 +105,19 @@ def test_a_left_turn_in_carla_is_a_left_turn_to_the_planner():
     assert (answer["unwanted"], answer["fallbacks"]) == (["camera_front"], {})
 
 
+def test_a_part_of_an_image_that_the_planner_keeps_is_never_overwritten():
+    planner, (route, readings) = TurnsToTheTarget(), left_turn()
+    corners = []
+    with clients_of(planner) as (client,):
+        client.ask("start", route=route)
+        for tick in range(12):
+            grey = np.full_like(RED_BGRA, tick)
+            client.ask("step", timestamp=tick / 20, readings={**readings, "camera_front": grey})
+            if tick % 6 == 0:
+                corners.append(planner.seen.images["front"][:2, :2])
+    assert [corner.max() for corner in corners] == [0, 6]
+
+
 def test_blank_cameras_are_black():
     planner, (route, readings) = TurnsToTheTarget(), left_turn()
     with clients_of(planner, blank_cameras=True) as (client,):

@@ -1,7 +1,8 @@
 """One route in CARLA: raw readings in, pedals out, through the embedded world's own `Pilot`."""
 
 import math
-from collections import Counter
+import weakref
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -46,6 +47,7 @@ class CarlaRoute:
         self._pilot = Pilot(planner, seed=seed)
         self._cameras = {camera.name: camera for camera in planner.cameras}
         self._blank_cameras = blank_cameras
+        self._spare: defaultdict[str, list[bytearray]] = defaultdict(list)
         self._speed_mps = 0.0
         self._had_compass = False
         self._ticks = 0
@@ -132,4 +134,10 @@ class CarlaRoute:
         shape = (camera.height, camera.width, 4)
         if not isinstance(bgra, np.ndarray) or bgra.shape != shape or bgra.dtype != np.uint8:
             raise InputError(f"The reading of {camera_id(camera)} must be {shape} of uint8, BGRA.")
-        return np.asarray(cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB), np.uint8)
+        # Fresh memory costs more than the conversion, so an image's is reused once nobody holds it.
+        spare = self._spare[camera.name]
+        memory = spare.pop() if spare else bytearray(camera.height * camera.width * 3)
+        image: Image = np.ndarray((camera.height, camera.width, 3), np.uint8, memory)
+        weakref.finalize(image, spare.append, memory)
+        cv2.cvtColor(bgra, cv2.COLOR_BGRA2RGB, dst=image)
+        return image
