@@ -33,9 +33,11 @@ class Straight(Planner):
         self.origins += f" on GPU {os.environ.get('CUDA_VISIBLE_DEVICES')}"
 
     def plan(self, observation):
-        if not self.note.exists():
+        if "DOOMED_NODE" in os.environ:
             self.note.write_text(self.origins)
             time.sleep(600)
+        while not self.note.exists():  # Leave the other route to the doomed node.
+            time.sleep(0.1)
         return Plan(np.arange(1, 9)[:, None] * [self.speed_mps / 2, 0, 0])
 """
 
@@ -50,14 +52,16 @@ def cluster(tmp_path, monkeypatch):
         monkeypatch.setenv("IPAD_CACHE", str(tmp_path / "cache"))
         cluster = Cluster()
         try:
-            cluster.add_node(num_cpus=0, include_dashboard=False, **NODE)
+            cluster.add_node(num_cpus=1, include_dashboard=False, **NODE)
             yield cluster
         finally:
             cluster.shutdown()
 
 
 def test_a_run_survives_the_loss_of_a_node(cluster, tmp_path, monkeypatch):
-    doomed = cluster.add_node(num_cpus=1, **NODE)
+    with monkeypatch.context() as patch:
+        patch.setenv("DOOMED_NODE", "1")
+        doomed = cluster.add_node(num_cpus=1, **NODE)
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
     monkeypatch.setattr(sys, "path", list(sys.path))
@@ -65,15 +69,14 @@ def test_a_run_survives_the_loss_of_a_node(cluster, tmp_path, monkeypatch):
     Path("speed.txt").write_text("15")
     note = tmp_path / "note.txt"
 
-    def replace_node():
-        wait_until(note.exists)
+    def remove_node():
+        wait_until(lambda: note.exists() and note.read_text())
         cluster.remove_node(doomed, allow_graceful=False)
-        cluster.add_node(num_cpus=1, **NODE)
 
     command = ["drive", "all", "--routes-subset", "ControlLoss.1,HardBreakRoute.1", "--no-replays"]
     command += ["--planner", "distant_planner:Straight", "--planner-arg", "settings=speed.txt"]
     command += ["--planner-arg", f"note={note.with_suffix('')}", "--planner-timeout", 600]
-    saboteur = threading.Thread(target=replace_node)
+    saboteur = threading.Thread(target=remove_node)
     saboteur.start()
     done = ipad(*command, "--address", cluster.address, "--device", "cuda", "--out", "disturbed")
     saboteur.join()
