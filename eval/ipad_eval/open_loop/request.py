@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ipad_eval.runner.dispatch import run_job
-from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
+from ipad_eval.runner.job import Execution, Item, Job
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Run
 from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
@@ -186,18 +186,19 @@ def run_scenes(
     job: Job, items: list[Item], out: Path, execution: Execution, **manifest: Any
 ) -> Iterator[Run]:
     """`run_job`, which also does again each scene whose files have changed since its result."""
-    while True:
-        with run_job(job, items, out, execution=execution, **manifest) as run:
-            stale = [
-                index
-                for index, (item, record) in enumerate(zip(items, run.records(), strict=True))
-                if record.result and record.result["source"] != item.payload.source
-            ]
-            if not stale:
-                yield run
-                return
-            for index in stale:
-                run.add(index, Failure(Fault.INPUT, "Its log, map or metric cache has changed."))
+    with run_job(job, items, out, execution=execution, **manifest) as run:
+        stale = [
+            index
+            for index, (item, record) in enumerate(zip(items, run.records(), strict=True))
+            if record.result and record.result["source"] != item.payload.source
+        ]
+        if not stale:
+            yield run
+            return
+        for index in stale:
+            run.forget(index)
+    with run_job(job, items, out, execution=execution, **manifest) as run:
+        yield run
 
 
 def check_version(scene: Scene, path: Path, rules: Rules) -> None:

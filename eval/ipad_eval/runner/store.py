@@ -130,6 +130,10 @@ class Run:
         stored = {**vars(record), "failures": [vars(failure) for failure in record.failures]}
         write_text(self._record_path(index), _to_json(stored))
 
+    def forget(self, index: int) -> None:
+        """Make an item count as not run."""
+        self._record_path(index).unlink(missing_ok=True)
+
     def _record_path(self, index: int) -> Path:
         return self.folder / _ITEMS / f"{index}.json"
 
