@@ -154,7 +154,7 @@ class _Episodes(Audit):
             raise InputError(f"{self.root} has no camera {min(lacking)}, which {spec.label} needs.")
         if planner.history_s:
             raise InputError(f"{self.root} keeps no history, which {spec.label} needs.")
-        camera = front_camera(source.cameras)
+        camera = next(c for c in source.cameras if c.name == front_camera(planner.cameras).name)
 
         def judge(payload: tuple[int, int, int]) -> Json:
             index, number, row = payload

@@ -96,7 +96,7 @@ def heat_maps(planner: Json) -> str:
     """Accuracy by the lanes' grades, by the obstacles' positions, and by their sizes."""
     figure, (slopes, positions, sizes) = _panels(3, 4.2)
     tunnel = planner["tunnel"]
-    colours: dict[str, Any] = {"cmap": "PuOr_r", "vmin": 0, "vmax": 1}
+    colours: dict[str, Any] = {"cmap": "RdBu", "vmin": 0, "vmax": 1}
     percent = 100 * np.array(tunnel["grade_edges"])
     slopes.pcolormesh(percent, percent, np.array(tunnel["heat_map"], float), **colours)
     slopes.set(

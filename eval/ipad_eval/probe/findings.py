@@ -56,10 +56,14 @@ def _of_tunnel(planner: Json) -> list[str]:
         meaning = "It does better when height in the image misleads, which is not that shortcut."
     else:
         meaning = "These scenes show no reliance on height in the image."
+    singly = tunnel["single_images"]
     return [
-        f"On slopes it prefers the lane with the farther vehicle in {tunnel['consistent']:.0%} of "
-        f"scenes where that vehicle is higher in the image, and in {tunnel['counter']:.0%} where "
-        f"it is lower: a gap of {tunnel['gap']:.2f} ({low:.2f} to {high:.2f}). {meaning}"
+        f"On slopes, two vehicles move it towards the farther one's lane in "
+        f"{tunnel['consistent']:.0%} of scenes where that one is higher in the image, and in "
+        f"{tunnel['counter']:.0%} where it is lower: a gap of {tunnel['gap']:.2f} ({low:.2f} to "
+        f"{high:.2f}). {meaning}",
+        f"With its liking for a lane or a grade left in, it takes the farther vehicle's lane in "
+        f"{singly['consistent']:.0%} and {singly['counter']:.0%} of those scenes' images.",
     ]
 
 
@@ -79,8 +83,10 @@ def _of_pairs(planner: Json) -> list[str]:
         signal = "above shuffled labels, so some cue other than height reaches this layer"
     else:
         signal = "no better than shuffled labels"
+    everywhere = [each["vd_ei_paper"] for each in planner["layers"]]
     sentences = [
-        f"At the layer {layer['name']}, {coupling} (VD-EI {layer['vd_ei_paper']:.2f}).",
+        f"At the layer {layer['name']}, {coupling}. Its VD-EI is {layer['vd_ei_paper']:.2f}, and "
+        f"all the layers' run from {min(everywhere):.2f} to {max(everywhere):.2f}.",
         f"Distance coherence there is {layer['coherence']['distance']:.2f} along the ground. At "
         f"equal image height it is {level['coherence']['distance']:.2f}, which is {signal}.",
     ]

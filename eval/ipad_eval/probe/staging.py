@@ -6,6 +6,7 @@ The frame is that of an ego that stands level at the origin.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -198,6 +199,7 @@ def elevation_m(ahead_m: Floats | float, grade: float) -> Floats:
     return np.asarray(grade * np.maximum(np.subtract(ahead_m, SLOPE_START_M), 0.0))
 
 
+@lru_cache(maxsize=8)
 def _half_road(lanes: int, side: int, grade: float) -> Scenery:
     """From the middle of the road outward. `side` is 1 for the left and -1 for the right."""
 

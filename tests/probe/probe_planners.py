@@ -1,0 +1,38 @@
+"""Small planners with known faults."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from ipad_sim import Camera, Plan, Planner
+
+CAMERA = Camera.mounted("front", width=48, height=16, fov_rad=1.8, position_m=(1.4, 0.0, 1.9))
+
+
+class Leftish(Planner):
+    """Always goes left."""
+
+    cameras = (CAMERA,)
+
+    def plan(self, observation):
+        return Plan(np.outer(np.arange(1, 7), [2.5, 0.3, 0.0]))
+
+
+class Seeing(Leftish):
+    """Runs `net.2` twice, and never `spare`."""
+
+    def __init__(self, poison=0.0):
+        torch.manual_seed(1)
+        self.net = nn.Sequential(nn.Conv2d(3, 5, 4, 4), nn.ReLU(inplace=True), nn.Conv2d(5, 5, 1))
+        self.spare = nn.Linear(1, 1)
+        self.net[0].bias.data += float(poison)
+
+    def plan(self, observation):
+        image = torch.from_numpy(observation.images["front"]).permute(2, 0, 1)[None] / 255
+        self.net[2](self.net(image))
+        return super().plan(observation)
+
+
+class Raising(Leftish):
+    def plan(self, observation):
+        raise RuntimeError("<b>out of road</b>")
