@@ -41,6 +41,9 @@ def train(
     render_cameras: Annotated[
         bool, Option("--render-cameras", help="For NAVSIM logs without images: draw stand-ins.")
     ] = False,
+    probe: Annotated[
+        bool, Option("--probe", help="Log a short `ipad probe` after each validation.")
+    ] = False,
 ) -> None:
     """Train a model, labelling its own proposals by log replay at every step."""
     import psutil
@@ -48,6 +51,7 @@ def train(
 
     from ipad_agent.training import run, sources
     from ipad_agent.training.recipe import departures, read_recipe
+    from ipad_eval.probe.callback import ProbeCallback
 
     warnings.formatwarning = lambda message, *_: f"warning: {message}\n"  # type: ignore[assignment]
     settings = read_recipe(recipe)
@@ -70,6 +74,7 @@ def train(
         opened,
         out,
         init=init,
+        callbacks=[ProbeCallback()] if probe else [],
         device=device,
         devices=devices,
         nodes=nodes,
