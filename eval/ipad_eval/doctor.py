@@ -139,10 +139,6 @@ def _gpus(cards: dict[int, tuple[str, str]], wanted: str | None) -> str:
 
 
 def _carla(set_up: SetUp, cards: dict[int, tuple[str, str]]) -> Iterator[Finding]:
-    def towns() -> str:
-        installation.check_towns(installation.find_carla(set_up.carla_root), _BENCH2DRIVE_TOWNS)
-        return "None of Bench2Drive's twelve is seen to be missing."
-
     def evaluator() -> str:
         found = installation.Installation.find(
             set_up.bench2drive, set_up.carla_root, set_up.evaluator_python
@@ -152,9 +148,19 @@ def _carla(set_up: SetUp, cards: dict[int, tuple[str, str]]) -> Iterator[Finding
 
     yield (install := _check("CARLA", lambda: installation.find_carla(set_up.carla_root)))
     if install.verdict is Verdict.OK:
-        yield _check("CARLA's towns", towns)
+        yield _carla_towns(installation.find_carla(set_up.carla_root))
         yield _check("Bench2Drive", evaluator)
     yield _check("Graphics adapters", lambda: _adapters(cards))
+
+
+def _carla_towns(root: Path) -> Finding:
+    topic = "CARLA's towns"
+    try:
+        if installation.check_towns(root, _BENCH2DRIVE_TOWNS):
+            return Finding(Verdict.OK, topic, "All twelve of Bench2Drive's are there.")
+    except InputError as error:
+        return Finding(Verdict.PROBLEM, topic, str(error))
+    return Finding(Verdict.NOTE, topic, "Not checked: CarlaUE4/Content shows no maps.")
 
 
 def _adapters(cards: dict[int, tuple[str, str]]) -> str:

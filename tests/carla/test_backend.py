@@ -2,12 +2,13 @@
 
 import json
 import os
+import pickle
 import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -18,6 +19,7 @@ from ipad_eval.closed_loop.carla.seats import claim_ports
 from ipad_eval.closed_loop.request import Request, Trial
 from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.store import Run
+from ipad_eval.runner.supervisor import Supervisor
 from ipad_eval.runner.worker import Clocks, Worker
 from ipad_sim.town import read_routes
 from tests.runner.commands import ipad
@@ -172,7 +174,8 @@ def test_killing_the_driver_ends_the_evaluator_and_its_detached_simulator(bench)
     wait_until_gone(started)
 
 
-def job_for(bench, planner, execution, **options):
+def job_for(bench, planner, execution, supervised=False, **options):
+    """A function that drives route N in slot N. `supervised` is how Ray's actors do that."""
     carla = CarlaOptions(bench.checkout, bench.carla, Path(sys.executable), **options)
     arguments = [f"notes={bench.notes}"] if planner == SCRIPTED else None
     backend, spec = choose(Simulator.CARLA, carla, planner, arguments)
@@ -180,8 +183,11 @@ def job_for(bench, planner, execution, **options):
     job, placement = backend.prepare(Request("routes", spec, trials), execution)
 
     def work(slot):
-        worker = Worker(job, slot, placement.device, {}, Clocks(bytearray(Clocks.SIZE)))
-        return worker.attempt(Item(str(slot), trials[slot]))
+        if not supervised:
+            worker = Worker(job, slot, placement.device, {}, Clocks(bytearray(Clocks.SIZE)))
+            return worker.attempt(Item(str(slot), trials[slot]))
+        with closing(Supervisor(pickle.dumps(job), slot, placement, [], sys.path)) as supervisor:
+            return supervisor.attempt(Item(str(slot), pickle.dumps(trials[slot])))
 
     return work, placement
 
@@ -209,13 +215,13 @@ def test_with_eight_gpus_each_planner_and_simulator_gets_its_own(bench, monkeypa
 
 
 def test_on_a_cluster_the_gpu_is_rays_and_the_workers_own_path_stays_out(bench, monkeypatch):
+    pytest.importorskip("carla")
     execution = Execution(workers=2, address="auto")  # Ray is never started.
-    work, placement = job_for(bench, "default", execution, adapters="5=1", agent=IDLE[1])
+    work, placement = job_for(bench, SCRIPTED, execution, supervised=True, adapters="5=1")
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5")
-    monkeypatch.setenv("PYTHONPATH", "/site-packages/of/another/python")
     assert placement.device == "cuda" and isinstance(work(0), Outcome)
     (attempt,) = bench.attempts()
-    assert attempt["gpu_rank"] == 1 and "another" not in attempt["environment"]["PYTHONPATH"]
+    assert attempt["gpu_rank"] == 1 and "site-packages" not in attempt["environment"]["PYTHONPATH"]
 
 
 def test_ports_that_are_claimed_or_taken_are_passed_over():
@@ -297,6 +303,7 @@ def test_a_faulty_set_up_is_named_with_its_cure(bench):
     (maps := bench.carla / "CarlaUE4/Content/Carla/Maps").mkdir(parents=True)
     (maps / "Town02.umap").touch()
     assert "has no Town01" in complaint()
+    assert "has no Town01, Town03" in ipad("doctor", *bench.flags).stdout
     bench.write_routes("../../elsewhere")
     assert "without / or +" in complaint()
 

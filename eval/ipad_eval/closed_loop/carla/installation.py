@@ -65,14 +65,15 @@ def find_python(name: Path | None) -> Path:
     return Path(found).absolute()
 
 
-def check_towns(carla_root: Path, names: Iterable[str]) -> None:
-    """Refuse towns that a packaged CARLA lacks. One built from source shows no maps here."""
+def check_towns(carla_root: Path, names: Iterable[str]) -> bool:
+    """Refuse towns that a packaged CARLA lacks. False if it shows no maps to check against."""
     maps = {path.stem for path in carla_root.glob("CarlaUE4/Content/*/Maps/**/*.umap")}
     if maps and (absent := sorted(set(names) - maps)):
         raise InputError(
             f"{carla_root} has no {', '.join(absent)}. Import CARLA's AdditionalMaps package for "
             "its own towns. The project's town exists only in the embedded world."
         )
+    return bool(maps)
 
 
 def town_folder(carla_root: Path, name: str) -> Path | None:
