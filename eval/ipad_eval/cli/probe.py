@@ -35,7 +35,7 @@ def probe(
     ] = None,
     repeats: Annotated[
         int, Option(min=1, max=24, help="Scales the number of scenes, and the time taken.")
-    ] = 6,
+    ] = 4,
     data: Annotated[
         list[Path] | None,
         Option(help="NAVSIM logs or recorded episodes to audit. May be repeated."),

@@ -62,8 +62,8 @@ def _of_tunnel(planner: Json) -> list[str]:
         f"{tunnel['consistent']:.0%} of scenes where that one is higher in the image, and in "
         f"{tunnel['counter']:.0%} where it is lower: a gap of {tunnel['gap']:.2f} ({low:.2f} to "
         f"{high:.2f}). {meaning}",
-        f"With its liking for a lane or a grade left in, it takes the farther vehicle's lane in "
-        f"{singly['consistent']:.0%} and {singly['counter']:.0%} of those scenes' images.",
+        f"With its liking for a lane or a grade left in, it prefers the farther vehicle's lane "
+        f"in {singly['consistent']:.0%} and {singly['counter']:.0%} of those scenes' images.",
     ]
 
 
