@@ -1,9 +1,8 @@
 """The world of ipad-drive: log replay, the embedded simulator and the planner interface."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
 from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
 
 from ipad_sim.cameras import Camera
 from ipad_sim.errors import InputError
