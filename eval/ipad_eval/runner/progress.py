@@ -15,7 +15,8 @@ class Tracker:
     def __init__(self, title: str, count: int, done: int, cost_left: float) -> None:
         self._title, self._count, self._done = title, count, done
         self._cost_done, self._cost = 0.0, cost_left
-        self._began = self._logged = time.monotonic()
+        self._began: float | None = None
+        self._logged = time.monotonic()
         self._console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
         self._bar = Progress(
             BarColumn(),
@@ -41,7 +42,10 @@ class Tracker:
 
     def advance(self, cost: float) -> None:
         self._done += 1
-        self._cost_done += cost
+        if self._began is None:  # The first item's time is mostly the workers' start.
+            self._began, self._cost = time.monotonic(), self._cost - cost
+        else:
+            self._cost_done += cost
         if self._console.is_terminal:
             self._bar.update(self._task, completed=self._done, description=self._status())
         elif time.monotonic() - self._logged > _LOG_PERIOD_S:
@@ -50,7 +54,7 @@ class Tracker:
 
     def _status(self) -> str:
         status = f"{self._title}: {self._done:,} of {self._count:,}"
-        if not self._cost_done:
+        if self._began is None or not self._cost_done:
             return status
         left_s = (time.monotonic() - self._began) * max(self._cost / self._cost_done - 1, 0)
         return f"{status}, about {timedelta(seconds=round(left_s))} left"
