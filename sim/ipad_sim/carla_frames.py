@@ -25,7 +25,8 @@ _CARLA_FROM_OPTICAL = np.array([[0, 0, 1, 0], [1, 0, 0, 0], [0, -1, 0, 0], [0, 0
 
 def mirrored(vectors: ArrayLike) -> Floats:
     """Our (..., 2) x and y, from CARLA's points or accelerations (..., 2 or 3)."""
-    return np.asarray(vectors, dtype=float)[..., :2] * (1.0, -1.0)
+    ours: Floats = np.asarray(vectors, dtype=float)[..., :2] * (1.0, -1.0)
+    return ours
 
 
 def command_of(road_option: int) -> Command:

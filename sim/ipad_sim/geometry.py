@@ -18,7 +18,8 @@ _UNIT_CORNERS = np.array([[0.5, 0.5], [-0.5, 0.5], [-0.5, -0.5], [0.5, -0.5]])
 
 def wrap_angle(angle_rad: ArrayLike) -> Floats:
     """The same angle within [-pi, pi)."""
-    return (np.asarray(angle_rad, dtype=float) + np.pi) % (2 * np.pi) - np.pi
+    wrapped: Floats = (np.asarray(angle_rad, dtype=float) + np.pi) % (2 * np.pi) - np.pi
+    return wrapped
 
 
 def rotate(vectors: Floats, angle_rad: ArrayLike) -> Floats:

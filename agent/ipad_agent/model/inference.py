@@ -32,9 +32,9 @@ class Inference:
         if graph and device.type != "cuda":
             raise InputError("cuda_graph needs --device cuda.")
         network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
-        self.network = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.network: IpadNetwork = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
-        self._graph = _Graph(self.network, device) if graph else None
+        self._graph: _Graph | None = _Graph(self.network, device) if graph else None
 
     @torch.inference_mode()
     def __call__(self, inputs: Inputs) -> Outputs:
@@ -48,7 +48,7 @@ class Inference:
         return self.network.forward(inputs)
 
     def _encoding_on_demand(self, inputs: Inputs) -> Outputs:
-        network: IpadNetwork = self.network
+        network = self.network
         encoder = network.encoder
         embedding = encoder.embedding()
         values = torch.zeros_like(embedding)[None]

@@ -130,11 +130,12 @@ class IpadNetwork(nn.Module):
             rounds.append(self._decode(queries))
 
         grid = (config.proposals, config.poses)
-        features = queries.unflatten(1, grid)
+        decoded = torch.unflatten(torch.stack(rounds, 1), 2, grid)
+        features = torch.unflatten(queries, 1, grid)
         pooled = features.amax(2)
         logits = self.score_head(pooled).float()
-        ratings = self._rate(logits.detach(), rounds[-1].detach().unflatten(1, grid))
-        return Outputs(torch.stack(rounds, 1).unflatten(2, grid), features, pooled, logits, ratings)
+        ratings = self._rate(logits.detach(), decoded[:, -1].detach())
+        return Outputs(decoded, features, pooled, logits, ratings)
 
     def predict_map(self, features: Tensor) -> Tensor:
         """Logits (..., S, 2) of being on the road and on the route, from features (..., T, C)."""

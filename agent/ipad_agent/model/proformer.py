@@ -163,7 +163,7 @@ class CrossAttention(_DeformableAttention):
         by_head = (*queries.shape[:2], self.heads, -1)
         hits = projection.hits.to(projection.anchors.dtype)
         mixed = sample(
-            values.unflatten(-1, (self.heads, -1)),
+            torch.unflatten(values, -1, (self.heads, -1)),
             self.windows,
             projection.anchors,
             hits / hits.sum(1, keepdim=True).clamp(min=1),

@@ -48,7 +48,7 @@ _BENCH2DRIVE_JPEG_QUALITY = 20
 
 # Metres ahead, left and up, then yaw and field of view in degrees.
 _CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
-_MOUNTS = {
+_MOUNTS: dict[str, dict[str, tuple[float, ...]]] = {
     # Nominal: NAVSIM's logs bring their own calibration.
     "navsim": {
         "back": (-0.47, 0.0, 1.43, 180, 63.7),

@@ -4,17 +4,21 @@ They skip views that a query does not hit and points that fall outside a view. N
 over a head's few channels scalar, so these work on explicit vectors of eight floats.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import extending, types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
 
 from ipad_sim.arrays import Floats, Ints, compiled
 
 LANES = 8
+
+# Callers leave out an intrinsic's first parameter, which a type checker cannot know.
+intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = extending.intrinsic
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _HALF, _ONE, _ZERO = np.float32(0.5), np.float32(1), np.float32(0)

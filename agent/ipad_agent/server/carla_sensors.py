@@ -51,7 +51,7 @@ def sensors_for(planner: Planner) -> list[dict[str, Any]]:
 def _camera_sensor(camera: Camera) -> dict[str, Any]:
     focal = camera.intrinsic[0, 0]
     centred = [[focal, 0, camera.width / 2], [0, focal, camera.height / 2], [0, 0, 1]]
-    if np.abs(camera.intrinsic - centred).max() > _MAX_INTRINSIC_ERROR_PX:
+    if np.abs(camera.intrinsic - np.array(centred)).max() > _MAX_INTRINSIC_ERROR_PX:
         raise InputError(
             f"CARLA cannot make the planner's {camera.name} camera: its own have square pixels and "
             "a centred principal point. A checkpoint trained on NAVSIM has a real car's rig; use "

@@ -26,7 +26,10 @@ Projection = Callable[[Floats, Floats], Floats]
 def _mercator(fix: Floats, origin: Floats) -> Floats:
     """CARLA up to 0.9.15, and the leaderboard's plan on every version."""
     north = math.asinh(math.tan(fix[0])) - math.asinh(math.tan(origin[0]))
-    return EARTH_RADIUS_M * math.cos(origin[0]) * np.array([fix[1] - origin[1], north])
+    position_m: Floats = (
+        EARTH_RADIUS_M * math.cos(origin[0]) * np.array([fix[1] - origin[1], north])
+    )
+    return position_m
 
 
 def _mirrored_transverse_mercator(fix: Floats, origin: Floats) -> Floats:
@@ -34,7 +37,8 @@ def _mirrored_transverse_mercator(fix: Floats, origin: Floats) -> Floats:
     latitude, longitude = fix[0], fix[1] - origin[1]
     east = math.atanh(math.cos(latitude) * math.sin(longitude))
     north = math.atan2(math.tan(latitude), math.cos(longitude)) - origin[0]
-    return _TRANSVERSE_SCALE * EARTH_RADIUS_M * np.array([east, -north])
+    position_m: Floats = _TRANSVERSE_SCALE * EARTH_RADIUS_M * np.array([east, -north])
+    return position_m
 
 
 def fit_origin(fixes_deg: Floats, points: Floats) -> Floats:
@@ -52,7 +56,7 @@ def fit_origin(fixes_deg: Floats, points: Floats) -> Floats:
             f"The route's GPS points lie up to {error_m:.0f} m from its world points under the "
             "stock leaderboard's formula. Undo any change to its route_manipulation.py."
         )
-    return origin
+    return np.asarray(origin)
 
 
 @dataclass

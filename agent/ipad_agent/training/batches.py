@@ -75,7 +75,8 @@ class Samples:
         count = len(self.training)
         marks = (np.arange(count) + rng.random()) * (self._cumulative_weights[-1] / count)
         drawn = np.searchsorted(self._cumulative_weights[:-1], marks, side="right")
-        return self.training[rng.permutation(drawn)]
+        keys: Ints = self.training[rng.permutation(drawn)]
+        return keys
 
     def batch(
         self, keys: Ints, augmentation: Augmentation, rngs: Sequence[np.random.Generator]

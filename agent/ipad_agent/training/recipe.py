@@ -30,7 +30,7 @@ class Optimiser(Document):
     )
     weight_decay: Weight = 0.0
     """On matrices and convolutions only."""
-    warmup_steps: int = Field(0, ge=0)
+    warmup_steps: int = Field(default=0, ge=0)
     final_fraction: Fraction = 1.0
     """After warming up, the rate falls along a cosine to this fraction of itself."""
     clip_norm: Positive | None = None

@@ -53,7 +53,7 @@ def train(
     from ipad_agent.training.recipe import departures, read_recipe
     from ipad_eval.probe.callback import ProbeCallback
 
-    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"  # type: ignore[assignment]
+    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
     settings = read_recipe(recipe)
     if changed := departures(settings):
         print(

@@ -76,9 +76,11 @@ def directions(planner: Json) -> str:
     for category, name in enumerate(_CATEGORIES):
         colour = list(_COLOURS.values())[category // 2]
         face = "none" if category % 2 else colour
+        first, second = points[categories == category, :2].T
         scatter.scatter(
-            *points[categories == category, :2].T,
-            14,
+            first,
+            second,
+            s=14,
             label=name,
             edgecolors=colour,
             facecolors=face,

@@ -87,7 +87,7 @@ class ProbeJob(Job):
             task = item.payload
             if isinstance(task, Check):
                 return Outcome(judges[task.planner][task.audit](task.scene))
-            bench = benches[task.planner]
+            bench: _Bench = benches[task.planner]
             return bench.measure(task) if isinstance(task, Try) else bench.introduce()
 
         return do

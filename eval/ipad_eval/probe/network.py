@@ -98,6 +98,7 @@ class NetworkSubject(Subject):
         (_, maps), *blocks = outputs
         named = [(_ENCODER, maps.flatten(1, 2))]
         for index, (block, queries) in enumerate(blocks):
-            own = queries.unflatten(1, (-1, self.poses))[torch.arange(len(chosen)), chosen]
+            by_proposal = torch.unflatten(queries, 1, (-1, self.poses))
+            own = by_proposal[torch.arange(len(chosen)), chosen]
             named.append((f"{block} {index // len(_BLOCKS) + 1}", own))
         return pooled(named)

@@ -225,5 +225,5 @@ def _modules_of(planner: Planner) -> dict[str, nn.Module]:
 
 def _by_position(output: Tensor) -> Tensor:
     """(1, positions, C). Channels come second in a tensor of four axes, and otherwise last."""
-    output = output.movedim(1, -1) if output.ndim == 4 else torch.atleast_1d(output)
-    return output.reshape(1, -1, output.shape[-1])
+    output = output.movedim(1, -1) if output.ndim == 4 else output
+    return output.reshape(1, -1, output.shape[-1] if output.ndim else 1)

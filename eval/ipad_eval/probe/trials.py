@@ -118,7 +118,7 @@ def _try_pairs(
     )
     for subject in subjects:
         before, after = subject.features(firsts, seconds)
-        arrays = {}
+        arrays: Arrays = {}
         for (layer, pooling), vectors in before.items():
             arrays[f"{pooling}:{layer}"] = after[layer, pooling] - vectors
             if pooling == POOLINGS[0]:

@@ -254,15 +254,9 @@ def _prepare(clip: Clip) -> ClipArrays:
     places = [town.locate(*position) for position in positions]
     if None in places:
         raise InputError(f"{clip.folder} strays far from the roads of {town.name}. Check --towns.")
-    return ClipArrays(
-        ego_poses,
-        speeds,
-        accelerations,
-        *_guidance(frames, ego_poses),
-        town.lanes.road_ids[[place.lane for place in places if place]],
-        *_tracks(frames),
-        *_lanes(town, positions),
-    )
+    roads = town.lanes.road_ids[[place.lane for place in places if place]]
+    ego = ego_poses, speeds, accelerations, *_guidance(frames, ego_poses), roads
+    return ClipArrays._make((*ego, *_tracks(frames), *_lanes(town, positions)))
 
 
 def _guidance(frames: list[_Annotation], ego_poses: Floats) -> tuple[Ints, Floats]:

@@ -54,7 +54,7 @@ class Pilot:
         self._past: deque[tuple[int, Floats, Observation]] = deque()
         self._steps = 0
         self._pose: Floats = np.zeros(3)
-        self._planned_at = self._pose
+        self._planned_at: Floats = self._pose
         self.replanned = False
         try:
             planner.reset(seed)

@@ -97,7 +97,7 @@ class Actor:
     @property
     def pose(self) -> Floats:
         """(3,) x, y, heading of its centre."""
-        return self.row[: t.Z].copy()
+        return np.array(self.row[: t.Z])
 
     @property
     def along_m(self) -> float:

@@ -48,7 +48,8 @@ def until_junction(line: Floats) -> Floats:
 def lanes_abreast(place: Waypoint) -> tuple[list[Waypoint], list[Waypoint]]:
     """The driving lanes of a road at a place: those that run its way, and the oncoming ones."""
     lanes = place.town.lanes
-    same, oncoming = [place], []
+    same = [place]
+    oncoming: list[Waypoint] = []
     for side in (RIGHT, LEFT):
         here: Waypoint | None = place
         crossed = gap = False

@@ -89,7 +89,8 @@ class Criteria:
         self._red_lights = RedLights(town, plan, LINCOLN_MKZ.length_m)
         self._stop_signs = StopSigns(town, plan, route_signals)
 
-        self._now = Moment(0.0, *points[0], float(headings[0]), 0.0)
+        x, y, z = points[0].tolist()
+        self._now = Moment(0.0, x, y, z, float(headings[0]), 0.0)
         self._passed = 0
         self._completion = 0.0
         self._last_collision: Moment | None = None

@@ -65,4 +65,5 @@ def extrapolate(poses: Floats, speeds_mps: Floats, times_s: Floats) -> Floats:
     """Poses (T, A, 3) of boxes (A, 3) that keep their heading and signed speed."""
     headings = poses[:, HEADING]
     directions = np.column_stack([np.cos(headings), np.sin(headings), np.zeros(len(poses))])
-    return poses + times_s[:, None, None] * (directions * speeds_mps[:, None])
+    moved: Floats = poses + times_s[:, None, None] * (directions * speeds_mps[:, None])
+    return moved
