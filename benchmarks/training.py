@@ -1,11 +1,10 @@
-"""Where a training step's time goes, and whether the released presets can learn their data.
+"""Where a training step's time goes.
 
 python benchmarks/training.py step EPISODES     the tiny recipe: loading, labelling and the network
 python benchmarks/training.py feed REFERENCE    loading and labelling full-size samples
-python benchmarks/training.py overfit REFERENCE [--proposals N] [--shrink N] [--steps N]
 
 Times are CPU time on one thread. The reference data has no images, so NAVSIM's scenes all get one
-real nuPlan frame for `feed`, and everything else is rendered.
+real nuPlan frame for `feed`, and the clip's images are rendered.
 """
 
 import argparse
@@ -19,11 +18,10 @@ import numpy as np
 import torch
 from lightning.pytorch.callbacks import LambdaCallback
 
-from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.config import preset
 from ipad_agent.training.batches import Samples, TrainingBatches
 from ipad_agent.training.labels import label
-from ipad_agent.training.recipe import Augmentation, Optimiser, read_recipe
+from ipad_agent.training.recipe import read_recipe
 from ipad_agent.training.run import train
 from ipad_agent.training.sources import open_source
 from ipad_sim.datasets.navsim.dataset import Dataset
@@ -108,51 +106,12 @@ def feed(arguments, scratch):
         )
 
 
-def overfit(arguments, scratch):
-    reference, steps = arguments.folder.resolve(), arguments.steps or 60
-    frames = [*range(60, 91, 5), *range(92, 123, 5)]
-    clip = copy_clip(reference, scratch / "clips" / NAME, frames, size=(320, 180))
-    split = navsim_split(reference, scratch, 2)
-    for name, data, options in (
-        ("navsim", reference / "navsim", {"split": split, "render_cameras": True}),
-        ("bench2drive", clip, {"towns": reference / "carla/towns"}),
-    ):
-        shrink = arguments.shrink
-        views = [
-            {"name": view.name, "width": view.width // shrink, "height": view.height // shrink}
-            for view in preset(name).views
-        ]
-        changes = {
-            "model": preset(name, views=views, proposals=arguments.proposals),
-            "backbone_weights": None,
-            "batch_size": 2,
-            "steps": steps,
-            "validate_every": steps,
-            "optimiser": Optimiser(learning_rate=1e-3, warmup_steps=3, final_fraction=0.02),
-            "augmentation": Augmentation(),
-        }
-        recipe = read_recipe(name).model_copy(update=changes)
-        source = open_source(data, recipe, **options)
-        source.training = source.validation = np.arange(2)
-        first, second = (source.sample(index, []).expert_poses[:, :2] for index in range(2))
-        last = Checkpoint.load(train(recipe, [source], scratch / name))
-        figures = last.description.training["validations"][-1]
-        print(
-            f"{name}: two samples, whose experts are {np.hypot(*(first - second).T).mean():.1f} m "
-            f"apart, after {steps} steps: nearest proposal {figures['least_error_m']:.2f} m off, "
-            f"chosen {figures['error_m']:.2f} m off, its score {figures['score']:.2f}",
-            flush=True,
-        )
-
-
 def main():
-    modes = {mode.__name__: mode for mode in (step, feed, overfit)}
+    modes = {mode.__name__: mode for mode in (step, feed)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--steps", type=int)
-    parser.add_argument("--proposals", type=int, default=8, help="the presets have 64")
-    parser.add_argument("--shrink", type=int, default=18, help="divides the presets' image sides")
     arguments = parser.parse_args()
     torch.set_num_threads(1)
     warnings.filterwarnings("ignore", "Validating on")
