@@ -156,7 +156,7 @@ def test_a_bad_checkpoint_is_named_with_its_fault(tmp_path, content, cause):
 
 
 def test_a_class_in_the_working_folder_gets_its_arguments(tmp_path, monkeypatch):
-    (tmp_path / "own_planner.py").write_text(
+    (tmp_path / "planner_in_cwd.py").write_text(
         "import ipad_sim\n"
         "class Mine(ipad_sim.Planner):\n"
         "    def __init__(self, speed, token=''): self.given = speed, token\n"
@@ -165,9 +165,9 @@ def test_a_class_in_the_working_folder_gets_its_arguments(tmp_path, monkeypatch)
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     arguments = parse_arguments(["speed=2.5", "token=007=x"])
-    assert load_planner("own_planner:Mine", arguments=arguments).given == (2.5, "007=x")
+    assert load_planner("planner_in_cwd:Mine", arguments=arguments).given == (2.5, "007=x")
     with pytest.raises(InputError, match="speed"):
-        load_planner("own_planner:Mine")
+        load_planner("planner_in_cwd:Mine")
 
 
 @pytest.mark.parametrize(
