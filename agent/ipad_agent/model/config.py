@@ -209,7 +209,7 @@ PRESETS: dict[str, dict[str, Any]] = {
     "tiny": {
         "views": _views("front", 384, 96) + _views("left right back", 128, 48),
         "target_optional": True,
-        "replan_period_s": 0.2,
+        "replan_period_s": 0.25,
         "patch": 4,
         "widths": (16, 32, 64),
         "depths": (0, 1, 2),
@@ -233,7 +233,8 @@ PRESETS: dict[str, dict[str, Any]] = {
         "corner_unit_m": 10.0,
         "query_init": "factored",
         "sub_scores": (TOTAL, IMITATION, *rules.EMBEDDED.sub_scores),
-        "choice": {TOTAL: 1.0, IMITATION: 1.0} | dict.fromkeys(rules.EMBEDDED.multipliers, 1.0),
+        "choice": dict.fromkeys((TOTAL, *rules.EMBEDDED.multipliers), 1.0),
+        "consensus": 0.2,
     },
 }
 
