@@ -10,7 +10,7 @@ OFFICIAL := $(if $(NAVSIM_PYTHON),--navsim-python "$(NAVSIM_PYTHON)")
 
 demo: $(INSTALLED)
 	rm -rf runs/demo
-	$(BIN)/ipad drive --video --out runs/demo
+	$(BIN)/ipad drive --out runs/demo
 
 test: $(INSTALLED)
 	$(BIN)/pytest
