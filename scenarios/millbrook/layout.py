@@ -1,6 +1,8 @@
-"""Lay out Millbrook, the project's own town. From the repository's root:
+"""Lay out Millbrook, the project's own town, and Highbrook, the same streets over rolling hills.
 
-    python -m scenarios.millbrook.layout scenarios/ipad_scenarios/towns/Millbrook.xodr.gz
+From the repository's root:
+
+    python -m scenarios.millbrook.layout scenarios/ipad_scenarios/towns
 
 A grid of streets and two avenues lies inside a one-way ring highway, with country roads to the
 east. Any change moves the bundled routes' ground, so regenerate those too.
@@ -8,12 +10,16 @@ east. Any change moves the bundled routes' ground, so regenerate those too.
 
 import gzip
 import sys
+from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from .network import Control, Junction, Profile, Street, opendrive
+from .hills import Hills
+from .network import opendrive
+from .streets import Control, Junction, Profile, Street
 
 GEO_ORIGIN_DEG = (47.3, 8.9)
+HIGHBROOK = Hills(span_m=35, grades=(0.04, 0.12), seed=1)
 
 _KERB = (("shoulder", 0.5), ("sidewalk", 2.5))
 LANE = Profile(1, 3.25, _KERB, 40)
@@ -58,7 +64,7 @@ def town_streets() -> list[Street]:
         Street(GRID[0, 1], GRID[1, 0], LANE, via=((0, 0),), radius_m=45),
         Street(GRID[4, 0], GRID[5, 1], STREET, via=((1100, 0),), radius_m=80),
         Street(GRID[0, 2], GRID[1, 3], PARKED, via=((0, 600),), radius_m=60),
-        Street(GRID[4, 3], GRID[5, 2], LANE, via=((1100, 600),), radius_m=30, rise_m=4),
+        Street(GRID[4, 3], GRID[5, 2], LANE, via=((1100, 600),), radius_m=30, rises_m=(4,)),
     ]
 
 
@@ -68,12 +74,16 @@ def country_roads() -> list[Street]:
     fork = Junction(1290, 400, 13, Control.SIDE_STOP)
     winding = ((1360, 80), (1230, 160), (1290, 260))
     return [
-        Street(GRID[4, 0], south, COUNTRY, via=((880, -150), (1500, -150)), radius_m=80, rise_m=12),
+        Street(
+            GRID[4, 0], south, COUNTRY, via=((880, -150), (1500, -150)), radius_m=80, rises_m=(12,)
+        ),
         Street(south, north, COUNTRY),
-        Street(north, GRID[4, 3], COUNTRY, via=((1500, 750), (880, 750)), radius_m=80, rise_m=-9),
+        Street(
+            north, GRID[4, 3], COUNTRY, via=((1500, 750), (880, 750)), radius_m=80, rises_m=(-9,)
+        ),
         Street(GRID[5, 2], fork, COUNTRY),
         Street(fork, north, COUNTRY),
-        Street(south, fork, COUNTRY, via=winding, radius_m=55, rise_m=7),
+        Street(south, fork, COUNTRY, via=winding, radius_m=55, rises_m=(7,)),
     ]
 
 
@@ -104,12 +114,21 @@ def highway() -> list[Street]:
     *north, north_ramps = interchange(GRID[3, 3], 1)
     bends = [(), ((-400, -300), (-400, 900)), (), ((1800, 900), (1800, -300))]
     ring = [
-        Street(start, end, HIGHWAY, via=via, radius_m=260, rise_m=10 if via else 0)
+        Street(start, end, HIGHWAY, via=via, radius_m=260, rises_m=(10,) if via else ())
         for (start, end), via in zip(pairwise([*south, *north, south[0]]), bends, strict=True)
     ]
     return [*south_ramps, *north_ramps, *ring]
 
 
+def millbrook() -> list[Street]:
+    return [*town_streets(), *country_roads(), *highway()]
+
+
+def write_town(folder: Path, name: str, streets: Sequence[Street]) -> None:
+    text = opendrive(name, GEO_ORIGIN_DEG, streets)
+    (folder / f"{name}.xodr.gz").write_bytes(gzip.compress(text, mtime=0))
+
+
 if __name__ == "__main__":
-    text = opendrive("Millbrook", GEO_ORIGIN_DEG, [*town_streets(), *country_roads(), *highway()])
-    Path(sys.argv[1]).write_bytes(gzip.compress(text, mtime=0))
+    write_town(Path(sys.argv[1]), "Millbrook", millbrook())
+    write_town(Path(sys.argv[1]), "Highbrook", HIGHBROOK.over(millbrook()))

@@ -8,63 +8,16 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 from itertools import count, pairwise
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 import numpy as np
 
+from .streets import Control, Junction, Profile, Street
+
 CORNER_RADIUS_M = 9.5
 CROSSWALK_M = 3.0
 RAMP_JUNCTION_M = 80.0
-
-Verge = tuple[tuple[str, float], ...]
-"""Type and width of the lanes outside the driving lanes, from the inside outwards."""
-
-
-class Control(Enum):
-    NONE = auto()
-    LIGHTS = auto()
-    ALL_STOP = auto()
-    SIDE_STOP = auto()
-    """The stem of a T stops, or at a crossroads the street with fewer lanes."""
-    RAMP = auto()
-    """A long, narrow junction where a ramp leaves or joins the highway."""
-
-
-@dataclass(frozen=True)
-class Junction:
-    x: float
-    y: float
-    z: float
-    control: Control = Control.NONE
-
-
-@dataclass(frozen=True)
-class Profile:
-    """A street's cross-section, the same in each direction."""
-
-    lanes: int
-    lane_m: float
-    verge: Verge
-    speed_kmh: int
-    centre_line: str = "broken"
-    one_way: bool = False
-
-
-@dataclass(frozen=True)
-class Street:
-    """Runs through the corners `via`, rounded to a radius, and over a hill of height `rise_m`.
-
-    A ramp starts or ends at the corner next to its highway junction.
-    """
-
-    start: Junction
-    end: Junction
-    profile: Profile
-    via: tuple[tuple[float, float], ...] = ()
-    radius_m: float = 0.0
-    rise_m: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -228,8 +181,9 @@ class _Network:
             here = corner + after * tangent_m
         road.extend(here, directions[-1], abs(end - here), "line")
 
-        hill = [(street.start.z + street.end.z) / 2 + street.rise_m] if street.rise_m else []
-        section = road.surface([street.start.z, *hill, street.end.z], profile.speed_kmh, 0.0)
+        heights_m = np.linspace(street.start.z, street.end.z, len(street.rises_m) + 2)
+        heights_m[1:-1] += street.rises_m
+        section = road.surface(heights_m.tolist(), profile.speed_kmh, 0.0)
         lanes = [*[("driving", profile.lane_m)] * profile.lanes, *profile.verge]
         left = [("shoulder", 1.0)] if profile.one_way else lanes
         for lane_id in range(len(left), -len(lanes) - 1, -1):

@@ -118,10 +118,11 @@ def test_every_kind_of_junction_is_there(town):
     assert kinds >= {(arms, control) for arms in (3, 4) for control in ("lit", "stop", "")}
 
 
-def test_the_layout_script_makes_the_bundled_file(town, tmp_path, monkeypatch):
-    monkeypatch.setenv("IPAD_CACHE", str(tmp_path))
-    command = [sys.executable, "-m", "scenarios.millbrook.layout", tmp_path / "Again.xodr.gz"]
+def test_the_layout_script_makes_the_bundled_files(tmp_path):
+    command = [sys.executable, "-m", "scenarios.millbrook.layout", tmp_path]
     subprocess.run(command, check=True, cwd=Path(__file__).parents[2])
-    again = load_town("Again", tmp_path)
-    np.testing.assert_allclose(again.lanes.points, town.lanes.points, atol=1e-4)
-    np.testing.assert_allclose(again.lights.poses[:, :2], town.lights.poses[:, :2], atol=1e-4)
+    for name in ("Millbrook", "Highbrook"):
+        assert (tmp_path / f"{name}.xodr.gz").is_file()
+        town, again = load_town(name), load_town(name, tmp_path)
+        np.testing.assert_allclose(again.lanes.points, town.lanes.points, atol=1e-4)
+        np.testing.assert_allclose(again.lights.poses[:, :2], town.lights.poses[:, :2], atol=1e-4)

@@ -35,6 +35,9 @@ def collect(
     routes_subset: Annotated[
         str | None, Option(metavar="IDS", help="Route ids and spans, such as 3,7,10-20.")
     ] = None,
+    pitch: Annotated[
+        float, Option(metavar="DEGREES", help="Pitch each episode's cameras by up to this much.")
+    ] = 0.0,
     towns: Towns = None,
     seed: Seed = 0,
     workers: Workers = None,
@@ -60,7 +63,9 @@ def collect(
         town = load_town(OWN_TOWN)
         chosen = generate_routes(town, list(SCENARIO_TYPES), GENERATED_ROUTES, seed=seed)
     execution = Execution(workers, address, device)
-    if not job.collect(chosen, out, towns=towns, student=student, seed=seed, execution=execution):
+    if not job.collect(
+        chosen, out, towns=towns, student=student, seed=seed, execution=execution, pitch_deg=pitch
+    ):
         raise Exit(ExitStatus.INCOMPLETE)
 
 

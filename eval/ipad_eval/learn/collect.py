@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from ipad_eval.closed_loop.request import definition
 from ipad_eval.learn.lesson import give_lesson
 from ipad_eval.runner.dispatch import run_job
@@ -16,12 +18,14 @@ from ipad_eval.runner.worker import Worker
 from ipad_sim.cameras import Camera
 from ipad_sim.datasets.episode_source import FOLDER
 from ipad_sim.datasets.episodes import SUFFIX, episode_bytes
+from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
 from ipad_sim.jpeg import encode_jpeg
 from ipad_sim.town import Route, find_town, load_town
 from ipad_sim.world.world import World
 
 JPEG_QUALITY = 85
+MAX_PITCH_DEG = 10
 
 
 def _roof_camera(name: str, size: tuple[int, int], fov_deg: float, yaw_deg: float) -> Camera:
@@ -51,6 +55,7 @@ class CollectJob(Job):
     towns: Mapping[str, Path]
     student: PlannerSpec | None
     seed: int
+    pitch_deg: float
 
     def inputs(self) -> Sequence[Path]:
         return [*self.towns.values(), *(self.student.inputs if self.student else ())]
@@ -68,7 +73,9 @@ class CollectJob(Job):
             world = World(town, route, seed=zlib.crc32(f"{self.seed} {route.id}".encode()))
             if world.done:
                 raise InputError(str(world.record().invalid_reason))
-            recording, views = give_lesson(world, cameras, student)
+            tilt_deg = self.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
+            observer = Observer(world, cameras, tilt_rad=math.radians(tilt_deg))
+            recording, views = give_lesson(world, observer, student)
             jpegs = [
                 encode_jpeg(view.images[camera.name], JPEG_QUALITY)
                 for view in views
@@ -79,6 +86,7 @@ class CollectJob(Job):
                 "town": route.town,
                 "scenario": world.record().scenario_type,
                 "seed": world.seed,
+                "tilt_deg": tilt_deg,
                 "driver": self.student.hash if self.student else "expert",
             }
             content = episode_bytes(recording, jpegs, cameras, JPEG_QUALITY, about)
@@ -96,14 +104,22 @@ def collect(
     student: PlannerSpec | None,
     seed: int,
     execution: Execution,
+    pitch_deg: float = 0.0,
 ) -> bool:
-    """Record one episode for each route, and say whether all were recorded."""
-    job = CollectJob({route.town: find_town(route.town, towns) for route in routes}, student, seed)
+    """Record one episode for each route, and say whether all were recorded.
+
+    In each, the cameras are pitched by up to `pitch_deg` from what their calibration says.
+    """
+    if not 0 <= pitch_deg <= MAX_PITCH_DEG:
+        raise InputError(f"The pitch must be from 0 to {MAX_PITCH_DEG} degrees, not {pitch_deg:g}.")
+    files = {route.town: find_town(route.town, towns) for route in routes}
+    job = CollectJob(files, student, seed, pitch_deg)
     items = [Item(route.id, route) for route in sorted(routes, key=lambda route: route.town)]
     identity = {
         "routes": {route.id: definition(route) for route in routes},
         "planner": student and student.hash,
         "seed": seed,
+        "pitch": pitch_deg,
     }
     with run_job(job, items, out, kind="collect", identity=identity, execution=execution) as run:
         counts = [record.result["samples"] for record in run.records() if record.result]

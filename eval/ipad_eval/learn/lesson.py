@@ -8,7 +8,6 @@ import numpy as np
 
 from ipad_eval.learn.recorder import Frame, Moment, record
 from ipad_sim.arrays import Floats
-from ipad_sim.cameras import Camera
 from ipad_sim.datasets.episodes import FRAME_S, Recording
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.expert.driver import Expert
@@ -31,11 +30,11 @@ _AFTER_1_S, _AFTER_2_S = 1, 3
 class _Lesson(WorldDriver):
     replan_period_s = FRAME_S
 
-    def __init__(self, world: World, cameras: tuple[Camera, ...], student: Planner | None) -> None:
+    def __init__(self, world: World, observer: Observer, student: Planner | None) -> None:
         self.frames: list[Frame] = []
         self.moments: list[Moment] = []
         self._expert, self._student = Expert(), student
-        self._observer = Observer(world, cameras)
+        self._observer = observer
         self._rng = np.random.default_rng(world.seed)
         self._waited = self._stuck = 0
         self._until_s = 0.0
@@ -94,10 +93,10 @@ class _Lesson(WorldDriver):
 
 
 def give_lesson(
-    world: World, cameras: tuple[Camera, ...], student: Planner | None
+    world: World, observer: Observer, student: Planner | None
 ) -> tuple[Recording, list[Observation]]:
     """Drive until the route ends, something is hit or time is up. Also gives the views."""
-    lesson = _Lesson(world, cameras, student)
+    lesson = _Lesson(world, observer, student)
     for step in drive(world, lesson):
         if step.replanned and (
             world.time_s > MAX_LESSON_S or any(actor.touched_ego for actor in world.fleet)

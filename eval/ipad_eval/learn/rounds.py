@@ -10,7 +10,7 @@ from pydantic import Field
 from ipad_agent.model.config import Positive
 from ipad_agent.training.recipe import Recipe, Steps, read_recipe
 from ipad_agent.training.run import train
-from ipad_eval.learn.collect import collect
+from ipad_eval.learn.collect import MAX_PITCH_DEG, collect
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.datasets.episode_source import EpisodeSource
@@ -47,6 +47,8 @@ class Curriculum(Document):
     recipe: str
     """A training recipe: a bundled one's name, or a file beside this one."""
     rounds: tuple[Round, ...] = Field(min_length=1)
+    pitch_deg: float = Field(0.0, ge=0, le=MAX_PITCH_DEG)
+    """The most by which an episode's cameras are pitched from their calibration."""
 
 
 def learn(
@@ -81,6 +83,7 @@ def learn(
             student=PlannerSpec.resolve(str(model)) if model else None,
             seed=settings.seed,
             execution=execution,
+            pitch_deg=curriculum.pitch_deg,
         ):
             raise RunStopped(f"{folder / 'data'}: some routes have no episode; see above.")
         sources.append(EpisodeSource(folder / "data"))

@@ -20,9 +20,14 @@ from ipad_sim.world.world import World
 
 
 class Observer:
-    """What a planner with some cameras may know of a world. `blank` makes every image black."""
+    """What a planner with some cameras may know of a world.
 
-    def __init__(self, world: World, cameras: Sequence[Camera], *, blank: bool = False) -> None:
+    `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`.
+    """
+
+    def __init__(
+        self, world: World, cameras: Sequence[Camera], *, blank: bool = False, tilt_rad: float = 0.0
+    ) -> None:
         self._world = world
         self._cameras = {camera.name: camera for camera in cameras}
         sparse = world.plan.sparse_indices
@@ -30,8 +35,9 @@ class Observer:
         self._navigator = Navigator(world.plan.poses[sparse, :HEADING], commands)
         self._renderer = None
         if cameras and not blank:
-            weather = world.route.weather
-            self._renderer = CameraRenderer(world.town, cameras, weather, seed=world.seed)
+            self._renderer = CameraRenderer(
+                world.town, cameras, world.route.weather, seed=world.seed, tilt_rad=tilt_rad
+            )
 
     def observe(self) -> Observation:
         state = self._world.state

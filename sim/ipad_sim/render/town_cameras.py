@@ -20,13 +20,20 @@ from ipad_sim.world.state import STEP_S, WorldState
 class CameraRenderer:
     """Draws what cameras on the ego see. The images depend on the arguments and the state alone.
 
-    `seed` varies the colours of the ground and the light.
+    `seed` varies the colours of the ground and the light. `tilt_rad` pitches the body further
+    nose up, as a load would, without the cameras' calibration knowing.
     """
 
     def __init__(
-        self, town: Town, cameras: Sequence[Camera], weather: Weather, *, seed: int = 0
+        self,
+        town: Town,
+        cameras: Sequence[Camera],
+        weather: Weather,
+        *,
+        seed: int = 0,
+        tilt_rad: float = 0.0,
     ) -> None:
-        self._town = town
+        self._town, self._tilt_rad = town, tilt_rad
         look = Look.of(
             seed=seed,
             sun_altitude_rad=math.radians(weather.sun_altitude_angle),
@@ -40,7 +47,8 @@ class CameraRenderer:
 
     def render(self, state: WorldState) -> dict[str, Image]:
         """Each camera's image, by name."""
-        viewpoint = Viewpoint(state.ego.pose, state.ego.elevation_m, state.ego.pitch_rad)
+        ego = state.ego
+        viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad + self._tilt_rad)
         around = surroundings(self._town, *viewpoint.position)
         lamps = lit_lamps(around.heads, state.lights[around.head_lights])
         scenery = Scenery(around.mesh, around.paint, lamps)
