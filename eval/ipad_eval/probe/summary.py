@@ -19,8 +19,8 @@ ABOVE_CHANCE = 0.55
 """A gap means something only if one of its two accuracies has its whole interval above this."""
 GRADE_BINS = 5
 
-_ON_GROUND = tuple(Move)[: len(Category)]
-_AT_EQUAL_HEIGHT = (*_ON_GROUND[:-2], Move.FARTHER_AT_EQUAL_HEIGHT, Move.CLOSER_AT_EQUAL_HEIGHT)
+ON_GROUND = tuple(Move)[: len(Category)]
+AT_EQUAL_HEIGHT = (*ON_GROUND[:-2], Move.FARTHER_AT_EQUAL_HEIGHT, Move.CLOSER_AT_EQUAL_HEIGHT)
 _SCENE, _MIRROR, _EMPTY, _EMPTY_MIRROR, _CALIBRATED = range(5)
 
 
@@ -47,7 +47,7 @@ def describe_pairs(pairs: Arrays, choice: Arrays) -> Json:
     """Every layer's figures from `pairs`, and the layer that the separate `choice` pairs select."""
     layers = describe_layers(pairs)
     names = [layer["name"] for layer in layers]
-    trial = [_point_figures(*_deltas(choice, name, _ON_GROUND)) for name in names]
+    trial = [_point_figures(*deltas_of(choice, name, ON_GROUND)) for name in names]
     chosen = metrics.choose_layer(
         np.array([list(figures["coherence"].values()) for figures in trial]),
         np.array([figures["vd_ei_code"] for figures in trial]),
@@ -58,7 +58,7 @@ def describe_pairs(pairs: Arrays, choice: Arrays) -> Json:
         "selected_layer": selected,
         "candidate_layers": [names[index] for index in chosen.ranked],
         "stable_layers": [names[index] for index in chosen.stable],
-        "pca": selected and _pca(*_deltas(pairs, selected, _ON_GROUND)),
+        "pca": selected and _pca(*deltas_of(pairs, selected, ON_GROUND)),
     }
 
 
@@ -73,12 +73,6 @@ def describe_slopes(slopes: Arrays) -> Json:
     """The headline, in which the calibration does not know the pitch, and its variants."""
     cases, preferences = slopes["case"].astype(int), slopes["preferences"]
     rated = preferences[..., RATED]
-
-    def corrected(shots: Floats) -> Floats:
-        """Less what the same road draws when it is empty, and summed with the mirror image."""
-        moved = shots[:, [_SCENE, _MIRROR]] - shots[:, [_EMPTY, _EMPTY_MIRROR]]
-        return _mirror_correctness(moved)
-
     right = corrected(rated)
     edges = np.linspace(-tunnel.MAX_GRADE, tunnel.MAX_GRADE, GRADE_BINS + 1)
     far_bins, near_bins = np.digitize(slopes["grades"], edges[1:-1]).T
@@ -92,6 +86,14 @@ def describe_slopes(slopes: Arrays) -> Json:
         "grade_edges": edges.round(6).tolist(),
         "heat_map": _heat_map(right, far_bins * GRADE_BINS + near_bins, GRADE_BINS),
     }
+
+
+def corrected(shots: Floats) -> Floats:
+    """Whether each slope scene (N,) is right, from preferences (N, shots) for the left lane.
+
+    They count less what the same road draws when it is empty, and summed with the mirror image.
+    """
+    return _mirror_correctness(shots[:, [_SCENE, _MIRROR]] - shots[:, [_EMPTY, _EMPTY_MIRROR]])
 
 
 def by_case(values: Floats, cases: Ints, counts: Ints) -> Json:
@@ -128,7 +130,7 @@ def across(planners: Sequence[Json]) -> Json:
     return {"ranking": ranking, "spearman": found and found._asdict() | {"planners": len(whole)}}
 
 
-def _deltas(
+def deltas_of(
     pairs: Arrays, layer: str, moves: Sequence[Move], pooling: str = POOLINGS[0]
 ) -> tuple[Floats, Ints]:
     """The deltas of six moves, and their categories."""
@@ -140,11 +142,11 @@ def _deltas(
 def _layer(pairs: Arrays, name: str) -> Json:
     return {
         "name": name,
-        **_full_figures(*_deltas(pairs, name, _ON_GROUND)),
+        **_full_figures(*deltas_of(pairs, name, ON_GROUND)),
         "feature_norm": float(pairs[f"length:{name}"].mean()),
-        "equal_height": _full_figures(*_deltas(pairs, name, _AT_EQUAL_HEIGHT)),
+        "equal_height": _full_figures(*deltas_of(pairs, name, AT_EQUAL_HEIGHT)),
         "poolings": {
-            pooling: _point_figures(*_deltas(pairs, name, _ON_GROUND, pooling))
+            pooling: _point_figures(*deltas_of(pairs, name, ON_GROUND, pooling))
             for pooling in POOLINGS
         },
     }

@@ -28,6 +28,7 @@ _NEAR_STEP_M, _FAR_STEP_M = 2.0, 8.0
 _FAR_NARROWEST_M = 0.7
 _FAR_SUNK_M = 0.07  # Coarse ground lies under the detailed ground where the two overlap.
 _KEPT_TILES = 384
+_KEPT_CELLS = 48  # Worlds that take turns in one process need one each.
 
 
 class Surroundings(NamedTuple):
@@ -57,7 +58,7 @@ def surroundings(town: Town, x: float, y: float, z: float) -> Surroundings:
     return _gather(town, math.floor(x / _CELL_M), math.floor(y / _CELL_M), math.floor(z))
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=_KEPT_CELLS)
 def _gather(town: Town, column: int, row: int, level_m: int) -> Surroundings:
     centre = (np.array([column, row]) + 0.5) * _CELL_M
     (left, bottom), (right, top) = ((centre + side * RANGE_M) // _TILE_M for side in (-1, 1))

@@ -1,0 +1,92 @@
+"""Show that the released presets can learn a few samples through their real readers.
+
+python -m benchmarks.overfit REFERENCE navsim|bench2drive [--device cuda] [--steps N] [--shrink N]
+
+The reference data has no images, so they are rendered. Training starts from random weights.
+"""
+
+import argparse
+import tempfile
+import time
+import warnings
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+from lightning.pytorch.callbacks import LambdaCallback
+
+from benchmarks.training import navsim_split
+from ipad_agent.model.checkpoint import Checkpoint
+from ipad_agent.model.config import preset
+from ipad_agent.training.recipe import Augmentation, Optimiser, read_recipe
+from ipad_agent.training.run import train
+from ipad_agent.training.sources import open_source
+from tests.model.clips import NAME, copy_clip
+
+SAMPLES = 8
+
+
+def open_data(name, recipe, reference, scratch):
+    if name == "navsim":
+        split = navsim_split(reference, scratch, 60)
+        return open_source(reference / "navsim", recipe, split=split, render_cameras=True)
+    frames = sorted(int(path.name[:5]) for path in reference.glob(f"carla/dataset/{NAME}/anno/*"))
+    view = recipe.model.views[0]
+    clip = copy_clip(reference, scratch / NAME, frames[::5], size=(view.width, view.height))
+    return open_source(clip, recipe, towns=reference / "carla/towns")
+
+
+def overfit(arguments, scratch):
+    name, shrink, steps = arguments.preset, arguments.shrink, arguments.steps
+    views = [
+        {"name": view.name, "width": view.width // shrink, "height": view.height // shrink}
+        for view in preset(name).views
+    ]
+    changes = {
+        "model": preset(name, views=views),
+        "backbone_weights": None,
+        "batch_size": SAMPLES,
+        "steps": steps,
+        "validate_every": steps // 4,
+        "optimiser": Optimiser(learning_rate=3e-4, warmup_steps=20, final_fraction=0.02),
+        "augmentation": Augmentation(),
+    }
+    recipe = read_recipe(name).model_copy(update=changes)
+    source = open_data(name, recipe, arguments.reference.resolve(), scratch)
+    every = np.union1d(source.training, source.validation)
+    chosen = every[np.linspace(0, len(every) - 1, SAMPLES).astype(int)]
+    source.training = source.validation = chosen
+    read, cameras = cache(source.sample), tuple(view["name"] for view in views)
+    source.sample = lambda index, _: read(index, cameras)
+    experts = np.stack([read(int(i), cameras).expert_poses[: recipe.model.poses] for i in chosen])
+    spread_m = np.linalg.norm((experts - experts.mean(0))[..., :2], axis=-1).mean()
+
+    ends_s = []
+    clock = LambdaCallback(on_train_batch_end=lambda *_: ends_s.append(time.perf_counter()))
+    options = {"device": arguments.device, "workers": arguments.workers}
+    last = train(recipe, [source], scratch / "run", callbacks=[clock], **options)
+    figures = Checkpoint.load(last).description.training["validations"][-1]
+    print(
+        f"{name}: {SAMPLES} samples, whose experts are {spread_m:.2f} m from their mean, after "
+        f"{steps} steps: nearest proposal {figures['least_error_m']:.2f} m off; the chosen one "
+        f"{figures['error_m']:.2f} m off, scoring {figures['score']:.2f} where the best scores "
+        f"{figures['best_score']:.2f} and a random one {figures['random_score']:.2f}; "
+        f"{SAMPLES / np.median(np.diff(ends_s)):.1f} samples a second"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("reference", type=Path)
+    parser.add_argument("preset", choices=["navsim", "bench2drive"])
+    parser.add_argument("--device", default="cpu")
+    parser.add_argument("--workers", type=int, default=0)
+    parser.add_argument("--steps", type=int, default=600)
+    parser.add_argument("--shrink", type=int, default=1, help="divides the images' sides")
+    warnings.filterwarnings("ignore", "Validating on")
+    with tempfile.TemporaryDirectory() as scratch:
+        overfit(parser.parse_args(), Path(scratch))
+
+
+if __name__ == "__main__":
+    main()
