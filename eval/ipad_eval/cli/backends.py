@@ -41,15 +41,17 @@ DryRun = Annotated[bool, Option("--dry-run", help="Only check, and print what wo
 
 
 class CarlaOptions(NamedTuple):
-    bench2drive: Path | None = None
-    carla_root: Path | None = None
-    evaluator_python: Path | None = None
-    gpus: str | None = None
-    adapters: str | None = None
-    per_gpu: int = 1
-    stall_timeout: float = STALL_TIMEOUT_S
-    agent: Path | None = None
-    agent_config: str | None = None
+    """A group for `options.with_groups`."""
+
+    bench2drive: Bench2Drive = None
+    carla_root: CarlaRoot = None
+    evaluator_python: EvaluatorPython = None
+    gpus: Gpus = None
+    adapters: Adapters = None
+    per_gpu: PerGpu = 1
+    stall_timeout: StallTimeout = STALL_TIMEOUT_S
+    agent: Agent = None
+    agent_config: AgentConfig = None
 
 
 def choose(

@@ -7,12 +7,12 @@ from typer import Argument, Exit, Option
 
 from ipad_eval.cli import backends, options
 from ipad_eval.cli.options import ExitStatus
-from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
 
 Video = Annotated[bool, Option("--video", help="Film every route from start to end.")]
 Replays = Annotated[bool, Option(help="Film the seconds around each failure, for the report.")]
 
 
+@options.with_groups
 def drive(
     out: options.Out,
     routes: Annotated[
@@ -30,21 +30,11 @@ def drive(
     ] = False,
     video: Video = False,
     replays: Replays = True,
-    workers: options.Workers = None,
-    address: options.Address = None,
-    device: options.Device = "cpu",
-    planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
     backend: backends.Name = backends.Simulator.EMBEDDED,
-    bench2drive: backends.Bench2Drive = None,
-    carla_root: backends.CarlaRoot = None,
-    evaluator_python: backends.EvaluatorPython = None,
-    gpus: backends.Gpus = None,
-    adapters: backends.Adapters = None,
-    per_gpu: backends.PerGpu = 1,
-    stall_timeout: backends.StallTimeout = backends.STALL_TIMEOUT_S,
-    agent: backends.Agent = None,
-    agent_config: backends.AgentConfig = None,
     dry_run: backends.DryRun = False,
+    *,
+    running: options.Running,
+    carla: backends.CarlaOptions,
 ) -> None:
     """Drive routes in closed loop, and score them by Bench2Drive's rules."""
     from ipad_eval.closed_loop.driving import drive_routes
@@ -54,17 +44,6 @@ def drive(
     from ipad_eval.report.terminal import print_report
     from ipad_sim.town import read_routes
 
-    carla = backends.CarlaOptions(
-        bench2drive,
-        carla_root,
-        evaluator_python,
-        gpus,
-        adapters,
-        per_gpu,
-        stall_timeout,
-        agent,
-        agent_config,
-    )
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     request = Request(
         title=Path(routes).name,
@@ -75,11 +54,10 @@ def drive(
         video=video,
         replays=replays,
     )
-    execution = Execution(workers, address, device, planner_timeout)
     if dry_run:
-        print("\n".join(simulator.rehearse(request, execution)))
+        print("\n".join(simulator.rehearse(request, running.execution)))
         return
-    with drive_routes(request, simulator, out, execution) as run:
+    with drive_routes(request, simulator, out, running.execution) as run:
         report = describe(run)
         page = write_report(report, out)
     print_report(report)

@@ -1,10 +1,15 @@
 """Options and exit statuses that several commands share."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from enum import IntEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any, NamedTuple
 
 from typer import Option
+
+from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
 
 
 class ExitStatus(IntEnum):
@@ -24,7 +29,7 @@ PlannerArgs = Annotated[
     Option("--planner-arg", metavar="KEY=VALUE", help="An argument for a module:Class planner."),
 ]
 Towns = Annotated[Path | None, Option(help="Folder of OpenDRIVE towns (.xodr or .xodr.gz).")]
-Seed = Annotated[int, Option(min=0, help="Seed of everything random.")]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of everything random.")]
 Workers = Annotated[
     int | None,
     Option(min=0, show_default="one per core", help="Ray workers; 0 runs in this process."),
@@ -35,3 +40,43 @@ PlannerTimeout = Annotated[
     float,
     Option(min=0.1, metavar="SECONDS", help="A planner that takes longer to answer has hung."),
 ]
+
+
+class Running(NamedTuple):
+    """Where a job runs, as a group for `with_groups`."""
+
+    workers: Workers = None
+    address: Address = None
+    device: Device = "cpu"
+    planner_timeout: PlannerTimeout = PLANNER_TIMEOUT_S
+
+    @property
+    def execution(self) -> Execution:
+        return Execution(*self)
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a `NamedTuple` of options as one parameter. Typer sees its fields."""
+    own = inspect.signature(command).parameters
+    groups = {name: each.annotation for name, each in own.items() if _is_group(each.annotation)}
+
+    @functools.wraps(command)
+    def regrouped(**values: Any) -> None:
+        for name, group in groups.items():
+            values[name] = group(*map(values.pop, group._fields))
+        command(**values)
+
+    flat = [
+        option.replace(kind=option.KEYWORD_ONLY)
+        for name, each in own.items()
+        for option in (
+            inspect.signature(groups[name]).parameters.values() if name in groups else [each]
+        )
+    ]
+    regrouped.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    regrouped.__annotations__ = {option.name: option.annotation for option in flat}
+    return regrouped
+
+
+def _is_group(annotation: Any) -> bool:
+    return isinstance(annotation, type) and issubclass(annotation, tuple)

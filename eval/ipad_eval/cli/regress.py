@@ -9,9 +9,9 @@ from ipad_eval.cli import backends, options
 from ipad_eval.cli.compare import exit_status
 from ipad_eval.cli.drive import Replays, Video
 from ipad_eval.cli.score import Data
-from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
 
 
+@options.with_groups
 def regress(
     suite: Annotated[str, Argument(help="A suite file (.yaml), or the name of a bundled one.")],
     out: options.Out,
@@ -27,20 +27,10 @@ def regress(
     data: Data = None,
     video: Video = False,
     replays: Replays = True,
-    workers: options.Workers = None,
-    address: options.Address = None,
-    device: options.Device = "cpu",
-    planner_timeout: options.PlannerTimeout = PLANNER_TIMEOUT_S,
     backend: backends.Name = backends.Simulator.EMBEDDED,
-    bench2drive: backends.Bench2Drive = None,
-    carla_root: backends.CarlaRoot = None,
-    evaluator_python: backends.EvaluatorPython = None,
-    gpus: backends.Gpus = None,
-    adapters: backends.Adapters = None,
-    per_gpu: backends.PerGpu = 1,
-    stall_timeout: backends.StallTimeout = backends.STALL_TIMEOUT_S,
-    agent: backends.Agent = None,
-    agent_config: backends.AgentConfig = None,
+    *,
+    running: options.Running,
+    carla: backends.CarlaOptions,
 ) -> None:
     """Run a suite, and fail if the planner got worse."""
     from ipad_eval.regression import regress as job
@@ -49,17 +39,6 @@ def regress(
     from ipad_eval.report.page import REPORT
     from ipad_eval.report.terminal import print_markdown
 
-    carla = backends.CarlaOptions(
-        bench2drive,
-        carla_root,
-        evaluator_python,
-        gpus,
-        adapters,
-        per_gpu,
-        stall_timeout,
-        agent,
-        agent_config,
-    )
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     asked = job.Regression(
         suite=find_suite(suite),
@@ -72,7 +51,7 @@ def regress(
         video=video,
         replays=replays,
     )
-    comparison = job.regress(asked, out, Execution(workers, address, device, planner_timeout))
+    comparison = job.regress(asked, out, running.execution)
     print_markdown((out / SUMMARY).read_text(encoding="utf-8"))
     if update_baseline:
         outcome = (
