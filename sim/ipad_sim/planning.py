@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+from numbers import Real
 
 import numpy as np
 
@@ -82,7 +83,8 @@ class Plan:
     def __post_init__(self) -> None:
         for name in ("poses", "proposals", "scores", "key_agents"):
             if (value := getattr(self, name)) is not None:
-                object.__setattr__(self, name, np.asarray(value, dtype=np.float64))
+                # A copy, since replays keep plans and a planner may reuse its arrays.
+                object.__setattr__(self, name, np.asarray(value, dtype=np.float64).copy())
         if self.poses.ndim != 2 or self.poses.shape[1] != 3 or not len(self.poses):
             raise InputError(f"A plan's poses must have shape (T, 3), not {self.poses.shape}.")
         if not np.isfinite(self.poses).all():
@@ -98,6 +100,10 @@ class Plan:
             self.proposals is None or self.scores.shape != self.proposals.shape[:1]
         ):
             raise InputError("A plan's scores need proposals, and one score for each.")
+        if self.key_agents is not None:
+            shape = self.key_agents.shape
+            if shape[:1] != (2,) or shape[2:] != (4, 2):
+                raise InputError(f"A plan's key_agents must have shape (2, S, 4, 2), not {shape}.")
 
     @property
     def times_s(self) -> Floats:
@@ -135,6 +141,27 @@ class Planner(ABC):
     @abstractmethod
     def plan(self, observation: Observation) -> Plan:
         """Decide where to go."""
+
+
+def check_declarations(planner: Planner) -> None:
+    """Refuse a planner whose attributes are not of the kinds that `Planner` describes."""
+
+    def holds(values: object, kind: type) -> bool:
+        return isinstance(values, (tuple, list)) and all(isinstance(v, kind) for v in values)
+
+    if not holds(planner.cameras, Camera):
+        cause = "cameras must be a tuple of Camera, such as (front,) or ()"
+    elif len({camera.name for camera in planner.cameras}) < len(planner.cameras):
+        cause = "cameras must have different names"
+    elif not holds(planner.history_s, Real) or not all(0 < s < np.inf for s in planner.history_s):
+        cause = "history_s must be a tuple of positive seconds, such as (0.5,) or ()"
+    elif not isinstance(planner.replan_period_s, Real) or not 0 < planner.replan_period_s < np.inf:
+        cause = "replan_period_s must be a positive number of seconds"
+    elif planner.image_source not in (None, *ImageSource):
+        cause = f"image_source must be None or one of {', '.join(ImageSource)}"
+    else:
+        return
+    raise InputError(f"Planner {type(planner).__name__}: {cause}.")
 
 
 def image_notices(planner: Planner, given: ImageSource) -> list[str]:

@@ -1,6 +1,10 @@
+import sys
+from pathlib import Path
+
 import pytest
 
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_sim.errors import InputError
 
 FILES = {
     "own_planner/__init__.py": "",
@@ -8,6 +12,7 @@ FILES = {
     "own_helper.py": "GAIN = 1\n",
     "unrelated.py": "",
     "weights.dat": "1",
+    "second.dat": "2",
     "model/config.yaml": "a: 1",
     "model/log.txt": "",
 }
@@ -24,7 +29,7 @@ def test_a_planner_changes_with_its_source_and_the_files_that_it_names(
     for name, content in FILES.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
-    named = ("own_planner.net:Net", ["weights=weights.dat", "folder=model"])
+    named = ("own_planner.net:Net", ["weights=weights.dat", "folder=model", 'more=["second.dat"]'])
     before = PlannerSpec.resolve(*named).hash
     (tmp_path / edited).write_text(FILES[edited] + "# edited\n")
     assert (PlannerSpec.resolve(*named).hash != before) == counts
@@ -35,3 +40,43 @@ def test_arguments_count_but_their_order_does_not():
         return PlannerSpec.resolve("examples.cruise:Cruise", pairs).hash
 
     assert digest("a=1", "b=x") == digest("b=x", "a=1") != digest("a=2", "b=x")
+
+
+def test_a_distant_node_gets_its_own_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("a.pt").touch()
+    spec = PlannerSpec.resolve("some:Planner", ['nets={"a": ["a.pt", 2]}', "mode=fast"])
+    pairs = spec.local_pairs(lambda path: Path("/copies", path.name))
+    assert pairs == ['nets={"a": ["/copies/a.pt", 2]}', "mode=fast"]
+
+
+def test_a_checkpoint_takes_its_argument_and_may_not_change(tmp_path):
+    (file := tmp_path / "model.safetensors").write_text("1")
+    plain, fast = (PlannerSpec.resolve(str(file), pairs) for pairs in ([], ["cuda_graph=true"]))
+    assert plain.hash != fast.hash
+    assert fast.local_name(Path) == str(file)
+    with pytest.raises(InputError, match="only the argument cuda_graph"):
+        PlannerSpec.resolve(str(file), ["speed=1"]).load()
+    file.write_text("2")
+    with pytest.raises(InputError, match="changed during the run"):
+        fast.load()
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("raise SystemExit(0)", "could not be made: SystemExit"),
+        ("cameras = FRONT", "cameras must be a tuple"),
+        ("cameras = (FRONT, FRONT)", "different names"),
+        ("history_s = 0.5", "history_s must be a tuple"),
+        ("replan_period_s = float('nan')", "replan_period_s must be"),
+        ("image_source = 'nuplan'", "one of real, carla, rendered"),
+    ],
+)
+def test_a_planners_slips_are_named_before_it_runs(tmp_path, monkeypatch, line, message):
+    source = f"from hasty_planners import *\nclass Slip(Hasty):\n    {line}\n"
+    (tmp_path / "slipping_planner.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(InputError, match=message):
+        PlannerSpec.resolve("slipping_planner:Slip").load()
+    sys.modules.pop("slipping_planner", None)

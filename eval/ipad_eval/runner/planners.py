@@ -5,7 +5,7 @@ import hashlib
 import json
 import sys
 import sysconfig
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -16,7 +16,7 @@ from ipad_agent.loading import checkpoint_path, load_planner, parse_arguments
 from ipad_eval.runner.shipping import files_under
 from ipad_sim.errors import InputError
 from ipad_sim.files import file_hash
-from ipad_sim.planning import Planner
+from ipad_sim.planning import Planner, check_declarations
 
 _MODEL_SUFFIXES = {
     ".bin",
@@ -41,8 +41,8 @@ class PlannerSpec:
         pairs: The `KEY=VALUE` arguments as typed.
         checkpoint: The file that `name` stands for, if any.
         sources: The module or package of a `module:Class` planner, and the neighbours it imports.
-        named_paths: By argument, the existing file or model folder that it names.
-        hash: Changes with the content of any of these.
+        named_paths: The existing files and model folders that arguments name, by the text typed.
+        hash: Changes with any of these. A checkpoint's begins with its file's SHA-256.
     """
 
     name: str
@@ -61,21 +61,19 @@ class PlannerSpec:
         if checkpoint is not None:
             if not checkpoint.is_file():
                 raise InputError(f"{checkpoint}: there is no such checkpoint file.")
-            if arguments:
-                raise InputError(f"Only module:Class planners take arguments, not {name}.")
-            return cls(name, pairs, checkpoint.absolute(), (), {}, file_hash(checkpoint))
+            digest = file_hash(checkpoint) + (f"+{_digest(arguments)[:8]}" if arguments else "")
+            return cls(name, pairs, checkpoint.absolute(), (), {}, digest)
         sources = _find_sources(name.partition(":")[0].partition(".")[0]) if ":" in name else []
-        named = {key: files for key, value in arguments.items() if (files := _files_named(value))}
+        named = {text: files for text in _texts(arguments) if (files := _files_named(text))}
         hashes = {
             file.relative_to(source.parent).as_posix(): file_hash(file)
             for source in sources
             for file in files_under(source)
             if file.suffix in _SOURCE_SUFFIXES
         }
-        contents = {key: [file_hash(file) for file in files] for key, files in named.items()}
-        identity = json.dumps([name, arguments, hashes, contents], sort_keys=True)
-        paths = {key: Path(arguments[key]).expanduser().absolute() for key in named}
-        digest = hashlib.sha256(identity.encode()).hexdigest()
+        contents = {text: [file_hash(file) for file in files] for text, files in named.items()}
+        paths = {text: Path(text).expanduser().absolute() for text in named}
+        digest = _digest([name, arguments, hashes, contents])
         return cls(name, pairs, None, tuple(sources), paths, digest)
 
     @property
@@ -95,37 +93,74 @@ class PlannerSpec:
         checkpoints = [self.checkpoint] if self.checkpoint else []
         return [*checkpoints, *self.sources, *self.named_paths.values()]
 
+    def local_name(self, local: Callable[[Path], Path]) -> str:
+        """`name` on a node where `local` maps each of `inputs` to its copy."""
+        if self.checkpoint is None:
+            return self.name
+        if not self.hash.startswith(file_hash(local(self.checkpoint))):
+            raise InputError(f"{self.checkpoint}: changed during the run. Use a copy of it.")
+        return str(local(self.checkpoint))
+
+    def local_pairs(self, local: Callable[[Path], Path]) -> list[str]:
+        """`pairs` on that node, with absolute paths."""
+        paths = {text: str(local(path)) for text, path in self.named_paths.items()}
+        arguments = parse_arguments(self.pairs)
+        return [
+            pair if value == arguments[key] else f"{key}={json.dumps(value)}"
+            for pair, (key, value) in zip(
+                self.pairs, _replaced(arguments, paths).items(), strict=True
+            )
+        ]
+
     def load(self, device: str = "cpu", local: Callable[[Path], Path] = Path) -> Planner:
-        """Make the planner. `local` maps each of `inputs` to its copy on this node."""
-        if self.checkpoint is not None:
-            if file_hash(local(self.checkpoint)) != self.hash:
-                raise InputError(f"{self.checkpoint}: changed during the run. Use a copy of it.")
-            return load_planner(local(self.checkpoint), device=device)
+        """Make the planner on that node."""
         for source in self.sources:
             if (folder := str(local(source).parent)) not in sys.path:
                 sys.path.insert(0 if local(source) != source else len(sys.path), folder)
-        arguments = parse_arguments(self.pairs)
-        for key, path in self.named_paths.items():
-            if local(path) != path:
-                arguments[key] = str(local(path))
+        shipped = any(local(path) != path for path in self.named_paths.values())
+        arguments = parse_arguments(self.local_pairs(local) if shipped else self.pairs)
         try:
-            return load_planner(self.name, arguments=arguments, device=device)
+            planner = load_planner(self.local_name(local), arguments=arguments, device=device)
         except InputError:
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # Its sys.exit(0) must not pass a gate.
             cause = f"{type(error).__name__}: {error}"
             raise InputError(f"Planner {self.name} could not be made: {cause}") from error
+        check_declarations(planner)
+        return planner
 
 
-def _files_named(value: Any) -> list[Path]:
+def _digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _texts(value: Any) -> Iterator[str]:
+    """Every text among a JSON value's values."""
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, (list, dict)):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from _texts(part)
+
+
+def _replaced(value: Any, texts: Mapping[str, str]) -> Any:
+    """A JSON value with some of its texts replaced."""
+    if isinstance(value, dict):
+        return {key: _replaced(part, texts) for key, part in value.items()}
+    if isinstance(value, list):
+        return [_replaced(part, texts) for part in value]
+    return texts.get(value, value)
+
+
+def _files_named(text: str) -> list[Path]:
     """The file that an argument names, or the weights and settings at the top of its folder.
 
     A folder's other files are left out, since it may hold a data set or the planner's own logs.
     """
-    if not isinstance(value, str) or not value:
+    if not text:
         return []
     try:
-        path = Path(value).expanduser()
+        path = Path(text).expanduser()
         if path.is_dir():
             return sorted(f for f in path.iterdir() if f.suffix in _MODEL_SUFFIXES and f.is_file())
         return [path] if path.is_file() else []

@@ -49,11 +49,8 @@ class StockAgent(PlannerSpec):
 
 def serve_command(spec: PlannerSpec, local: Callable[[Path], Path] = Path) -> list[str]:
     """`ipad serve`, less its socket. `local` maps the planner's inputs to this node's copies."""
-    name = str(local(spec.checkpoint)) if spec.checkpoint else spec.name
-    pairs = {pair.partition("=")[0]: pair for pair in spec.pairs}
-    pairs.update({key: f"{key}={local(path)}" for key, path in spec.named_paths.items()})
-    command = [sys.executable, "-m", "ipad_eval.cli", "serve", "--planner", name]
-    return command + [word for pair in pairs.values() for word in ("--planner-arg", pair)]
+    command = [sys.executable, "-m", "ipad_eval.cli", "serve", "--planner", spec.local_name(local)]
+    return command + [word for pair in spec.local_pairs(local) for word in ("--planner-arg", pair)]
 
 
 def serve_variables(spec: PlannerSpec, local: Callable[[Path], Path]) -> dict[str, str]:

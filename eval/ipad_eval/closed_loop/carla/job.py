@@ -25,7 +25,6 @@ from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.errors import InputError
-from ipad_sim.files import file_hash
 from ipad_sim.records import Hazard, RouteRecord, Status, read_records
 from ipad_sim.town import Route, load_town, plan_route
 
@@ -128,9 +127,6 @@ class CarlaJob(Job):
 
     def _drive(self, worker: Worker, gpu: int, item: Item) -> Outcome | Failure:
         trial: Trial = item.payload
-        checkpoint = self.planner.checkpoint
-        if checkpoint and file_hash(worker.local(checkpoint)) != self.planner.hash:
-            raise InputError(f"{checkpoint}: changed during the run. Use a copy of it.")
         with short_folder() as scratch, claim_ports() as ports, ExitStack() as running:
             server_log = scratch / "server.log"
             server_log.touch()
