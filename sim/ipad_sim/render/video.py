@@ -7,7 +7,6 @@ from fractions import Fraction
 from itertools import chain
 from pathlib import Path
 
-import av
 import numpy as np
 
 from ipad_sim.arrays import Image
@@ -19,6 +18,8 @@ _ENCODER_OPTIONS = {"preset": "veryfast", "crf": "26", "threads": "1"}
 
 def write_video(path: Path, frames: Iterable[Image], *, frames_per_s: float = 10) -> None:
     """Encode RGB frames of one size as they come. The file appears only when it is whole."""
+    import av  # Runs that film nothing do without it.
+
     frames = iter(frames)
     first = next(frames, None)
     if first is None:

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 import json
 import math
+import warnings
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyogrio.errors
-import pyogrio.raw
-import pyproj
 import shapely
 
 from ipad_sim.errors import InputError
@@ -24,13 +22,16 @@ _CITIES = 4
 
 def map_path(maps_root: Path, location: str) -> Path:
     """The GeoPackage of a log's `map_location`."""
+    if not location:
+        raise InputError("These logs name no map, so they can be submitted but not scored.")
     location = _LOCATION_ALIASES.get(location, location)
     listing = maps_root / VERSION_FILE
     try:
         version = json.loads(listing.read_bytes())[location]["version"]
-    except FileNotFoundError:
+    except OSError as error:
         raise InputError(
-            f"{listing} is missing. Set NUPLAN_MAPS_ROOT to the folder of nuPlan's maps."
+            f"Cannot read {listing}: {error.strerror}. "
+            "Set NUPLAN_MAPS_ROOT to the folder of nuPlan's maps."
         ) from None
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise InputError(f"{listing} gives no version for the map {location}: {error!r}") from None
@@ -43,14 +44,21 @@ def map_path(maps_root: Path, location: str) -> Path:
 @lru_cache(maxsize=_CITIES)
 def read_map(path: Path, digest: str) -> LaneMap:
     """The map in its city's projected frame; kept in memory for as long as `digest` is the same."""
+    import pyogrio.errors  # GDAL and PROJ are loaded only for a map.
+    import pyproj
+
     try:
-        return _build(_GeoPackage(path))
+        with warnings.catch_warnings():
+            # GDAL's remarks on a file's form, which nuPlan's own reader hides too.
+            warnings.simplefilter("ignore", RuntimeWarning)
+            return _build(_GeoPackage(path))
     except (
         pyogrio.errors.DataSourceError,
         pyogrio.errors.DataLayerError,
         pyproj.exceptions.ProjError,
         shapely.errors.ShapelyError,
         KeyError,
+        TypeError,
         ValueError,
     ) as error:
         raise InputError(
@@ -60,6 +68,8 @@ def read_map(path: Path, digest: str) -> LaneMap:
 
 class _GeoPackage:
     def __init__(self, path: Path) -> None:
+        import pyogrio.raw
+
         self._path = path
         meta, _, _, fields = pyogrio.raw.read(path, layer="meta", read_geometry=False)
         table = dict(zip(meta["fields"], fields))
@@ -67,6 +77,9 @@ class _GeoPackage:
 
     def rows(self, layer: str, *columns: str) -> list[tuple[Any, ...]]:
         """(feature id, projected geometry, *columns) for each feature. Empty numbers are NaN."""
+        import pyogrio.raw
+        import pyproj
+
         meta, ids, wkb, fields = pyogrio.raw.read(
             self._path, layer=layer, columns=list(columns), return_fids=True, force_2d=True
         )
