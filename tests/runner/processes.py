@@ -13,9 +13,9 @@ def wait_until(condition, patience_s=300):
         time.sleep(0.1)
 
 
-def stalled_processes(notes):
+def stalled_processes(notes, driver=None):
     """The worker, its guardian and its daemon, once the toy job has stalled."""
-    wait_until((notes / "stalled").exists)
+    wait_until(lambda: (notes / "stalled").exists() or (driver and driver.poll() is not None))
     return [psutil.Process(int(pid)) for pid in (notes / "stalled").read_text().split()]
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from ipad_eval.regression.results import read_results
 from ipad_eval.runner.job import Fault
-from ipad_eval.runner.ray_session import loopback_only
+from ipad_eval.runner.ray_session import loopback_only, without_agents
 from ipad_eval.runner.store import Run
 from tests.runner.commands import ipad
 from tests.runner.processes import wait_until
@@ -44,7 +44,11 @@ class Straight(Planner):
 
 @pytest.fixture
 def cluster(tmp_path, monkeypatch):
-    with tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as scratch, loopback_only():
+    with (
+        tempfile.TemporaryDirectory(prefix="ray", dir="/tmp") as scratch,
+        loopback_only(),
+        without_agents(),
+    ):
         from ray.cluster_utils import Cluster
 
         monkeypatch.setenv("HOME", scratch)

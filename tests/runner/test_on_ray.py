@@ -73,7 +73,8 @@ def test_a_job_that_cannot_be_set_up_stops_the_run(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("workers", "gpus", "share"), [(1, 2, 1), (4, 2, 0.5), (3, 2, 0.5), (6, 1, 0.1666)]
+    ("workers", "gpus", "share"),
+    [(1, 2, 1), (4, 2, 0.5), (3, 2, 0.5), (6, 1, 0.1666), (8, 0, 0.25)],
 )
 def test_every_worker_fits_on_one_gpu(workers, gpus, share):
     assert gpu_share(workers, gpus) == share

@@ -10,7 +10,7 @@ from ipad_eval.runner.in_process import run_in_process
 from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
 from ipad_eval.runner.progress import Tracker
 from ipad_eval.runner.ray_pool import run_on_ray
-from ipad_eval.runner.store import Run, open_run
+from ipad_eval.runner.store import MANIFEST, Run, open_run
 from ipad_sim.errors import InputError
 from ipad_sim.files import write_bytes
 
@@ -39,6 +39,9 @@ def run_job(
     `files` are put in the folder first.
     """
     _check(items, execution)
+    for name in files or ():
+        if (out / name).exists() and not (out / MANIFEST).exists():
+            raise InputError(f"{out / name}: the run would replace it. Choose another --out.")
     with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
         for name, content in (files or {}).items():
             write_bytes(out / name, content)
@@ -57,6 +60,8 @@ def _check(items: Sequence[Item], execution: Execution) -> None:
         raise InputError(
             f"--device {execution.device}: choose cpu or cuda. CUDA_VISIBLE_DEVICES selects GPUs."
         )
+    if execution.address == "":
+        raise InputError("--address is empty. Name a cluster, or leave it out to run locally.")
     if execution.address and execution.workers == 0:
         raise InputError("--workers 0 runs in this process, so it cannot go with --address.")
 

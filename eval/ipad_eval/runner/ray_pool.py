@@ -1,7 +1,6 @@
 """Items on Ray: one supervisor in each actor, and a replacement for any actor that is lost."""
 
 import math
-import os
 import pickle
 import sys
 import time
@@ -9,8 +8,6 @@ from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
-
-import psutil
 
 from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Job, Outcome
 from ipad_eval.runner.ray_session import ray_session
@@ -30,7 +27,7 @@ def run_on_ray(
     job: Job, items: Sequence[Item], queue: deque[int], execution: Execution
 ) -> Generator[tuple[int, Outcome | Failure], None, None]:
     """Try the items that `queue` indexes. The caller may put an index back after its failure."""
-    with ray_session(execution.address, min(execution.workers or _usable_cores(), len(queue))):
+    with ray_session(execution.address, execution.workers, most=len(queue)):
         pool = _Pool(job, execution, len(queue))
         try:
             yield from pool.run(items, queue)
@@ -132,11 +129,9 @@ class _Pool:
 
 
 def gpu_share(workers: int, gpus: int) -> float:
-    """The fraction of a GPU for each worker, such that all fit. Ray counts in ten-thousandths."""
-    return math.floor(10_000 / math.ceil(workers / max(gpus, 1))) / 10_000
+    """The fraction of a GPU for each worker, such that all fit. Ray counts in ten-thousandths.
 
-
-def _usable_cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    return psutil.cpu_count() or 1
+    A cluster with no GPU yet is left to add as many as the workers need.
+    """
+    sharing = math.ceil(workers / gpus) if gpus else min(workers, WORKERS_PER_GPU)
+    return math.floor(10_000 / sharing) / 10_000
