@@ -16,6 +16,7 @@ from ipad_sim import InputError, Plan, Planner, score_proposals
 from ipad_sim.datasets.episode_source import EpisodeSource
 from ipad_sim.datasets.episodes import Episode
 from ipad_sim.drivers.course import Course
+from ipad_sim.drivers.loop import Observer
 from ipad_sim.geometry import to_world
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
 from ipad_sim.town import load_town
@@ -70,7 +71,7 @@ def test_replay_prefers_the_expert_and_finds_what_it_waits_for(samples):
 
 def test_the_expert_is_pushed_off_its_line_and_plans_the_way_back(routes):
     world = World(load_town("Millbrook"), routes[0])
-    recording, _ = lesson.give_lesson(world, RIG[-1:], None)
+    recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), None)
     course = Course(world.town, world.plan)
     ends = to_world(recording.expert_poses[:, -1], recording.ego_poses)
     off_m, off_later_m = (
@@ -86,9 +87,28 @@ def test_the_expert_takes_over_from_a_student_that_never_moves(routes):
             return Plan(np.zeros((6, 3)))
 
     world = World(load_town("Millbrook"), routes[0])
-    recording, _ = lesson.give_lesson(world, RIG[-1:], Statue())
+    recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), Statue())
     assert world.progress_m > 30
     assert recording.errors_m.max() > 2
+
+
+def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, collected, tmp_path):
+    options = {"towns": None, "student": None, "seed": 0, "execution": HERE}
+    assert collect(routes[:1], tmp_path, pitch_deg=10, **options)
+    (pitched,) = EpisodeSource(tmp_path).episodes
+    level = Episode(collected / "episodes" / pitched.path.name)
+    assert [each.to_json() for each in pitched.cameras] == [each.to_json() for each in RIG]
+    np.testing.assert_array_equal(pitched.recording.expert_poses, level.recording.expert_poses)
+
+    def horizon_row(episode):
+        blue = episode.images(0, ["front"])["front"][..., 2].astype(float)
+        return np.diff(np.median(blue, axis=1)).argmin()
+
+    expected = RIG[0].intrinsic[1, 1] * np.tan(np.radians(pitched.about["tilt_deg"]))
+    assert abs(expected) > 4
+    assert horizon_row(pitched) - horizon_row(level) == pytest.approx(expected, abs=2)
+    with pytest.raises(InputError, match="from 0 to 10 degrees"):
+        collect(routes, tmp_path, pitch_deg=float("nan"), **options)
 
 
 def test_a_truncated_episode_is_named(collected, tmp_path):
