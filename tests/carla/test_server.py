@@ -5,14 +5,16 @@ import math
 import socket
 import stat
 import struct
+import tempfile
 import threading
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
@@ -92,7 +94,9 @@ def left_turn():
     return route, readings
 
 
-def test_a_left_turn_in_carla_is_a_left_turn_to_the_planner():
+@pytest.mark.parametrize("memory", ["/dev/shm", "/no/shared/memory"])
+def test_a_left_turn_in_carla_is_a_left_turn_to_the_planner(monkeypatch, memory):
+    monkeypatch.setattr("ipad_agent.server.service._SHARED_MEMORY", memory)
     planner, (route, readings) = TurnsToTheTarget(), left_turn()
     with clients_of(planner) as (client,):
         client.ask("start", route=route)
@@ -103,6 +107,21 @@ def test_a_left_turn_in_carla_is_a_left_turn_to_the_planner():
     assert (planner.seen.images["front"] == (255, 0, 0)).all()
     assert carla.VehicleControl(**answer["control"]).steer < -0.1
     assert (answer["unwanted"], answer["fallbacks"]) == (["camera_front"], {})
+
+
+@pytest.mark.skipif(not Path("/dev/shm").is_dir(), reason="needs shared memory")
+def test_a_routes_images_stay_out_of_the_socket_and_their_memory_is_given_back(monkeypatch):
+    def mapped():
+        return [each.path for each in psutil.Process().memory_maps() if "/dev/shm/" in each.path]
+
+    monkeypatch.setattr("ipad_agent.bridge.ipad_client.MAX_ARRAY_BYTES", RED_BGRA.nbytes - 1)
+    planner, (route, readings), before = TurnsToTheTarget(), left_turn(), mapped()
+    with clients_of(planner) as (client,):
+        client.ask("start", route=route)
+        client.ask("step", timestamp=0.05, readings=readings)
+        assert mapped() != before
+    assert (planner.seen.images["front"] == (255, 0, 0)).all()
+    assert mapped() == before
 
 
 def test_a_part_of_an_image_that_the_planner_keeps_is_never_overwritten():
@@ -203,6 +222,8 @@ def framed(text, data=b"", version=1):
         (framed(b'{"a": {"$array": ["<f8", [2], 0]}}', bytes(8)), "damaged"),
         (framed(b'{"a": {"$array": ["<f8", [1], -8]}}', bytes(8)), "damaged"),
         (framed(b'{"a": {"$array": ["<f8", [1], 8]}}'), "damaged"),
+        (framed(b'{"a": {"$array": ["<f8", [1], 0]}}'), "damaged"),
+        (framed(b'{"a": {"$shared": ["|u1", [8], 0]}}', bytes(8)), "damaged"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -213,11 +234,17 @@ def test_what_is_no_message_is_refused(content, message):
 
 @settings(max_examples=40)
 @given(st.lists(arrays(st.sampled_from(["u1", "f4", "f8", "i8"]), array_shapes(min_side=0))))
-def test_arrays_arrive_unchanged(sent):
+@example([np.full((2, 3), number, np.uint8) for number in range(9)])  # Not all of them fit.
+@pytest.mark.parametrize("lent_bytes", [0, 20])
+def test_arrays_arrive_unchanged(lent_bytes, sent):
     ours, theirs = socket.socketpair()
-    with ours, theirs:
-        Channel(theirs).send({"arrays": [array.T for array in sent]})
-        for array, arrived in zip(sent, Channel(ours).receive()["arrays"], strict=True):
+    with ours, theirs, tempfile.TemporaryFile() as memory:
+        receiver, sender = Channel(ours), Channel(theirs)
+        memory.truncate(lent_bytes)
+        receiver.send({}, lend=memory.fileno() if lent_bytes else None)
+        sender.receive(borrow=True)
+        sender.send({"arrays": [array.T for array in sent]})
+        for array, arrived in zip(sent, receiver.receive()["arrays"], strict=True):
             assert np.array_equal(array.T.ravel(), np.ravel(arrived), equal_nan=True)
 
 

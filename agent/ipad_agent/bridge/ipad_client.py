@@ -8,6 +8,7 @@ and the leaderboard. It forwards raw readings, and the server does every convers
 from __future__ import annotations
 
 import json
+import mmap
 import os
 import re
 import socket
@@ -27,9 +28,9 @@ FALLBACKS_FILE = "ipad_fallbacks.json"
 
 # A message is this header, a JSON object, and then the bytes of the arrays that the object names.
 _HEADER = struct.Struct("<4sIII")
+_DESCRIPTOR = struct.Struct("i")
 _MAGIC = b"IPAD"
 _DTYPES = ("|u1", "<f4", "<f8")
-_SOCKET_BUFFER_BYTES = 4 << 20
 _LOOPBACK = re.compile(r"(?:localhost|127\.0\.0\.1):(\d{1,5})")
 _SAVE_NAME_START = "+RouteScenario_"
 
@@ -43,21 +44,32 @@ class ServerError(Exception):
 
 
 class Channel:
-    """Messages over a socket: JSON objects, which may hold arrays of bytes or floats."""
+    """Messages over a socket: JSON objects, which may hold arrays of bytes or floats.
+
+    A socket copies everything twice. So one end of a Unix socket may lend the other some memory,
+    which then carries that end's images. The borrower must wait for each message's answer.
+    """
 
     def __init__(self, connection: socket.socket) -> None:
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER_BYTES)
         if connection.family == socket.AF_INET:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._socket = connection
         self._buffer = bytearray()
+        self._lent = self._borrowed = memoryview(bytearray())
 
-    def send(self, message: dict[str, Any]) -> None:
+    def send(self, message: dict[str, Any], *, lend: int | None = None) -> None:
+        """`lend` is the descriptor of a file, whose memory the other end may borrow."""
         parts: list[Any] = []
+        room = self._borrowed
 
         def refer(value: Any) -> Any:
+            nonlocal room
             if not value.ndim or value.dtype.str not in _DTYPES:
                 return value.tolist()
+            if value.dtype == np.uint8 and 0 < value.nbytes <= len(room):
+                np.ndarray(value.shape, np.uint8, room)[...] = value
+                offset, room = len(self._borrowed) - len(room), room[value.nbytes :]
+                return {"$shared": [value.dtype.str, value.shape, offset]}
             offset = sum(part.nbytes for part in parts)
             parts.append(np.ascontiguousarray(value).reshape(-1).data)
             return {"$array": [value.dtype.str, value.shape, offset]}
@@ -65,13 +77,19 @@ class Channel:
         text = json.dumps(message, default=refer).encode()
         array_bytes = sum(part.nbytes for part in parts)
         _check_sizes(len(text), array_bytes)
-        self._socket.sendall(_HEADER.pack(_MAGIC, PROTOCOL_VERSION, len(text), array_bytes) + text)
-        for part in parts:
+        head = _HEADER.pack(_MAGIC, PROTOCOL_VERSION, len(text), array_bytes) + text
+        if lend is not None:
+            self._lent = memoryview(mmap.mmap(lend, 0))
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, _DESCRIPTOR.pack(lend)
+            head = head[self._socket.sendmsg([head], [rights]) :]
+        for part in filter(len, [head, *parts]):
             self._socket.sendall(part)
 
-    def receive(self) -> dict[str, Any]:
-        """The next message. Its arrays are views of a buffer that the next call overwrites."""
-        magic, version, text_bytes, array_bytes = _HEADER.unpack(self._read(_HEADER.size))
+    def receive(self, *, borrow: bool = False) -> dict[str, Any]:
+        """The next message. Its arrays are views of memory that the next message overwrites."""
+        header = self._borrow() if borrow else b""
+        header += self._read(_HEADER.size - len(header))
+        magic, version, text_bytes, array_bytes = _HEADER.unpack(header)
         if magic != _MAGIC:
             raise ProtocolError("The other end does not speak the protocol of `ipad serve`.")
         if version != PROTOCOL_VERSION:
@@ -83,12 +101,10 @@ class Channel:
         body = self._read(text_bytes + array_bytes)
 
         def resolve(value: dict[str, Any]) -> Any:
-            if "$array" not in value:
-                return value
-            dtype, shape, offset = value["$array"]
-            if dtype not in _DTYPES or offset < 0 or min(shape) < 0:
-                raise ValueError(f"an array must be of {', '.join(_DTYPES)}, within the message")
-            return np.ndarray(shape, dtype, body[text_bytes:], offset)
+            for key, memory in (("$array", body[text_bytes:]), ("$shared", self._lent)):
+                if key in value:
+                    return _array_in(memory, *value[key])
+            return value
 
         try:
             message = json.loads(bytes(body[:text_bytes]), object_hook=resolve)
@@ -97,6 +113,21 @@ class Channel:
         if not isinstance(message, dict):
             raise ProtocolError("A message must be a JSON object.")
         return message
+
+    def close(self) -> None:
+        self._socket.close()
+        self._lent = self._borrowed = memoryview(bytearray())
+
+    def _borrow(self) -> bytes:
+        """Read the start of a header, and take any memory that is lent with it."""
+        start, attached, _, _ = self._socket.recvmsg(
+            _HEADER.size, socket.CMSG_LEN(_DESCRIPTOR.size)
+        )
+        for _, _, rights in attached:
+            for (descriptor,) in _DESCRIPTOR.iter_unpack(rights):
+                with os.fdopen(descriptor, "r+b") as file:
+                    self._borrowed = memoryview(mmap.mmap(file.fileno(), 0))
+        return start
 
     def _read(self, size: int) -> memoryview:
         if len(self._buffer) < size:  # Fresh memory for every tick's images would cost a ms or two.
@@ -108,6 +139,12 @@ class Channel:
                 raise ConnectionResetError("the connection was closed")
             missing = missing[count:]
         return whole
+
+
+def _array_in(memory: memoryview, dtype: str, shape: list[int], offset: int) -> Any:
+    if dtype not in _DTYPES or offset < 0 or min(shape) < 0:
+        raise ValueError(f"an array must be of {', '.join(_DTYPES)}, within the message")
+    return np.ndarray(shape, dtype, memory, offset)
 
 
 def _check_sizes(text_bytes: int, array_bytes: int) -> None:
@@ -130,11 +167,11 @@ class Client:
         self._name = f"The planner server at {address}"
         self._timeout_s = timeout_s
         loopback = _LOOPBACK.fullmatch(address)
-        self._socket = socket.socket(socket.AF_INET if loopback else socket.AF_UNIX)
-        self._socket.settimeout(timeout_s)
-        self._channel = Channel(self._socket)
+        connection = socket.socket(socket.AF_INET if loopback else socket.AF_UNIX)
+        connection.settimeout(timeout_s)
+        self._channel = Channel(connection)
         try:
-            self._socket.connect(("127.0.0.1", int(loopback.group(1))) if loopback else address)
+            connection.connect(("127.0.0.1", int(loopback.group(1))) if loopback else address)
         except (OSError, OverflowError) as error:
             self.close()
             raise ServerError(
@@ -146,7 +183,7 @@ class Client:
         """Send one request, and return its answer. Arrays in it last until the next request."""
         try:
             self._channel.send({"request": request, **fields})
-            answer = self._channel.receive()
+            answer = self._channel.receive(borrow=True)
         except socket.timeout:
             self.close()  # A late answer must not pass for the next one.
             raise ServerError(f"{self._name} gave no answer in {self._timeout_s:g} s.") from None
@@ -159,7 +196,7 @@ class Client:
         return answer
 
     def close(self) -> None:
-        self._socket.close()
+        self._channel.close()
 
 
 def split_setup_text(text: str) -> tuple[str, str]:

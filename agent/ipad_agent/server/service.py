@@ -1,13 +1,15 @@
 """One planner, answering the requests of any number of connections."""
 
+import os
 import socket
+import tempfile
 import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from ipad_agent.bridge.ipad_client import Channel, ProtocolError
+from ipad_agent.bridge.ipad_client import MAX_ARRAY_BYTES, Channel, ProtocolError
 from ipad_agent.server.carla_route import CarlaRoute
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
@@ -17,6 +19,7 @@ from ipad_sim.planning import Plan, Planner, image_notices
 
 _ROUTE_PATIENCE_S = 5.0
 """How long a new route waits for the last one's connection to be seen closed."""
+_SHARED_MEMORY = "/dev/shm"
 
 
 class Service:
@@ -33,14 +36,14 @@ class Service:
         channel = Channel(connection)
         with suppress(OSError), ExitStack() as held:
             try:
-                self._answer_all(channel, held)
+                self._answer_all(channel, held, can_lend=connection.family == socket.AF_UNIX)
             except ProtocolError as error:
                 channel.send({"error": str(error)})
 
-    def _answer_all(self, channel: Channel, held: ExitStack) -> None:
+    def _answer_all(self, channel: Channel, held: ExitStack, *, can_lend: bool) -> None:
         route: CarlaRoute | None = None
         while True:
-            message = channel.receive()
+            message, memory = channel.receive(), None
             try:
                 match parse_request(message), route:
                     case Describe(), _:
@@ -53,6 +56,7 @@ class Service:
                             "notices": image_notices(self._planner, ImageSource.CARLA),
                         }
                         route = held.enter_context(self._route(request))
+                        memory = self._image_memory(held) if can_lend else None
                     case Step() as request, CarlaRoute() as driving:
                         control = driving.step(request.timestamp, request.readings)
                         answer = {
@@ -67,7 +71,19 @@ class Service:
             except PlannerError as error:
                 traceback.print_exception(error.__cause__ or error)
                 answer = {"error": f"The planner's {error}"}
-            channel.send(answer)
+            channel.send(answer, lend=memory)
+
+    def _image_memory(self, held: ExitStack) -> int | None:
+        """A nameless file for one tick's BGRA images. Without one they go through the socket."""
+        size = sum(4 * camera.width * camera.height for camera in self._planner.cameras)
+        if not 0 < size <= MAX_ARRAY_BYTES:
+            return None
+        try:
+            file = held.enter_context(tempfile.TemporaryFile(dir=_SHARED_MEMORY))  # noqa: SIM115
+            os.posix_fallocate(file.fileno(), 0, size)  # Lack of room later would be a SIGBUS.
+        except OSError:
+            return None
+        return file.fileno()
 
     def _describe(self) -> dict[str, Any]:
         planner = self._planner
