@@ -18,6 +18,7 @@ from ipad_agent.model.config import preset
 from ipad_agent.model.inference import Inference
 from ipad_agent.model.layout import Layout
 from ipad_agent.model.network import Inputs, IpadNetwork
+from ipad_agent.model.winograd import Winograd, replace_wide_convolutions
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_sim import InputError
@@ -91,6 +92,22 @@ def test_folding_and_skipping_unseen_cameras_change_nothing(separate_views):
     assert 0 < len(encoded) < 3
     assert not any(isinstance(module, torch.nn.BatchNorm2d) for module in network.modules())
     torch.testing.assert_close(tuple(fast), tuple(plain), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (8, 12), (7, 5), (14, 2)])
+def test_winograd_equals_the_convolution_that_it_replaces(size):
+    torch.manual_seed(0)
+    layers = torch.nn.Sequential(
+        torch.nn.Conv2d(256, 256, 3, padding=1),
+        torch.nn.Conv2d(256, 256, 3, stride=2, padding=1),
+        torch.nn.Conv2d(256, 24, 3, padding=1),
+        torch.nn.Conv2d(24, 24, 3, padding=1),
+    )
+    features = torch.randn(2, 256, *size)
+    plain = layers(features)
+    replace_wide_convolutions(layers)
+    assert [isinstance(layer, Winograd) for layer in layers] == [True, False, True, False]
+    torch.testing.assert_close(layers(features), plain, atol=1e-5, rtol=0)
 
 
 def test_bfloat16_stays_near_float32(separate_views):

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from ipad_agent.model.network import Inputs, IpadNetwork, Outputs
+from ipad_agent.model.winograd import replace_wide_convolutions
 from ipad_sim.errors import InputError
 
 _WARM_UP_RUNS = 3
@@ -25,6 +26,7 @@ def find_device(name: str) -> torch.device:
 class Inference:
     """Takes over a network: folds its batch normalisation, and skips cameras that nothing hits.
 
+    On a CPU its wide convolutions become Winograd's.
     With `graph`, on a GPU, it instead runs in bfloat16 and replays one captured CUDA graph.
     """
 
@@ -34,6 +36,8 @@ class Inference:
         network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
         self.network: IpadNetwork = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
+        if device.type == "cpu":
+            replace_wide_convolutions(network.encoder)
         self._graph: _Graph | None = _Graph(self.network, device) if graph else None
 
     @torch.inference_mode()
