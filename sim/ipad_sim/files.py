@@ -1,4 +1,4 @@
-"""Atomic writes, content hashes and the cache folder."""
+"""Atomic writes, format versions, content hashes and the cache folder."""
 
 from __future__ import annotations
 
@@ -9,10 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ipad_sim.errors import InputError
+
 
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block succeeds, and vanishes otherwise."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path}: is a folder, pipe or device. Name an ordinary file.")
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{uuid.uuid4().hex}{path.suffix}.part")
     try:
@@ -31,6 +35,15 @@ def write_bytes(path: Path, content: bytes) -> None:
 def write_text(path: Path, text: str) -> None:
     """Write a whole UTF-8 file atomically."""
     write_bytes(path, text.encode())
+
+
+def check_format_version(source: object, stored: object, *, newest: int = 1) -> None:
+    """Refuse a file's `format_version`, a number or its text, unless it is from 1 to `newest`."""
+    if str(stored) not in map(str, range(1, newest + 1)):
+        raise InputError(
+            f"{source}: has format version {str(stored)[:20]}, and this version reads up to "
+            f"{newest}. Upgrade ipad-drive."
+        )
 
 
 def file_hash(path: Path) -> str:

@@ -11,17 +11,20 @@ import difflib
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, TypeVar, Union, get_args, get_type_hints
+from typing import Any, NamedTuple, TypeVar, Union, get_args, get_type_hints
 
 import yaml
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
 from ipad_sim.errors import InputError
+from ipad_sim.files import check_format_version
 
+# The limits hold after aliases are expanded, too.
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
-"""Counted after aliases are expanded."""
+FORMAT_VERSION_KEY = "format_version"
+"""Optional at the top of any file, and not passed on to the model."""
 
 _MAX_ERRORS_SHOWN = 5
 _MAX_NAMES_SHOWN = 12
@@ -64,6 +67,8 @@ def read_yaml(path: Path, model: type[_Model]) -> _Model:
     if len(content) > MAX_BYTES:
         raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MB.")
     tree = _Tree(path, content)
+    if isinstance(tree.root, dict):
+        check_format_version(path, tree.root.pop(FORMAT_VERSION_KEY, 1))
     try:
         return TypeAdapter(model).validate_python(tree.root, context={"folder": path.parent})
     except ValidationError as error:
@@ -79,19 +84,28 @@ def line_of(path: Path, location: _Location) -> int:
     return next(lines[location[:n]] for n in range(len(location), -1, -1) if location[:n] in lines)
 
 
+class _Node(NamedTuple):
+    """A value, and what it amounts to with aliases expanded."""
+
+    value: Any
+    values: int
+    characters: int
+    depth: int
+
+
 class _Tree:
     """A file's values and their lines, built from parser events so that limits apply early."""
 
     def __init__(self, path: Path, content: bytes) -> None:
         self.path = path
         self.lines: dict[_Location, int] = {(): 1}
-        self._anchors: dict[str, tuple[Any, int]] = {}
-        self._count = 0
+        self._anchors: dict[str, _Node] = {}
+        self._values = self._characters = 0
         loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
         self._events: Iterator[Any] = yaml.parse(content, Loader=loader)
         try:
             documents = [
-                self._value(next(self._events), ())
+                self._node(next(self._events), ()).value
                 for event in self._events
                 if isinstance(event, yaml.DocumentStartEvent)
             ]
@@ -99,7 +113,7 @@ class _Tree:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             raise InputError(f"{path}:{line}: is not valid YAML: {error.problem}.") from None
         except yaml.YAMLError:
-            raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from None
+            raise InputError(f"{path}: is not plain UTF-8 text. Save it as UTF-8.") from None
         documents = [document for document in documents if document is not None]
         if len(documents) != 1:
             cause = "holds several YAML documents; keep one" if documents else "is empty"
@@ -109,46 +123,63 @@ class _Tree:
     def _refusal(self, event: Any, cause: str) -> InputError:
         return InputError(f"{self.path}:{event.start_mark.line + 1}: {cause}.")
 
-    def _value(self, event: Any, location: _Location) -> Any:
+    def _node(self, event: Any, location: _Location) -> _Node:
         self.lines.setdefault(location, event.start_mark.line + 1)
-        if len(location) > MAX_DEPTH:
-            raise self._refusal(event, f"is nested deeper than the limit of {MAX_DEPTH}")
-        count_before = self._count
-        self._count += 1
         if isinstance(event, yaml.AliasEvent):
             if event.anchor not in self._anchors:
                 raise self._refusal(event, f"the alias *{event.anchor} has no anchor before it")
-            value, size = self._anchors[event.anchor]
-            self._count += size
-        elif isinstance(event, yaml.ScalarEvent):
-            value = None if not event.style and event.value in _NULLS else event.value
+            node = self._anchors[event.anchor]
+            self._spend(event, node.values, node.characters, len(location) + node.depth)
+            return node
+        values, characters = self._values, self._characters
+        is_scalar = isinstance(event, yaml.ScalarEvent)
+        self._spend(event, 1, len(event.value) if is_scalar else 0, len(location))
+        value: Any
+        if is_scalar:
+            value, parts = None if not event.style and event.value in _NULLS else event.value, []
         elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self._value(child, (*location, i)) for i, child in enumerate(self._children())]
+            parts = [self._node(child, (*location, i)) for i, child in enumerate(self._children())]
+            value = [part.value for part in parts]
         else:
-            value = self._mapping(location)
-        if self._count > MAX_VALUES:
-            raise self._refusal(event, f"holds more than the limit of {MAX_VALUES:,} values")
+            value, parts = self._mapping(location)
+        depth = max((part.depth + 1 for part in parts), default=0)
+        node = _Node(value, self._values - values, self._characters - characters, depth)
         if event.anchor:
-            self._anchors[event.anchor] = value, self._count - count_before
-        return value
+            self._anchors[event.anchor] = node
+        return node
+
+    def _spend(self, event: Any, values: int, characters: int, depth: int) -> None:
+        self._values += values
+        self._characters += characters
+        if depth > MAX_DEPTH:
+            raise self._refusal(event, f"is nested deeper than the limit of {MAX_DEPTH}")
+        if self._values > MAX_VALUES:
+            raise self._refusal(event, f"holds more than the limit of {MAX_VALUES:,} values")
+        if self._characters > MAX_BYTES:
+            raise self._refusal(event, f"its aliases make it larger than {MAX_BYTES >> 20} MB")
 
     def _children(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
             yield event
 
-    def _mapping(self, location: _Location) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
+    def _mapping(self, location: _Location) -> tuple[dict[str, Any], list[_Node]]:
+        own: dict[str, _Node] = {}
+        merged: dict[str, Any] = {}
         for key in self._children():
-            line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refusal(key, "a key must be plain text")
-            if key.value in mapping:
+            if key.value in own:
                 raise self._refusal(key, f"the key {key.value!r} is given twice")
-            self.lines[(*location, key.value)] = line
-            mapping[key.value] = self._value(next(self._events), (*location, key.value))
-            if key.value == _MERGE_KEY and not isinstance(mapping[_MERGE_KEY], dict):
-                raise self._refusal(key, f"{_MERGE_KEY} takes one mapping")
-        return {**mapping.pop(_MERGE_KEY, {}), **mapping}
+            self._characters += len(key.value)
+            self.lines[(*location, key.value)] = key.start_mark.line + 1
+            own[key.value] = node = self._node(next(self._events), (*location, key.value))
+            if key.value == _MERGE_KEY:
+                for other in reversed(node.value) if isinstance(node.value, list) else [node.value]:
+                    if not isinstance(other, dict):
+                        raise self._refusal(key, f"{_MERGE_KEY} takes a mapping or a list of them")
+                    merged.update(other)
+        merged.update({name: node.value for name, node in own.items() if name != _MERGE_KEY})
+        return merged, list(own.values())
 
 
 def _describe(problem: Mapping[str, Any], tree: _Tree, model: Any) -> str:

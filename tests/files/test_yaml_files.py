@@ -42,6 +42,20 @@ def test_aliases_merges_and_null(read):
     assert sample == Sample(rate=None, parts=(Part(size=9), Part(size=9, colour="green")))
 
 
+def test_the_first_of_several_merged_mappings_wins(read):
+    text = "parts:\n- &a {size: 2}\n- &b {size: 3, colour: green}\n- {<<: [*a, *b]}"
+    assert read(text).parts[2] == Part(size=2, colour="green")
+
+
+def test_an_alias_may_be_used_often(read):
+    assert read(f"tokens: [&a x{', *a' * 5000}]").tokens == ["x"] * 5001
+
+
+def test_a_file_may_state_its_format(read):
+    assert read("format_version: 1\nrate: 2") == Sample(rate=2)
+
+
+CHAIN = "a0: &a0 []\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(30))
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
 
 
@@ -60,6 +74,9 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for 
         ("tokens: [é]".encode("cp1252"), "Save it as UTF-8"),
         ("tokens: &a [*a]", "no anchor"),
         pytest.param(BOMB, "limit of 500,000", id="aliases"),
+        pytest.param(f"tokens: [&a {'x' * 10**6}{', *a' * 9}]", "than 8 MB", id="aliased text"),
+        pytest.param(CHAIN, "deeper than the limit", id="aliased nesting"),
+        ("novel: 1\nformat_version: 2", "Upgrade ipad-drive"),
         pytest.param("[" * 30 + "]" * 30, "deeper than the limit", id="nesting"),
         pytest.param("[" * 100_000, "nest", id="endless nesting"),
         pytest.param("#" * (9 << 20), "limit of 8 MB", id="size"),

@@ -34,9 +34,10 @@ def test_resuming_a_moved_run_redoes_only_what_is_missing_or_damaged(tmp_path):
     run(Squares(tmp_path), tmp_path / "old", workers=0)
     out = shutil.move(tmp_path / "old", tmp_path / "new")
     (out / "run/items/1.json").write_text('{"id": "n1", "res')
+    (out / "run/items/2.json").write_text('{"id": "n2", "result": 4, "failures": [], "files": []}')
     (out / "files/n4").unlink()
     assert results(run(Squares(tmp_path), out, workers=0)) == RESULTS
-    assert started(tmp_path)[len(ITEMS) :] == ["n1", "n4"]
+    assert started(tmp_path)[len(ITEMS) :] == ["n1", "n2", "n4"]
 
 
 def test_a_changed_run_is_refused(tmp_path):

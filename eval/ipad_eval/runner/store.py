@@ -18,12 +18,13 @@ from filelock import FileLock, Timeout
 
 from ipad_eval.runner.job import Failure, Fault, Outcome
 from ipad_sim.errors import InputError, RunStopped
-from ipad_sim.files import write_bytes, write_text
+from ipad_sim.files import check_format_version, write_bytes, write_text
 
 FORMAT_VERSION = 1
 MANIFEST = "run/manifest.json"
 
 _ITEMS = "run/items"
+_MANIFEST_FIELDS = {"kind": str, "identity": dict, "details": dict, "ids": list}
 _MAX_NAME_LENGTH = 80
 
 
@@ -81,16 +82,16 @@ class Run:
         path = folder / MANIFEST
         if not path.is_file():
             raise InputError(f"{folder}: holds no run: there is no {MANIFEST}.")
+        damaged = InputError(f"{path}: is damaged, or is not a run's manifest.")
         try:
             manifest = json.loads(path.read_bytes())
             stored_version = manifest["format_version"]
-            if stored_version == FORMAT_VERSION:
-                return cls(
-                    folder, *(manifest[key] for key in ("kind", "identity", "details", "ids"))
-                )
         except (ValueError, KeyError, TypeError, RecursionError):
-            raise InputError(f"{path}: is damaged, or is not a run's manifest.") from None
-        raise InputError(f"{path}: has format {stored_version}. Upgrade ipad-drive to read it.")
+            raise damaged from None
+        check_format_version(path, stored_version, newest=FORMAT_VERSION)
+        if not all(isinstance(manifest.get(key), kind) for key, kind in _MANIFEST_FIELDS.items()):
+            raise damaged
+        return cls(folder, **{key: manifest[key] for key in _MANIFEST_FIELDS})
 
     def record(self, index: int) -> Record:
         """One item's record. If it is missing or damaged, the item has not been run."""
@@ -100,9 +101,9 @@ class Run:
                 Failure(**{**failure, "fault": Fault(failure["fault"])})
                 for failure in stored["failures"]
             )
-            if stored["id"] == self.ids[index]:
+            if stored["id"] == self.ids[index] and isinstance(stored["result"], dict | None):
                 return Record(stored["id"], stored["result"], failures, tuple(stored["files"]))
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
             pass
         return Record(self.ids[index])
 
@@ -156,8 +157,8 @@ def open_run(
     try:
         if any((folder / _ITEMS).glob("*.json")):
             _refuse_changes(Run.read(folder), run)
-        manifest = {"format_version": FORMAT_VERSION, **vars(run)}
-        del manifest["folder"]
+        fields = {key: getattr(run, key) for key in _MANIFEST_FIELDS}
+        manifest = {"format_version": FORMAT_VERSION, **fields}
         write_text(folder / MANIFEST, _to_json(manifest, indent=1))
         yield run
     except RunStopped:
