@@ -1,12 +1,15 @@
 """`ipad compare` on published results."""
 
 import json
+import os
+from pathlib import Path
 
 import pytest
 from junitparser import JUnitXml
 
 from tests.runner.commands import ipad
 
+BASELINE = Path(__file__).parents[1] / "formats/baseline_v1.json"
 HOSTILE = "<img src=x onerror=alert(1)>|`]]>\x1b[2J\n# [a](b)"
 
 
@@ -87,3 +90,26 @@ def test_other_files_are_refused_by_name(tmp_path, content):
     done = ipad("compare", tmp_path / "odd.json", tmp_path / "odd.json")
     assert done.returncode == 2
     assert "odd.json" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 2, "novel": 1}, "Upgrade ipad-drive"),
+        ({"results": [{"scenario": "a", "score": 1}] * 2}, "lists 'a' with seed 0 twice"),
+        ({"results": [{"scenario": "a", "score": float("nan")}]}, "results.0.score"),
+        ({"simulator": "log replay", "results": [{"scenario": "a", "score": 88}]}, "full score"),
+    ],
+)
+def test_an_edited_baseline_is_checked(tmp_path, change, message):
+    (tmp_path / "a.json").write_text(json.dumps(json.loads(BASELINE.read_text()) | change))
+    done = ipad("compare", tmp_path / "a.json", BASELINE)
+    assert done.returncode == 2
+    assert message in done.stderr
+
+
+def test_a_pipe_is_neither_read_nor_replaced(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    assert ipad("compare", BASELINE, BASELINE, "--junit", pipe).returncode == 2
+    assert ipad("compare", BASELINE, pipe).returncode == 2
+    assert pipe.is_fifo()

@@ -6,6 +6,7 @@ import pytest
 from ipad_eval.regression.comparison import Verdict, compare
 from ipad_eval.regression.expectations import Expectation
 from ipad_eval.regression.results import Result, ResultSet
+from ipad_eval.regression.summaries import as_json, markdown
 from ipad_sim.errors import InputError
 
 COLLISION = 60.0
@@ -67,7 +68,13 @@ def test_a_broken_expectation_counts_within_the_tolerance():
 def test_a_hazard_that_never_fired_cannot_pass():
     idle = results([[100]], hazard_missed=True)
     assert compare(idle, idle, expectations=expecting("succeeds")).failed
+    assert "never fired" in as_json(compare(idle, idle))["objections"]["s0"]
     assert compare(idle, idle).failed
+
+
+def test_what_was_taken_out_of_the_suite_is_named():
+    found = compare(results([[100], [100]]), results([[100]]), expectations=expecting("succeeds"))
+    assert "1 of the baseline's results, so they were not compared: s1." in markdown(found, "")
 
 
 def test_missing_results_stay_in_the_total():

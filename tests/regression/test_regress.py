@@ -1,7 +1,9 @@
 """`ipad regress` from end to end."""
 
 import json
+import re
 import shlex
+import shutil
 from pathlib import Path
 
 import pytest
@@ -74,6 +76,20 @@ def test_a_planner_made_worse_fails_on_the_right_scenario(folder, monkeypatch):
     assert again == read_results(folder / "worse").results[0]
 
 
+def test_a_results_file_is_judged_alike_in_any_folder(folder):
+    (folder / "artifact").mkdir()
+    shutil.copy(folder / "good/results.json", folder / "artifact")
+    assert read_results(folder / "artifact") == read_results(folder / "good")
+
+
+def test_a_baseline_of_other_routes_is_refused_before_any_drive(folder):
+    text = re.sub(r'"definition":"\w+"', '"definition":"0"', (folder / "good.json").read_text())
+    (folder / "other.json").write_text(text)
+    done = regress(folder, "other", CAREFUL, "--baseline", folder / "other.json")
+    assert (done.returncode, (folder / "other").exists()) == (2, False)
+    assert "is not the route" in done.stderr
+
+
 def test_a_failure_that_does_not_repeat_is_flaky(folder, monkeypatch):
     monkeypatch.setattr(Moody, "moods", iter([False, False, True]))
     monkeypatch.setattr("ipad_eval.regression.regress.CONFIRMING_RUNS", 1)
@@ -81,6 +97,7 @@ def test_a_failure_that_does_not_repeat_is_flaky(folder, monkeypatch):
     done = regress(folder, "moody", moody, "--baseline", folder / "good.json")
     assert done.returncode == 0
     assert "0 regressed, 1 flaky" in done.stdout
+    assert "takes at least 4 seeds" in done.stdout
 
 
 def test_an_incomplete_run_makes_no_baseline(folder):

@@ -1,6 +1,9 @@
 import json
+from pathlib import Path
 
+import jsonschema
 import pytest
+import yaml
 
 from ipad_eval.regression.expansion import expand
 from ipad_eval.regression.suite import json_schema, read_suite
@@ -14,7 +17,7 @@ def test_sweeps_and_seeds_multiply(tmp_path):
     path = tmp_path / "suite.yaml"
     path.write_text(
         f"seeds: [3, 4]\n{GENERATED}  sweep: {{distance: [35, 40.5], sun_altitude_angle: [-10]}}\n"
-        "- {generate: HardBreakRoute, seeds: 7, expect: Completes}"
+        "- {generate: HardBreakRoute, seeds: [7], expect: Completes}"
     )
     expansion = expand(read_suite(path), path, None, tmp_path)
     near, far = (f"ParkedObstacle.1.distance_{m}.sun_altitude_angle_m10" for m in (35, 40.5))
@@ -69,6 +72,9 @@ def test_routes_come_from_files_by_id_and_type(reference, tmp_path):
             ":3: route ParkedObstacle.1 is in the suite already",
         ),
         (f"{GENERATED}seeds: [1, 1]", ":3: a seed is listed twice"),
+        (f"{GENERATED}seeds: 10", ":3: list the seeds themselves"),
+        ('scenarios:\n- routes: "a\\0.xml"', ":2: 'a\\x00.xml' is not a path"),
+        ("scenarios:\n- routes: ~nobody_here/a.xml", ":2: There is no route file"),
         (f"{GENERATED}expect: score at least 101", "cannot be met"),
         (f"{GENERATED}navsim: {{split: navtest}}", "Use two suites"),
         ("scenarios:\n- routes: missing.xml", ":2: There is no route file"),
@@ -89,3 +95,17 @@ def test_mistakes_get_their_line_and_cure(tmp_path, content, message):
 
 def test_the_published_schema_is_current():
     assert json.loads((SUITES / "schema.json").read_text()) == json.loads(json_schema())
+
+
+def test_the_schema_accepts_our_own_suites_and_no_misspelt_one():
+    validator = jsonschema.Draft202012Validator(json.loads(json_schema()))
+    for path in [*SUITES.glob("*.yaml"), Path(__file__).parents[2] / "examples/suite.yaml"]:
+        validator.validate({"format_version": 1, **yaml.safe_load(path.read_bytes())})
+    assert not validator.is_valid({"expect": "no colision"})
+
+
+def test_a_users_route_file_is_not_replaced_by_generated_routes(tmp_path):
+    (tmp_path / "suite.yaml").write_text(GENERATED)
+    (tmp_path / "routes.xml").write_text("mine")
+    done = ipad("regress", tmp_path / "suite.yaml", "--planner", "expert", "--out", tmp_path)
+    assert (done.returncode, (tmp_path / "routes.xml").read_text()) == (2, "mine")

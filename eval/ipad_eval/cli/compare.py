@@ -36,7 +36,7 @@ def compare(
     )
     title = f"{candidate} against {baseline}"
     if junit is not None:
-        summaries.write_junit(found, title, junit)
+        summaries.write_junit(found, title, junit.resolve())
     if as_json:
         print(json.dumps(summaries.as_json(found), indent=1))
     else:

@@ -5,6 +5,7 @@ test finds it, in the total or in one scenario. The tests' levels add up to unde
 how often a noisy planner fails against itself. docs/regression.md states the rules.
 """
 
+import itertools
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +16,7 @@ import numpy as np
 
 from ipad_eval.regression.expectations import SUCCEEDS, Expectation, unmet
 from ipad_eval.regression.results import Result, ResultSet
-from ipad_eval.regression.statistics import Estimate, estimate_mean, falls, falls_overall
+from ipad_eval.regression.statistics import Estimate, can_fall, estimate_mean, falls, falls_overall
 from ipad_sim.arrays import Floats
 from ipad_sim.errors import InputError
 
@@ -117,6 +118,19 @@ class Comparison:
         return self.total_fell or any(scenario.objection for scenario in self.scenarios)
 
     @property
+    def dropped(self) -> list[Result]:
+        """The baseline's results for scenarios and seeds that the suite no longer has."""
+        kept = {(each.name, pair.after.seed) for each in self.scenarios for pair in each.pairs}
+        results = self.baseline.results if self.baseline else ()
+        return [each for each in results if (each.scenario, each.seed) not in kept]
+
+    @property
+    def seeds_needed(self) -> int:
+        """The fewest with which one scenario's own test could find a fall through noise."""
+        level = _scenario_level(self.scenarios)
+        return next(seeds for seeds in itertools.count(1) if can_fall(seeds, level))
+
+    @property
     def counts(self) -> Counter[Verdict]:
         return Counter(scenario.verdict for scenario in self.scenarios)
 
@@ -162,7 +176,7 @@ def compare(
         raise InputError(f"The tolerance must be below the full score, {candidate.full_score:g}.")
     if baseline is not None:
         check_alike(baseline, candidate.metric, candidate.simulator)
-        _check_overlap(baseline, candidate)
+        check_overlap(baseline, {(r.scenario, r.seed): r.definition for r in candidate.results})
     before = {(each.scenario, each.seed): each for each in (baseline.results if baseline else ())}
     after = {(each.scenario, each.seed): each for each in candidate.results}
     if expectations is None:
@@ -198,22 +212,20 @@ def check_alike(baseline: ResultSet, metric: str, simulator: str) -> None:
             )
 
 
-def _check_overlap(baseline: ResultSet, candidate: ResultSet) -> None:
-    known = {(each.scenario, each.seed): each for each in baseline.results if not each.problem}
-    shared = [
-        (known[key], each)
-        for each in candidate.results
-        if (key := (each.scenario, each.seed)) in known
-    ]
+def check_overlap(baseline: ResultSet, definitions: Mapping[tuple[str, int], str]) -> None:
+    """Refuse a baseline of other routes than these: `Result.definition` by scenario and seed."""
+    valid = (each for each in baseline.results if not each.problem)
+    shared = [each for each in valid if (each.scenario, each.seed) in definitions]
     if not shared:
         raise InputError(
             "The baseline has no valid result for any of the candidate's scenarios and seeds. "
             "Run both on the same scenarios with the same seeds."
         )
-    for old, new in shared:
-        if old.definition and new.definition and old.definition != new.definition:
+    for old in shared:
+        new = definitions[old.scenario, old.seed]
+        if old.definition and new and old.definition != new:
             raise InputError(
-                f"Route {new.scenario} is not the route that the baseline drove under that name. "
+                f"Route {old.scenario} is not the route that the baseline drove under that name. "
                 "If the change is meant, make a new baseline."
             )
 
@@ -241,6 +253,11 @@ def _measures(pair: Pair) -> list[list[float]]:
     return [[before, pair.after.score], [not pair.unmet_before, not pair.unmet_after]]
 
 
+def _scenario_level(scenarios: Sequence[Scenario]) -> float:
+    changed = sum(any(pair.change for pair in scenario.pairs) for scenario in scenarios)
+    return SCENARIO_LEVEL / max(changed, 1)
+
+
 class _Judge:
     """Decides scenarios' verdicts from what the whole comparison says about noise."""
 
@@ -261,8 +278,7 @@ class _Judge:
             direction: not self.exact and falls_overall(-direction * gains, TOTAL_LEVEL)
             for direction in (-1, 1)
         }
-        changed = sum(any(pair.change for pair in scenario.pairs) for scenario in scenarios)
-        self._level = SCENARIO_LEVEL / max(changed, 1)
+        self._level = _scenario_level(scenarios)
 
     def verdict(self, scenario: Scenario) -> Verdict:
         worse, better = scenario.count(-1), scenario.count(1)
@@ -307,5 +323,5 @@ def _other_objection(scenario: Scenario, *, is_suite: bool) -> str:
         if is_suite and pair.before is None and pair.unmet_after:
             return f"It does not meet: {', '.join(pair.unmet_after)}."
         if pair.after.hazard_missed and not pair.unmet_after:
-            return "Its hazard never fired, so the scenario tested nothing."
+            return "Its hazard never fired, so it tested nothing. Change the route, or drop it."
     return ""

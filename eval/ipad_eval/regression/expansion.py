@@ -46,7 +46,7 @@ def expand(suite: Suite, path: Path, towns: Path | None, out: Path) -> Expansion
         place = _Place(path, ("scenarios", number))
         seeds = entry.seeds or suite.seeds
         if entry.routes is not None:
-            beside = path.parent / Path(entry.routes).expanduser()
+            beside = path.parent / entry.routes
             source = str(beside) if beside.is_file() or beside.suffix else entry.routes
             routes = _from_file(entry, source, place)
         else:

@@ -4,16 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from ipad_eval.regression import summaries
 from ipad_eval.regression.comparison import Comparison, Pair, Scenario, compare
 from ipad_eval.regression.expectations import Expectation
-from ipad_eval.regression.results import ResultSet, read_results
+from ipad_eval.regression.results import ResultSet, read_results, validated
 from ipad_eval.report.content import Report, Row
 from ipad_eval.runner.store import Run
-from ipad_sim.errors import InputError
 from ipad_sim.files import write_text
+from ipad_sim.json_files import read_json
 
 JUNIT = "junit.xml"
 SUMMARY = "summary.md"
@@ -43,10 +43,7 @@ class Gate(BaseModel):
     @classmethod
     def stored_in(cls, folder: Path) -> "Gate | None":
         path = folder / _GATE
-        try:
-            return cls.model_validate_json(path.read_bytes()) if path.is_file() else None
-        except ValidationError:
-            raise InputError(f"{path}: is damaged. `ipad regress` writes it again.") from None
+        return validated(cls, read_json(path), path) if path.is_file() else None
 
     def store_in(self, folder: Path) -> None:
         write_text(folder / _GATE, self.model_dump_json())
@@ -82,13 +79,16 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
         key = (trials[row.id]["route"], trials[row.id]["seed"]) if trials else (row.id, 0)
         rows.append(_compared_row(row, *pairs[key], has_baseline=comparison.baseline is not None))
     totals = {"Gate": summaries.status(comparison), **report.totals}
-    facts, notices = dict(report.facts), [summaries.tally(comparison), *report.notices]
+    facts, notices = (
+        dict(report.facts),
+        [summaries.tally(comparison), *summaries.cautions(comparison), *report.notices],
+    )
     score = comparison.totals["score"]
     if comparison.baseline is not None and score.baseline and score.difference:
         totals["Baseline"] = f"{score.baseline.mean:.{report.decimals}f}"
         difference = summaries.format_estimate(score.difference, report.decimals, sign="+")
         totals["Difference [95% interval]"] = difference
-        facts["Baseline"] = comparison.baseline.planner or "an official result file"
+        facts["Baseline"] = comparison.baseline.planner or "a result file"
         notices[0] += f" {summaries.method(comparison)}"
     return replace(report, totals=totals, facts=facts, notices=notices, rows=rows)
 

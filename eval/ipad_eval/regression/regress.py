@@ -7,9 +7,9 @@ from itertools import cycle, islice
 from pathlib import Path
 
 from ipad_eval.closed_loop import driving
-from ipad_eval.closed_loop.request import Backend, Request
+from ipad_eval.closed_loop.request import Backend, Request, definition
 from ipad_eval.regression import summaries
-from ipad_eval.regression.comparison import Comparison, Verdict, check_alike
+from ipad_eval.regression.comparison import Comparison, Verdict, check_alike, check_overlap
 from ipad_eval.regression.expansion import expand
 from ipad_eval.regression.expectations import Expectation
 from ipad_eval.regression.gate import JUNIT, SUMMARY, Gate, with_comparison
@@ -73,6 +73,9 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
         towns = asked.towns or suite.towns
         expansion = expand(suite, asked.suite, towns, out)
         expectations = {name: tuple(words) for name, words in expansion.expectations.items()}
+        if baseline is not None:
+            trials = expansion.trials
+            check_overlap(baseline, {(t.route.id, t.seed): definition(t.route) for t in trials})
         request = Request(
             title=title,
             planner=asked.planner,
@@ -160,7 +163,7 @@ def _score(
 
     split = scenes.split
     if split is not None and Path(split).suffix:
-        split = str(asked.suite.parent / Path(split).expanduser())
+        split = str(asked.suite.parent / split)
     request = SceneRequest(
         planner=asked.planner,
         rules=metric_named(scenes.metric),

@@ -2,21 +2,30 @@
 
 import hashlib
 import json
+import re
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ipad_eval.closed_loop.causes import causes_of, problem_of
-from ipad_eval.closed_loop.results import METRIC, METRIC_VERSION, RESULTS, STAMP, gather_records
+from ipad_eval.closed_loop.results import (
+    METRIC,
+    METRIC_VERSION,
+    RESULTS,
+    read_all_records,
+    stamp_in,
+)
 from ipad_eval.closed_loop.traces import first_difference, stored_traces
-from ipad_eval.runner.store import MANIFEST
+from ipad_eval.runner.store import MANIFEST, Run
 from ipad_sim.errors import InputError
-from ipad_sim.files import write_text
-from ipad_sim.records import MAX_RESULTS_BYTES, RouteRecord
+from ipad_sim.files import check_format_version, write_text
+from ipad_sim.json_files import read_json
+from ipad_sim.records import RouteRecord
 
-BASELINE_FORMAT = "ipad-drive baseline 1"
+BASELINE_FORMAT = "ipad-drive baseline"
 LOG_REPLAY = "log replay"
 SCORES = "scores.csv"
 
@@ -28,6 +37,12 @@ SCENE_CAUSES = {
     "time_to_collision_within_bound": "near collision",
 }
 """The NAVSIM sub-scores whose loss is a fault. Progress and comfort show in the score alone."""
+
+_RESULTS_BY_KIND = {"drive": RESULTS, "score": SCORES}
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_WORKBOOK_SUFFIXES = (".xlsx", ".xls", ".ods", ".numbers")
+
+_Model = TypeVar("_Model", bound=BaseModel)
 
 
 class Result(BaseModel):
@@ -63,7 +78,8 @@ class ResultSet(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format: Literal["ipad-drive baseline 1"] = "ipad-drive baseline 1"
+    format: Literal["ipad-drive baseline"] = "ipad-drive baseline"
+    format_version: Literal[1] = 1
     metric: str
     simulator: str
     planner: str = ""
@@ -84,28 +100,39 @@ class ResultSet(BaseModel):
 def read_results(path: Path) -> ResultSet:
     """Read a run's folder, a baseline, a NAVSIM CSV, or Bench2Drive's JSON file or shards."""
     if (path / MANIFEST).is_file():
-        finished = [path / name for name in (RESULTS, SCORES) if (path / name).is_file()]
-        if not finished:
+        kind = Run.read(path).kind
+        if kind not in _RESULTS_BY_KIND:
+            raise InputError(f"{path}: is a run of `ipad {kind}`, which has no scores to compare.")
+        if not (path / _RESULTS_BY_KIND[kind]).is_file():
             raise InputError(f"{path}: the run has not finished. Its command resumes it.")
-        path = finished[0]
-    if not path.exists():
-        raise InputError(f"{path}: there is no such file or folder.")
-    if path.suffix.lower() == ".csv":
+        path /= _RESULTS_BY_KIND[kind]
+    if not path.is_file() and not path.is_dir():
+        raise InputError(f"{path}: there is no such ordinary file or folder.")
+    if path.suffix.lower() in _TABLE_SUFFIXES:
         return _from_scores(path)
-    document = {} if path.is_dir() else _read_json(path)
+    if path.suffix.lower() in _WORKBOOK_SUFFIXES:
+        raise InputError(f"{path}: is a workbook. Save it as CSV, or use the original file.")
+    if path.is_dir() or not _is_baseline(document := read_json(path)):
+        return _from_records(path)
+    found = validated(ResultSet, document, path)
+    counts = Counter((result.scenario, result.seed) for result in found.results)
+    for (name, seed), count in counts.items():
+        if count > 1:
+            raise InputError(f"{path}: lists {name!r} with seed {seed} twice. Keep one line.")
+    if any(result.score > found.full_score for result in found.results):
+        raise InputError(f"{path}: holds a score above the full score, {found.full_score:g}.")
+    return found
+
+
+def validated(model: type[_Model], document: object, path: Path) -> _Model:
+    """JSON from the file at `path` as a model, unless it is damaged or of a later format."""
+    if isinstance(document, dict):
+        check_format_version(path, document.get("format_version", 1))
     try:
-        if "format" in document:
-            found = ResultSet.model_validate(document)
-        else:
-            found = _from_records(
-                gather_records([path]), _Stamp.model_validate(document.get(STAMP, {}))
-            )
+        return model.model_validate(document)
     except ValidationError as error:
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    if len({(result.scenario, result.seed) for result in found.results}) < len(found.results):
-        raise InputError(f"{path}: lists a scenario twice with the same seed.")
-    return found
 
 
 def route_metric(name: str = METRIC, version: str = METRIC_VERSION) -> str:
@@ -134,7 +161,7 @@ def check_replaceable(path: Path) -> None:
     """Refuse to put a baseline in the place of anything but a baseline."""
     if path.suffix.lower() != ".json" or path.is_dir():
         raise InputError(f"{path}: a baseline is a .json file.")
-    if path.exists() and _read_json(path).get("format") != BASELINE_FORMAT:
+    if path.exists() and not (path.is_file() and _is_baseline(read_json(path))):
         raise InputError(f"{path}: is not a baseline, so it is not replaced. Choose another path.")
 
 
@@ -142,7 +169,7 @@ def write_baseline(path: Path, found: ResultSet) -> None:
     """One line a result, so that an update reads well in a pull request."""
     head = found.model_dump_json(exclude={"results"}).removesuffix("}")
     lines = ",\n".join(result.model_dump_json(exclude_defaults=True) for result in found.results)
-    write_text(path, f'{head},"results":[\n{lines}\n]}}\n')
+    write_text(path.resolve(), f'{head},"results":[\n{lines}\n]}}\n')
 
 
 class _Stamp(BaseModel):
@@ -157,41 +184,50 @@ class _Stamp(BaseModel):
     definitions: dict[str, str] = {}
 
 
-def _read_json(path: Path) -> dict[str, Any]:
-    if path.stat().st_size > MAX_RESULTS_BYTES:
-        raise InputError(f"{path}: a result file may hold {MAX_RESULTS_BYTES >> 20} MB.")
-    try:
-        document = json.loads(path.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}.") from None
-    return document if isinstance(document, dict) else {}
+def _is_baseline(document: object) -> bool:
+    return isinstance(document, dict) and document.get("format") == BASELINE_FORMAT
 
 
-def _from_records(records: list[RouteRecord], stamp: _Stamp) -> ResultSet:
-    results = []
-    for record in records:
-        repetition = record.route_id.rpartition("_rep")[2]
-        seed = int(repetition) if repetition.isdecimal() else 0
-        course = (record.scores.score_composed, record.meta.duration_game, record.infractions)
-        results.append(
-            Result(
-                scenario=record.route,
-                seed=seed if record.seed is None else record.seed,
-                score=record.scores.score_composed,
-                causes=causes_of(record),
-                problem=problem_of(record),
-                hazard_missed=record.hazard is not None and not record.hazard.fired,
-                fingerprint=stamp.fingerprints.get(record.route_id) or _digest(course),
-                definition=stamp.definitions.get(record.route, ""),
+def _from_records(path: Path) -> ResultSet:
+    found = read_all_records([path])
+    stamps = {
+        file: validated(_Stamp, stamp_in(read_json(file), file), file)
+        for file in dict.fromkeys(each.file for each in found)
+    }
+    if len({(each.metric, each.metric_version, each.planner_hash) for each in stamps.values()}) > 1:
+        raise InputError(f"{path}: its files come from different planners or metrics. Part them.")
+    results: dict[tuple[str, int], tuple[Path, Result]] = {}
+    for file, record in found:
+        result = _from_record(record, stamps[file])
+        if earlier := results.get(key := (result.scenario, result.seed)):
+            raise InputError(
+                f"{file}: {record.route_id} is also in {earlier[0]}. "
+                "Keep one result for each route."
             )
-        )
+        results[key] = file, result
+    stamp, claims = stamps[found[0].file], {each.repeatable for each in stamps.values()}
     return ResultSet(
-        simulator=records[0].simulator,
-        results=tuple(results),
+        simulator=found[0].record.simulator,
+        results=tuple(result for _, result in results.values()),
         metric=route_metric(stamp.metric, stamp.metric_version),
         planner=stamp.planner,
         planner_hash=stamp.planner_hash,
-        repeatable=stamp.repeatable,
+        repeatable=False if False in claims else True in claims or None,
+    )
+
+
+def _from_record(record: RouteRecord, stamp: _Stamp) -> Result:
+    repetition = re.search(r"_rep([0-9]{1,9})$", record.route_id)
+    course = (record.scores.score_composed, record.meta.duration_game, record.infractions)
+    return Result(
+        scenario=record.route,
+        seed=int(repetition[1] if repetition else 0) if record.seed is None else record.seed,
+        score=record.scores.score_composed,
+        causes=causes_of(record),
+        problem=problem_of(record),
+        hazard_missed=record.hazard is not None and not record.hazard.fired,
+        fingerprint=stamp.fingerprints.get(record.route_id) or _digest(course),
+        definition=stamp.definitions.get(record.route, ""),
     )
 
 

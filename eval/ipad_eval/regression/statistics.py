@@ -55,9 +55,14 @@ def falls_overall(differences: Floats, level: float) -> bool:
     return _is_rarely_as_low(float(differences.sum()), shuffled_sums, level)
 
 
+def can_fall(count: int, level: float) -> bool:
+    """Whether `falls` could hold for any values, given so many on each side."""
+    return math.comb(2 * count, count) >= 1 / level
+
+
 def falls(before: Floats, after: Floats, level: float) -> bool:
     """Whether `after` (N,) is lower than `before` (N,) by more than shuffling would explain."""
-    if math.comb(2 * len(before), len(before)) < 1 / level:
+    if not can_fall(len(before), level):
         return False
     pooled = np.tile(np.concatenate([before, after]), (_BATCH, 1))
 

@@ -1,22 +1,47 @@
 """The schema of suite files. As a script, it prints the JSON Schema that is published."""
 
 import json
+import os
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    ValidationInfo,
+    model_validator,
+)
 
 from ipad_eval.regression.expectations import FORBIDDEN_CAUSES, MINIMUM_SCORE, SUCCEEDS, Expectation
 from ipad_scenarios import SUITES
 from ipad_sim.errors import InputError
-from ipad_sim.yaml_files import Document, read_yaml, suggest
+from ipad_sim.yaml_files import FORMAT_VERSION_KEY, Document, read_yaml, suggest
 
 MAX_SEEDS = 1000
 MAX_GENERATED = 1000
+MAX_ENTRIES = 2000
+MAX_EXPECTATIONS = 10
 
 
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
+class _OneOrMore:
+    """Annotates a tuple whose only item may stand without brackets."""
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> Any:
+        as_list = BeforeValidator(lambda value: [value] if isinstance(value, str) else value)
+        return as_list.__get_pydantic_core_schema__(source, handler)
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        as_list = handler(schema)
+        return {"anyOf": [as_list, as_list["items"]]}
+
+
+def _listed_seeds(value: object) -> object:
+    if isinstance(value, str):  # `seeds: 10` could mean one seed or ten.
+        raise ValueError("list the seeds themselves in brackets, such as [0, 1, 2].")
+    return value
 
 
 def _distinct(values: tuple[int, ...]) -> tuple[int, ...]:
@@ -25,12 +50,19 @@ def _distinct(values: tuple[int, ...]) -> tuple[int, ...]:
     return values
 
 
+def _checked_path(text: str) -> str:
+    if not text or "\0" in text:
+        raise ValueError(f"{text[:60]!r} is not a path.")
+    return os.path.expanduser(text)  # noqa: PTH111 - leaves ~name alone if there is no such user
+
+
 def _beside_the_suite(path: Path, info: ValidationInfo) -> Path:
     folder: Path = (info.context or {}).get("folder", Path())
-    return folder / path.expanduser()
+    return folder / _checked_path(str(path))
 
 
 _Path = Annotated[Path, AfterValidator(_beside_the_suite)]
+_PathOrName = Annotated[str, AfterValidator(_checked_path)]
 _Words = Annotated[
     str,
     AfterValidator(lambda text: Expectation.parse(text).words),
@@ -41,13 +73,15 @@ _Words = Annotated[
     ),
 ]
 _Text = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
-_Expectations = Annotated[tuple[_Words, ...], Field(min_length=1), BeforeValidator(_as_list)]
-_Texts = Annotated[tuple[_Text, ...], Field(min_length=1), BeforeValidator(_as_list)]
+_Expectations = Annotated[
+    tuple[_Words, ...], Field(min_length=1, max_length=MAX_EXPECTATIONS), _OneOrMore()
+]
+_Texts = Annotated[tuple[_Text, ...], Field(min_length=1), _OneOrMore()]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Seeds = Annotated[
     tuple[_Seed, ...],
     Field(min_length=1, max_length=MAX_SEEDS),
-    BeforeValidator(_as_list),
+    BeforeValidator(_listed_seeds),
     AfterValidator(_distinct),
 ]
 _SweptValues = Annotated[tuple[_Text | tuple[float, float], ...], Field(min_length=1)]
@@ -56,7 +90,7 @@ _SweptValues = Annotated[tuple[_Text | tuple[float, float], ...], Field(min_leng
 class Routes(Document):
     """Routes from a file or from the generator."""
 
-    routes: str | None = None
+    routes: _PathOrName | None = None
     """A Bench2Drive route file, relative to the suite, or the name of a bundled one."""
     ids: _Texts | None = None
     """Only these routes of the file."""
@@ -97,7 +131,7 @@ class Scenes(Document):
     metric: Literal["pdms", "epdms"] = "pdms"
     data: _Path | None = None
     """The folder that holds navsim_logs."""
-    split: str | None = None
+    split: _PathOrName | None = None
     """A split's name, or a scene-filter file."""
     metric_cache: _Path | None = None
     """Official metric caches."""
@@ -126,7 +160,7 @@ class Suite(Document):
     """The largest change of a score that is no change. By default 1% of the full score."""
     towns: _Path | None = None
     """The folder of OpenDRIVE towns, relative to the suite."""
-    scenarios: tuple[Routes, ...] | None = None
+    scenarios: Annotated[tuple[Routes, ...], Field(max_length=MAX_ENTRIES)] | None = None
     navsim: Scenes | None = None
 
     @model_validator(mode="after")
@@ -155,7 +189,9 @@ def read_suite(path: Path) -> Suite:
 
 
 def json_schema() -> str:
-    return json.dumps(Suite.model_json_schema(), indent=1)
+    schema = Suite.model_json_schema()
+    schema["properties"][FORMAT_VERSION_KEY] = {"const": 1}
+    return json.dumps(schema, indent=1)
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ from ipad_sim.files import atomic_path
 MAX_SCENARIOS_LISTED = 50
 
 _MAX_PAIRS_QUOTED = 3
+_MAX_NAMES_QUOTED = 5
 _TOTAL_FELL = "The total is lower than the baseline's by more than chance explains."
 
 
@@ -48,6 +49,28 @@ def method(comparison: Comparison) -> str:
     else:
         rule = "The runs may be noisy, so changes that chance can explain are flaky, and pass."
     return f"Tolerance: {comparison.tolerance:g} on each score. {rule}"
+
+
+def cautions(comparison: Comparison) -> list[str]:
+    """What the gate let through without having tested it."""
+    found = []
+    if dropped := list(dict.fromkeys(result.scenario for result in comparison.dropped)):
+        names = ", ".join(dropped[:_MAX_NAMES_QUOTED]) + ", ..." * bool(dropped[_MAX_NAMES_QUOTED:])
+        found.append(
+            f"The suite no longer has {len(comparison.dropped):,} of the baseline's results, "
+            f"so they were not compared: {names}."
+        )
+    needed = comparison.seeds_needed
+    unproven = sum(
+        each.verdict is Verdict.FLAKY and each.count(-1) == len(each.comparable) < needed
+        for each in comparison.scenarios
+    )
+    if unproven and not comparison.failed:
+        found.append(
+            f"{unproven:,} of the flaky scenarios got worse on every seed, but telling that from "
+            f"noise takes at least {needed} seeds. Add seeds, or make the planner repeatable."
+        )
+    return found
 
 
 def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign: str = "") -> str:
@@ -88,7 +111,8 @@ def markdown(comparison: Comparison, title: str, warnings: Sequence[str] = ()) -
     """A summary for a pull request. Users' text appears only within code spans."""
     candidate, decimals = comparison.candidate, score_decimals(comparison.candidate.full_score)
     lines = [f"## Gate {status(comparison)}: {_code(title)}", "", tally(comparison)]
-    lines += [line for text in warnings for line in ("", f"**Warning:** {_code(text)}")]
+    for text in (*cautions(comparison), *warnings):
+        lines += ["", f"**Warning:** {_code(text)}"]
     totals = comparison.totals
     headings = ["Baseline", "Candidate", "Difference"] if comparison.baseline else ["Candidate"]
     lines += ["", _table_row(["", *headings]), "|---" * (len(headings) + 1) + "|"]
@@ -160,6 +184,10 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
             for verdict in Verdict
         },
         "already_failed": [each.name for each in comparison.scenarios if each.already_failed],
+        "objections": {
+            each.name: each.objection for each in comparison.scenarios if each.objection
+        },
+        "warnings": cautions(comparison),
         "changes": [
             {
                 "scenario": scenario.name,
