@@ -132,7 +132,15 @@ def test_a_planner_that_raises_leaves_an_incomplete_run(tmp_path):
     assert done.returncode == 3 and "out of road" in done.stdout
     document = results(tmp_path)
     assert not document["complete"] and document["planners"][0]["tunnel"] is None
-    assert "&lt;b&gt;out of road" in (tmp_path / "report.html").read_text()
+    assert "&lt;b&gt;out of road" in (page := (tmp_path / "report.html").read_text())
+
+    (tmp_path / "report.html").unlink()
+    assert "out of road" in ipad("report", tmp_path).stdout
+    assert (tmp_path / "report.html").read_text() == page
+    for content, message in (('{"version": 2}', "Upgrade"), ("[]", "is damaged")):
+        (tmp_path / "probe.json").write_text(content)
+        assert message in ipad("report", tmp_path).stderr
+    assert "no scores to compare" in ipad("compare", tmp_path, tmp_path).stderr
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
+
+from jinja2 import UndefinedError
 
 from ipad_eval.probe import figures, findings
 from ipad_eval.probe.summary import Json, selected_figures
 from ipad_eval.report.content import printable
 from ipad_eval.report.page import REPORT, render_page
-from ipad_sim.files import write_text
+from ipad_sim.errors import InputError
+from ipad_sim.files import check_format_version, write_text
+from ipad_sim.json_files import read_json
+
+FORMAT_VERSION = 1
+RESULTS = "probe.json"
 
 
 def write_page(document: Json, folder: Path) -> None:
@@ -21,6 +29,22 @@ def write_page(document: Json, folder: Path) -> None:
         selected=selected_figures,
     )
     write_text(folder / REPORT, page.encode(errors="replace").decode())
+
+
+def rebuild_page(folder: Path) -> Json:
+    """Write a finished run's page again, and return its `probe.json`."""
+    path = folder / RESULTS
+    if not path.is_file():
+        raise InputError(f"{folder}: the probe has not finished. Its command resumes it.")
+    try:
+        document = cast(Json, read_json(path))
+        check_format_version(path, document["version"], newest=FORMAT_VERSION)
+        write_page(document, folder)
+    except InputError:
+        raise
+    except (ValueError, LookupError, TypeError, UndefinedError):
+        raise InputError(f"{path}: is damaged. The probe's command writes it again.") from None
+    return document
 
 
 def terminal_lines(document: Json) -> Iterator[str]:

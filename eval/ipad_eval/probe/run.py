@@ -11,7 +11,7 @@ from ipad_eval.probe import summary
 from ipad_eval.probe.audit import describe_audit
 from ipad_eval.probe.controls import CONTROLS
 from ipad_eval.probe.job import PLANNER, UNTRAINED, Check, Introduce, ProbeJob, Try, read_arrays
-from ipad_eval.probe.report import write_page
+from ipad_eval.probe.report import FORMAT_VERSION, RESULTS, write_page
 from ipad_eval.probe.subjects import POOLINGS
 from ipad_eval.probe.summary import Json
 from ipad_eval.probe.trials import Arrays, Part, chunks, joined
@@ -19,9 +19,6 @@ from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item
 from ipad_eval.runner.store import Record
 from ipad_sim.files import write_text
-
-FORMAT_VERSION = 1
-RESULTS = "probe.json"
 
 _SCENES_PER_ITEM = 48
 _COSTS = {

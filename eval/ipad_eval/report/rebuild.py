@@ -20,9 +20,7 @@ def describe_run(run: Run) -> Report:
         from ipad_eval.open_loop.results import Results
 
         return describe_scenes(Results.of(run))
-    raise InputError(
-        f"{run.folder}: is a run of `ipad {run.kind}`, not of drive, score or regress."
-    )
+    raise InputError(f"{run.folder}: is a run of `ipad {run.kind}`, which has no report.")
 
 
 def rebuild_report(folder: Path) -> Report:
