@@ -8,11 +8,11 @@ from __future__ import annotations
 
 import io
 import lzma
+import math
 import pickle
 import re
-from collections import OrderedDict
 from collections.abc import Collection
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,8 +20,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipad_sim.errors import InputError
+from ipad_sim.pickle_limits import check_pickle
 
-MAX_BYTES = 2 << 30
+MAX_BYTES = 1 << 30
+# Loaded, with each reference counted as a copy, a file may take a base plus a multiple of its size.
+_BASE_BYTES = 32 << 20
+_GROWTH, _XZ_GROWTH = 100, 2000
+_MAX_LOADED_BYTES = 4 << 30
+_MAX_XZ_WINDOW_BYTES = 128 << 20
+_MAX_EMPTY_CELLS = 1024
 _PLAIN_DTYPE = re.compile(r"[biufcOSU]\d{1,6}")
 
 
@@ -31,11 +38,9 @@ class Record:
     The object's attributes are this one's.
 
     Attributes:
-        pickled_name: The dotted name in the file.
         args: The arguments, if it was pickled as a call.
     """
 
-    pickled_name = ""
     args: tuple[Any, ...] = ()
 
     def __init__(self, *args: Any) -> None:
@@ -63,13 +68,20 @@ class _Dtype:
         self.dtype = _plain_dtype(self.code, state[1])
 
 
+def _check_shape(shape: tuple[int, ...], kind: _Dtype, content: Any) -> None:
+    """An array without content could still have more rows than anything can walk."""
+    cell_size = 1 if kind.dtype.hasobject else kind.dtype.itemsize
+    hollow = not len(content) and math.prod(filter(None, shape)) > _MAX_EMPTY_CELLS
+    if hollow or math.prod(shape) * cell_size != len(content):
+        raise pickle.UnpicklingError("an array's content does not fill its shape")
+
+
 class _Array(np.ndarray):
     """An array that takes its type from a `_Dtype`, and is an ordinary one from then on."""
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
         version, shape, kind, fortran, content = state
-        if kind.dtype.hasobject and len(content) != np.prod(shape, dtype=object):
-            raise pickle.UnpicklingError("an array's content does not fill its shape")
+        _check_shape(shape, kind, content)
         super().__setstate__((version, shape, kind.dtype, fortran, content))
 
     def __array_wrap__(self, array: Any, context: Any = None, return_scalar: bool = False) -> Any:
@@ -85,6 +97,7 @@ def _empty_array(*_: object) -> _Array:
 
 
 def _array_from_buffer(content: bytes, kind: _Dtype, shape: Any, order: Any) -> NDArray[Any]:
+    _check_shape(shape, kind, content)
     return np.frombuffer(content, kind.dtype).reshape(shape, order=order)
 
 
@@ -100,9 +113,7 @@ def _latin1_bytes(text: str = "", _encoding: str = "latin1") -> bytes:
 _BUILDERS: dict[str, Any] = {
     "_codecs.encode": _latin1_bytes,
     "__builtin__.bytes": _latin1_bytes,
-    "builtins.frozenset": frozenset,
-    "builtins.set": set,
-    "collections.OrderedDict": OrderedDict,
+    "collections.OrderedDict": lambda: {},  # Its items follow.
     "numpy.dtype": _Dtype,
     "numpy.ndarray": None,  # Only ever an argument of `_reconstruct`.
     **{
@@ -117,6 +128,11 @@ _BUILDERS: dict[str, Any] = {
 }
 
 
+@cache
+def _record_class(dotted: str) -> type:
+    return type(dotted.rpartition(".")[2], (Record,), {})
+
+
 class _Unpickler(pickle.Unpickler):
     def __init__(self, content: bytes, records: Collection[str]) -> None:
         super().__init__(io.BytesIO(content))
@@ -125,7 +141,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         dotted = f"{module}.{name}"
         if dotted in self._records:
-            return type(name, (Record,), {"pickled_name": dotted})
+            return _record_class(dotted)
         if dotted in _BUILDERS:
             return _BUILDERS[dotted]
         raise pickle.UnpicklingError(f"it names {dotted}, which is not allowed in such a file")
@@ -149,11 +165,14 @@ def read_pickle(
         max_bytes: The most that the pickle may take, uncompressed.
     """
     try:
-        with lzma.open(path) if xz else path.open("rb") as file:
-            if not xz and path.stat().st_size <= max_bytes:
-                content = file.read()
-            elif not xz or len(content := file.read(max_bytes + 1)) > max_bytes:
-                raise pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20} MiB")
+        size = path.stat().st_size
+        loaded_bytes = min(_BASE_BYTES + size * (_XZ_GROWTH if xz else _GROWTH), _MAX_LOADED_BYTES)
+        if size > max_bytes:
+            raise _over(max_bytes)
+        content = path.read_bytes()
+        if xz:
+            content = _decompressed(content, min(max_bytes, loaded_bytes))
+        check_pickle(content, loaded_bytes)
         return _Unpickler(content, records).load()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -162,3 +181,17 @@ def read_pickle(
             f"{path} cannot be read as {what}: {str(error).rstrip('.') or type(error).__name__}. "
             "If it is damaged or incomplete, fetch or build it again."
         ) from error
+
+
+def _decompressed(content: bytes, max_bytes: int) -> bytes:
+    decompressor = lzma.LZMADecompressor(memlimit=_MAX_XZ_WINDOW_BYTES)
+    content = decompressor.decompress(content, max_bytes + 1)
+    if len(content) > max_bytes:
+        raise _over(max_bytes)
+    if not decompressor.eof:
+        raise EOFError("it ends early")
+    return content
+
+
+def _over(max_bytes: int) -> Exception:
+    return pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20:,} MiB")

@@ -242,7 +242,8 @@ class Scene:
                 raise InputError(f"Scene.{name} needs at least {least} rows.")
         vehicle = self.vehicle
         lengths_m = vehicle.length_m, vehicle.width_m, vehicle.wheelbase_m
-        if not all(0 < length < MAX_MAGNITUDE for length in lengths_m):
+        sized = all(0 < length < MAX_MAGNITUDE for length in lengths_m)
+        if not (sized and abs(vehicle.rear_axle_to_centre_m) < MAX_MAGNITUDE):
             raise InputError(f"A scene cannot have the ego {vehicle}.")
         if not abs(self.timestamp_us) < _MAX_TIMESTAMP_US:
             raise InputError(f"Scene.timestamp_us is {self.timestamp_us}. Is it in microseconds?")

@@ -1,13 +1,14 @@
-"""Prepared scenes, official metric caches and other people's pickles, sound and damaged."""
+"""Prepared scenes and official metric caches, sound and damaged."""
 
 import lzma
-import os
 import pickle
+import pickletools
 import re
 import shutil
 import struct
 import zlib
-from fractions import Fraction
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,6 @@ from ipad_sim import (
     save_scene,
     score_proposals,
 )
-from ipad_sim.pickles import read_pickle
 from ipad_sim.replay.rules import EMBEDDED, EPDMS
 from tests.replay.scenes import make_scene, plan
 from tests.replay.stress_scenes import build, describe
@@ -59,7 +59,7 @@ def test_a_stale_or_foreign_scene_file_is_named(tmp_path):
     with pytest.raises(InputError, match="Cannot read"):
         load_scene(path)
     for changed, message in (
-        (content[:8] + b"\x07" + content[9:], "format 7, and this release reads format 1"),
+        (content[:8] + b"\x07" + content[9:], "format 7, and this release reads format 1. Upgrade"),
         (content[:-9], "damaged or incomplete"),
         (b"", "not a prepared scene"),
         (lzma.compress(content), "use load_metric_cache"),
@@ -123,60 +123,37 @@ def test_a_half_written_or_foreign_cache_is_named(cache, tmp_path):
             load_metric_cache(path)
 
 
-@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
-def test_plain_data_arrays_and_listed_classes_are_read(tmp_path, protocol):
-    arrays = [
-        np.arange(6.0).reshape(2, 3).T,
-        np.arange(4, dtype=">i4")[::2],
-        np.array(["car", "vélo"]),
-        np.array([None, "a"], dtype=object),
-        np.empty((0, 7), np.float32),
-    ]
-    plain = {"token": np.str_("007"), "none": np.str_(""), "t": np.int64(5), "red": (np.True_,)}
-    (tmp_path / "a").write_bytes(pickle.dumps([arrays, plain, Fraction(1, 3)], protocol))
-    read, same, record = read_pickle(tmp_path / "a", "data", records={"fractions.Fraction"})
-    assert same == plain
-    assert record.pickled_name == "fractions.Fraction"
-    assert record.args in ((1, 3), ("1/3",))
-    for array, expected in zip(pickle.loads(pickle.dumps(read)), arrays):
-        assert_array_equal(array, expected)
-        assert array.dtype.kind == expected.dtype.kind
-    assert type(read[0] + 1) is np.ndarray
+def test_nested_shapes_in_a_cache_never_reach_geos(cache, tmp_path):
+    content = lzma.decompress(cache.read_bytes())
+    box = content.index(pickle.SHORT_BINBYTES + b"\x5d\x01\x03\x00\x00\x00")
+    nested = struct.pack("<BII", 1, 6, 1) * 200_000
+    unframed = b"".join(
+        pickle.BINBYTES + struct.pack("<I", len(nested)) + nested if at == box else content[at:end]
+        for (opcode, _, at), (_, _, end) in pairwise(pickletools.genops(content))
+        if opcode.name != "FRAME"
+    )
+    (tmp_path / "a.pkl").write_bytes(lzma.compress(unframed + pickle.STOP, preset=0))
+    with pytest.raises(InputError, match="a shape is not a polygon"):
+        load_metric_cache(tmp_path / "a.pkl")
 
 
-class Call:
-    def __init__(self, *reduced):
-        self.reduced = reduced
-
-    def __reduce__(self):
-        return self.reduced
+def test_a_cache_of_too_many_boxes_is_refused(cache, monkeypatch):
+    monkeypatch.setattr("ipad_sim.datasets.metric_cache.MAX_BOXES", 50)
+    with pytest.raises(InputError, match="limit of 1,000 steps or 50 boxes"):
+        load_metric_cache(cache)
 
 
-def test_a_pickle_calls_nothing(tmp_path):
-    (tmp_path / "a").write_bytes(pickle.dumps(Call(os.mkdir, (str(tmp_path / "made"),))))
-    with pytest.raises(InputError, match="mkdir, which is not allowed"):
-        read_pickle(tmp_path / "a", "data")
-    assert not (tmp_path / "made").exists()
+def test_a_scene_file_over_the_limit_is_refused(tmp_path):
+    with (tmp_path / "scene").open("wb") as file:
+        file.truncate(257 << 20)
+    with pytest.raises(InputError, match="limit of 256 MiB"):
+        load_scene(tmp_path / "scene")
 
 
-def test_bytes_never_become_object_pointers(tmp_path):
-    rebuild, empty, _ = np.empty(0).__reduce__()
-    for content in (
-        Call(np.ndarray, ((1,), np.dtype(object), b"12345678")),
-        Call(rebuild, empty, (1, (9,), np.dtype(object), False, [None])),
-        np.zeros(1, [("field", object)]),
-    ):
-        (tmp_path / "a").write_bytes(pickle.dumps(content))
-        with pytest.raises(InputError):
-            read_pickle(tmp_path / "a", "data")
-
-
-@pytest.mark.parametrize("xz", [False, True])
-def test_a_pickle_over_the_limit_is_refused(tmp_path, xz):
-    content = pickle.dumps(bytes(2 << 20))
-    (tmp_path / "a").write_bytes(lzma.compress(content, preset=0) if xz else content)
-    with pytest.raises(InputError, match="over the limit of 1 MiB"):
-        read_pickle(tmp_path / "a", "data", xz=xz, max_bytes=1 << 20)
+def test_a_scene_whose_ego_has_no_centre_is_refused():
+    scene = load_scene(STORED)
+    with pytest.raises(InputError, match="cannot have the ego"):
+        replace(scene, vehicle=replace(scene.vehicle, rear_axle_to_centre_m=np.nan))
 
 
 def test_the_manuals_examples_run(reference, tmp_path, monkeypatch, capsys):

@@ -21,6 +21,8 @@ from ipad_sim.vehicle import Vehicle
 
 FILE_NAME = "metric_cache.pkl"
 MAX_BYTES = 256 << 20
+MAX_BOXES = 1_000_000
+"""Objects times steps."""
 
 _PLANNER = "navsim.planning.simulation.planner.pdm_planner"
 _ACTORS = "nuplan.common.actor_state"
@@ -68,6 +70,7 @@ _AREA_OF_LAYER = {
 }
 _AGENT_TYPES = (0, 1, 2, 7)
 _ORIGINAL_SCENE = 0
+_WKB_POLYGON = b"\x01\x03\x00"
 
 
 def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
@@ -88,6 +91,7 @@ def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
         raise InputError(f"{path}: {error}") from error
     except (
         AttributeError,
+        ArithmeticError,
         LookupError,
         TypeError,
         ValueError,
@@ -173,7 +177,11 @@ def _ego_states(records: list[Record], vehicle: Vehicle) -> Floats:
 
 
 def _geometries(records: list[Record]) -> Any:
-    return shapely.from_wkb(np.array([record.args[0] for record in records], dtype=object))
+    shapes = [record.args[0] for record in records]
+    if not all(shape.startswith(_WKB_POLYGON) for shape in shapes):
+        # Collections may nest, and GEOS follows them until its stack overflows.
+        raise ValueError("a shape is not a polygon")
+    return shapely.from_wkb(np.array(shapes, dtype=object))
 
 
 def _road_map(drivable: Record, route: set[str]) -> RoadMap:
@@ -186,14 +194,20 @@ def _road_map(drivable: Record, route: set[str]) -> RoadMap:
     return RoadMap(Polygons.from_shapely(_geometries(geometries)), np.array(flags))
 
 
+def _check_size(count: int, tokens_by_step: list[list[str]]) -> None:
+    steps = len(tokens_by_step)
+    if steps > MAX_STEPS or max([count, *map(len, tokens_by_step)]) * steps > MAX_BOXES:
+        raise InputError(f"It is over the limit of {MAX_STEPS:,} steps or {MAX_BOXES:,} boxes.")
+
+
 def _tracks(observation: Record) -> Tracks:
-    if len(observation._global_to_local_idcs) > MAX_STEPS:
-        raise InputError(f"Its tracks are over the limit of {MAX_STEPS} steps.")
     objects = observation._unique_objects
+    frames = [observation._occupancy_maps[i].args for i in observation._global_to_local_idcs]
+    _check_size(len(objects), [tokens for tokens, *_ in frames])
     rows = {token: row for row, token in enumerate(objects)}
     tracks, steps, boxes = [], [], []
-    for step, frame in enumerate(observation._global_to_local_idcs):
-        for token, box in zip(*observation._occupancy_maps[frame].args[:2]):
+    for step, (tokens, shapes, *_) in enumerate(frames):
+        for token, box in zip(tokens, shapes):
             if observation._red_light_token not in token:
                 tracks.append(rows[token])
                 steps.append(step)
@@ -201,7 +215,7 @@ def _tracks(observation: Record) -> Tracks:
     corners = shapely.get_coordinates(_geometries(boxes)).reshape(len(boxes), 5, 2)
     front_left, rear_left, rear_right = corners[:, 0], corners[:, 1], corners[:, 2]
     forward = front_left - rear_left
-    poses = np.full((len(rows), len(observation._global_to_local_idcs), 3), np.nan)
+    poses = np.full((len(rows), len(frames), 3), np.nan)
     poses[tracks, steps, :HEADING] = (front_left + rear_right) / 2
     poses[tracks, steps, HEADING] = np.arctan2(forward[:, Y], forward[:, X])
 
@@ -218,7 +232,9 @@ def _tracks(observation: Record) -> Tracks:
 
 def _red_lights(frames: list[tuple[list[str], list[Record]]]) -> StopAreas:
     areas = {token: area for tokens, shapes in frames for token, area in zip(tokens, shapes)}
-    active = [[token in tokens for tokens, _ in frames] for token in areas]
+    _check_size(len(areas), [tokens for tokens, _ in frames])
+    red = [set(tokens) for tokens, _ in frames]
+    active = [[token in tokens for tokens in red] for token in areas]
     return StopAreas(
         Polygons.from_shapely(_geometries(list(areas.values()))),
         np.reshape(active, (len(areas), len(frames))),

@@ -60,7 +60,9 @@ def load_scene(path: str | os.PathLike[str]) -> Scene:
     """
     try:
         with Path(path).open("rb") as file:
-            content = bytearray(min(os.fstat(file.fileno()).st_size, MAX_BYTES))
+            if (size := os.fstat(file.fileno()).st_size) > MAX_BYTES:
+                raise InputError(f"{path} is over the limit of {MAX_BYTES >> 20} MiB for a scene.")
+            content = bytearray(size)
             file.readinto(content)
     except OSError as error:
         raise InputError(f"Cannot read the prepared scene {path}: {error.strerror}.") from error
@@ -72,7 +74,7 @@ def load_scene(path: str | os.PathLike[str]) -> Scene:
     if version != FORMAT_VERSION:
         raise InputError(
             f"{path} is a prepared scene of format {version}, and this release reads format "
-            f"{FORMAT_VERSION}. Prepare it again."
+            f"{FORMAT_VERSION}. Upgrade ipad-drive, or prepare it again."
         )
     body = memoryview(content)[_PREFIX.size :]
 
