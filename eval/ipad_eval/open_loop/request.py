@@ -11,9 +11,9 @@ from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Run
+from ipad_sim.datasets.caches import key_of
 from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
 from ipad_sim.datasets.navsim.dataset import Dataset, Moment
-from ipad_sim.datasets.navsim.digests import key_of
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.datasets.navsim.submission import read_submission
 from ipad_sim.errors import InputError

@@ -34,7 +34,7 @@ from ipad_sim.replay.explain import CORNER_NAMES, Failure, explain
 from ipad_sim.replay.rules import EXTENDED_COMFORT
 from ipad_sim.replay.scorer import score_proposals
 from ipad_sim.replay.self_check import check_numerics
-from ipad_sim.scene import Scene
+from ipad_sim.scene import MAX_MAGNITUDE, Scene
 
 
 def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
@@ -109,7 +109,7 @@ class _ScoreJob(Job):
         request, task = self.request, item.payload
         plan = covering(plan, request.rules.horizon_s, extend=request.extend_plans)
         proposals = np.empty((0, *plan.poses.shape)) if plan.proposals is None else plan.proposals
-        finite = np.flatnonzero(np.isfinite(proposals).all(axis=(1, 2)))
+        finite = np.flatnonzero((np.abs(proposals) < MAX_MAGNITUDE).all(axis=(1, 2)))
         candidates = np.concatenate([plan.poses[None], proposals[finite]])
         replay = score_proposals(scene, candidates, dt_s=plan.dt_s, rules=request.rules)
         failures = explain(scene, replay, 0)

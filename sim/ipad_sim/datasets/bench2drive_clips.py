@@ -7,15 +7,11 @@ from __future__ import annotations
 
 import gzip
 import hashlib
-import io
 import math
 import re
 import warnings
-import zipfile
 import zlib
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -27,8 +23,9 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.cameras import Camera
 from ipad_sim.carla_frames import MIRROR, command_of, ego_from_camera, mirrored
+from ipad_sim.datasets.caches import cached_arrays, content_digest
 from ipad_sim.errors import InputError
-from ipad_sim.files import cache_folder, file_hash, write_bytes
+from ipad_sim.files import cache_folder
 from ipad_sim.geometry import HEADING, arc_lengths, to_world
 from ipad_sim.navigation import Navigator
 from ipad_sim.scene import Polygons
@@ -162,7 +159,7 @@ class Clip:
         frames = tuple(sorted(int(name[1]) for name in names if name))
         if not frames:
             raise InputError(f"{folder / 'anno'} holds no annotations such as 00000.json.gz.")
-        town_hash = _town_hash(town_file, town_file.stat().st_mtime_ns)
+        town_hash = content_digest(town_file)
         digest = hashlib.sha256(f"{PREPARATION_VERSION} {town_hash} {frames}".encode())
         for frame in frames:
             path = _annotation_path(folder, frame)
@@ -192,18 +189,7 @@ class Clip:
 
     def arrays(self) -> ClipArrays:
         """From the cache, where they are put the first time."""
-        damaged = (OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error)
-        with suppress(*damaged), np.load(self.cache_path) as stored:
-            return ClipArrays(**stored)
-        arrays, buffer = _prepare(self), io.BytesIO()
-        np.savez_compressed(buffer, **arrays._asdict())
-        write_bytes(self.cache_path, buffer.getvalue())
-        return arrays
-
-
-@lru_cache(maxsize=32)
-def _town_hash(path: Path, _modified_ns: int) -> str:
-    return file_hash(path)
+        return cached_arrays(self.cache_path, ClipArrays, lambda: _prepare(self))
 
 
 def _annotation_path(folder: Path, frame: int) -> Path:

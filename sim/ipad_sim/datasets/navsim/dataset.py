@@ -13,7 +13,7 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
-from ipad_sim.datasets.navsim.digests import content_digest, key_of
+from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex, read_annotations, read_index
 from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.datasets.navsim.prepare import (
@@ -22,7 +22,7 @@ from ipad_sim.datasets.navsim.prepare import (
     PREPARATION_VERSION,
     prepare_scene,
 )
-from ipad_sim.datasets.navsim.splits import Split
+from ipad_sim.datasets.navsim.splits import SceneFilter, Split
 from ipad_sim.errors import InputError
 from ipad_sim.files import cache_folder
 from ipad_sim.replay.pdm_closed.lane_map import LaneMap
@@ -33,6 +33,10 @@ from ipad_sim.scene import MAX_MAGNITUDE, Scene
 LOGS_FOLDER = "navsim_logs"
 _IMAGES_FOLDER = "sensor_blobs"
 _NAMES_SHOWN = 5
+_LAYOUT = (
+    f"Logs belong in {LOGS_FOLDER}/<data split>. NAVSIM's download scripts leave them elsewhere: "
+    f"move test_navsim_logs/test to {LOGS_FOLDER}/test, and so on."
+)
 
 
 class Log(NamedTuple):
@@ -107,7 +111,9 @@ class Dataset:
             raise InputError("Name the NAVSIM data with --data, or set OPENSCENE_DATA_ROOT.")
         root = Path(given).expanduser().absolute()
         if not (root / LOGS_FOLDER).is_dir():
-            raise InputError(f"{root} is no NAVSIM data root: it has no {LOGS_FOLDER} folder.")
+            raise InputError(
+                f"{root} is no NAVSIM data root: it has no {LOGS_FOLDER} folder. {_LAYOUT}"
+            )
         maps_root = os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps"
         return cls(root, Path(maps_root).expanduser().absolute())
 
@@ -115,18 +121,20 @@ class Dataset:
         """Find a split's scenes, indexing each log the first time that it is seen."""
         scene_filter = split.filter
         paths, absent = self._log_paths(split)
-        problems = [f"Logs that are not there: {_some(absent)}."] if absent else []
+        place = f"{split.path} in {self.root / LOGS_FOLDER / (split.data_split or '')}"
+        problems: list[str] = []
         wanted = None if scene_filter.tokens is None else set(scene_filter.tokens)
         moments: dict[str, Moment] = {}
-        for log, index in _indexed(paths, problems):
-            for frame in scene_filter.present_frames(len(index.tokens)):
-                token = str(index.tokens[frame])
-                routed = index.has_route[frame] or not scene_filter.has_route
-                if routed and (wanted is None or token in wanted):
-                    moments[token] = Moment(token, log, frame, index.locations[frame].decode())
-                if len(moments) == scene_filter.max_scenes:
-                    return Selection(list(moments.values()), [], "")
+        for moment in _moments(_indexed(paths, problems), scene_filter):
+            if wanted is None or moment.token in wanted:
+                moments[moment.token] = moment
+            if len(moments) == scene_filter.max_scenes:
+                # These are the first scenes only if no earlier log was passed over.
+                absent, wanted = [name for name in absent if name < moment.log.path.stem], None
+                break
 
+        if absent:
+            problems.insert(0, f"Logs that are not there: {_some(absent)}.")
         cause = " ".join(problems[:_NAMES_SHOWN]) or (
             "No log of the filter has a scene with enough frames and a route at these tokens."
         )
@@ -134,10 +142,10 @@ class Dataset:
         if scene_filter.max_scenes:
             missing = missing[: scene_filter.max_scenes - len(moments)]
         selection = Selection(list(moments.values()), missing, cause)
-        place = f"{split.path} in {self.root / LOGS_FOLDER / (split.data_split or '')}"
         if not moments:
             detail = selection.shortfall if missing else " ".join(problems[:_NAMES_SHOWN])
-            raise InputError(f"No scene matches {place}. {detail}".rstrip())
+            sentences = f"No scene matches {place}.", detail, "" if paths else _LAYOUT
+            raise InputError(" ".join(filter(None, sentences)))
         if problems and wanted is None:
             raise InputError(f"Not all scenes of {place} can be listed. {cause}")
         return selection
@@ -223,6 +231,14 @@ def _indexed(paths: list[Path], problems: list[str]) -> Iterator[tuple[Log, LogI
             yield log, log.frames()
         except InputError as error:
             problems.append(str(error))
+
+
+def _moments(logs: Iterator[tuple[Log, LogIndex]], scene_filter: SceneFilter) -> Iterator[Moment]:
+    """Each scene that has the frames and the route that the filter asks for."""
+    for log, index in logs:
+        for frame in scene_filter.present_frames(len(index.tokens)):
+            if index.has_route[frame] or not scene_filter.has_route:
+                yield Moment(str(index.tokens[frame]), log, frame, index.locations[frame].decode())
 
 
 def _some(names: list[str]) -> str:

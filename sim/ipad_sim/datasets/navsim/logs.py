@@ -7,21 +7,20 @@ cached index. Annotations are read from the log itself, when a scene is prepared
 from __future__ import annotations
 
 import re
-import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ipad_sim.arrays import Bools, Floats, Ints
-from ipad_sim.datasets.navsim.digests import key_of
+from ipad_sim.datasets.caches import cached_arrays, key_of
 from ipad_sim.errors import InputError
-from ipad_sim.files import atomic_path, cache_folder
+from ipad_sim.files import cache_folder
 from ipad_sim.geometry import HEADING, to_local, to_world
 from ipad_sim.pickles import read_pickle
 from ipad_sim.planning import Command
@@ -45,7 +44,13 @@ CAMERA_KEYS = {
 COMMANDS = (Command.LEFT, Command.STRAIGHT, Command.RIGHT, Command.UNKNOWN)
 """In the order of a frame's one-hot `driving_command`."""
 
-_INDEX_VERSION = 1
+MAX_OBJECTS = 10_000
+"""In one frame."""
+
+_INDEX_VERSION = 2
+_MAX_PATH_BYTES = 1000
+_WITHHELD = {"map_location": "", "timestamp": 0, "roadblock_ids": ()}
+"""NAVSIM plans without these, so logs for submissions need not have them."""
 _DRIVEN_POSES = 8
 _KINDS = {kind.name.lower(): kind for kind in ObjectKind}
 _BOX_POSE, _BOX_Z, _BOX_SIZE = [0, 1, 6], 2, slice(3, 6)
@@ -57,13 +62,12 @@ _NO_CAMERA = {
 }
 
 
-@dataclass(frozen=True, eq=False)
-class LogIndex:
+class LogIndex(NamedTuple):
     """F frames of one log, without their annotations. C counts `CAMERA_KEYS`, in their order.
 
     Attributes:
         tokens: (F,).
-        locations: (F,), the name of the map.
+        locations: (F,), the name of the map; empty if a log for submissions withholds it.
         timestamps_us: (F,).
         has_route: (F,).
         ego_states: (F, 11), in the map's frame.
@@ -104,17 +108,12 @@ class Annotations:
 def read_index(path: Path, digest: str) -> LogIndex:
     """The index of the log whose content has this digest. A damaged one is built again."""
     cached = cache_folder("navsim-logs") / f"{key_of(digest, _INDEX_VERSION)}.npz"
-    with (
-        suppress(OSError, ValueError, TypeError, EOFError, zipfile.BadZipFile),
-        cached.open("rb") as stored,
-        np.load(stored) as arrays,
-    ):
-        return LogIndex(**arrays)
-    with _malformed(str(path)):
-        index = _build_index(_read_frames(path, digest))
-    with atomic_path(cached) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, **vars(index))
-    return index
+
+    def build() -> LogIndex:
+        with _malformed(str(path)):
+            return _build_index([{**_WITHHELD, **frame} for frame in _read_frames(path, digest)])
+
+    return cached_arrays(cached, LogIndex, build)
 
 
 def read_annotations(path: Path, digest: str, frame_index: int) -> Annotations:
@@ -153,7 +152,8 @@ def _build_index(frames: list[dict[str, Any]]) -> LogIndex:
     def column(rows: list[Any], key: str, *shape: int, dtype: type = float) -> NDArray[Any]:
         return np.array([row[key] for row in rows], dtype=dtype).reshape(len(rows), *shape)
 
-    for name in {frame[key] for frame in frames for key in ("token", "map_location")}:
+    locations = {frame["map_location"] for frame in frames} - {""}
+    for name in locations | {frame["token"] for frame in frames}:
         if not re.fullmatch(NAME_PATTERN, name):
             raise ValueError(f"{name[:80]!r} is no valid token or map name")
     states = np.zeros((len(frames), STATE_SIZE))
@@ -176,15 +176,20 @@ def _build_index(frames: list[dict[str, Any]]) -> LogIndex:
     ).reshape(len(frames), len(CAMERA_KEYS), 3, 7)
     changes = np.ones(len(frames), dtype=bool)
     changes[1:] = (calibrations[1:] != calibrations[:-1]).any(axis=(1, 2, 3))
-    image_paths = np.array([camera["data_path"].encode() for camera in cameras], dtype=bytes)
+    image_paths = [camera["data_path"].encode() for camera in cameras]
+    if max(map(len, image_paths), default=0) > _MAX_PATH_BYTES:
+        raise ValueError(f"an image's path is over the limit of {_MAX_PATH_BYTES:,} bytes")
+    one_hot = column(frames, "driving_command", len(COMMANDS))
+    if (np.sort(one_hot) != np.eye(len(COMMANDS))[-1]).any():
+        raise ValueError("a driving_command is not one-hot")
     return LogIndex(
         tokens=column(frames, "token", dtype=str),
         locations=column(frames, "map_location", dtype=bytes),
         timestamps_us=column(frames, "timestamp", dtype=np.int64),
         has_route=np.array([len(frame["roadblock_ids"]) > 0 for frame in frames]),
         ego_states=states,
-        commands=np.array(COMMANDS)[column(frames, "driving_command", 4).argmax(axis=1)],
-        image_paths=image_paths.reshape(len(frames), len(CAMERA_KEYS)),
+        commands=np.array(COMMANDS)[one_hot.argmax(axis=1)],
+        image_paths=np.array(image_paths, dtype=bytes).reshape(len(frames), len(CAMERA_KEYS)),
         rig_indices=np.cumsum(changes) - 1,
         rigs=calibrations[changes],
     )
@@ -199,6 +204,8 @@ def _yaw(quaternions: Floats) -> Floats:
 
 def _objects(annotations: dict[str, Any], ego_pose: Floats) -> Objects:
     ids = tuple(map(str, annotations["track_tokens"]))
+    if len(ids) > MAX_OBJECTS:
+        raise ValueError(f"it has over {MAX_OBJECTS:,} objects, which is the limit")
     kinds = np.array([_KINDS[name] for name in annotations["gt_names"]], int).reshape(len(ids))
     boxes = np.array(annotations["gt_boxes"], dtype=float).reshape(len(ids), 7)
     velocities = np.array(annotations["gt_velocity_3d"], dtype=float).reshape(len(ids), 3)

@@ -71,6 +71,16 @@ class _SplitFile(SceneFilter):
     data_split: Name | None = None
     scene_filter: SceneFilter | None = None
 
+    @model_validator(mode="after")
+    def _refuse_what_would_be_ignored(self) -> _SplitFile:
+        for default in self.defaults:
+            if default != "_self_" and list(default) != ["scene_filter"]:
+                raise ValueError(f"defaults may only name a `scene_filter: NAME`, not {default}.")
+        stray = sorted(self.model_fields_set & SceneFilter.model_fields.keys())
+        if stray and (self.defaults or self.scene_filter):
+            raise ValueError(f"move {', '.join(stray)} under `scene_filter:`, to take effect.")
+        return self
+
 
 class _LogSplit(Document):
     train_logs: tuple[str, ...]
@@ -95,7 +105,7 @@ def read_split(name_or_path: str, data_root: Path) -> Split:
     file = read_yaml(path, _SplitFile)
     scene_filter: SceneFilter = file
     for default in file.defaults:
-        if isinstance(default, dict) and "scene_filter" in default:
+        if isinstance(default, dict):
             path = path.parent / "scene_filter" / f"{default['scene_filter']}.yaml"
             scene_filter = read_yaml(path, SceneFilter)
     if (inline := file.scene_filter) is not None:

@@ -1,0 +1,54 @@
+"""What is worked out once from a data set's large files, and kept under `IPAD_CACHE`."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from ipad_sim.errors import InputError
+from ipad_sim.files import atomic_path, cache_folder, file_hash, write_text
+
+_Arrays = TypeVar("_Arrays", bound=NamedTuple)
+
+
+def key_of(*parts: object) -> str:
+    """A file name that stands for these values."""
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
+
+
+def content_digest(path: Path) -> str:
+    """The file's SHA-256. It is read again only after its size or one of its times has changed."""
+    with _reading(path):
+        stat = path.stat()
+    signature = key_of(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+    memo = cache_folder("digests") / signature
+    if memo.is_file() and re.fullmatch(rb"[0-9a-f]{64}", known := memo.read_bytes()):
+        return known.decode()
+    with _reading(path):
+        digest = file_hash(path)
+    write_text(memo, digest)
+    return digest
+
+
+def cached_arrays(path: Path, kind: type[_Arrays], build: Callable[[], _Arrays]) -> _Arrays:
+    """The arrays that are kept at `path`. If they are missing or damaged, they are built."""
+    with suppress(Exception), path.open("rb") as file, np.load(file) as stored:
+        return kind._make(stored[name] for name in kind._fields)
+    arrays = build()
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.savez_compressed(file, **arrays._asdict())
+    return arrays
+
+
+@contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
