@@ -5,7 +5,6 @@ Our additions to a record sit under keys that the official tools ignore.
 
 from __future__ import annotations
 
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipad_sim.errors import InputError
+from ipad_sim.json_files import read_json
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
@@ -62,6 +62,7 @@ class Status:
 
     PERFECT = "Perfect"
     COMPLETED = "Completed"
+    STARTED = "Started"
     FAILED = "Failed"
     OUT_OF_TICKS = "Failed - TickRuntime"
     BLOCKED = "Failed - Agent got blocked"
@@ -169,9 +170,14 @@ class RouteRecord:
         return sum(map(len, self.infractions.values()))
 
     @property
+    def completed(self) -> bool:
+        """Whether the goal was reached, with infractions or without."""
+        return self.status in (Status.PERFECT, Status.COMPLETED)
+
+    @property
     def success(self) -> bool:
         """The official rule: the goal was reached with no infraction but speed checkpoints."""
-        return self.status in (Status.PERFECT, Status.COMPLETED) and not any(
+        return self.completed and not any(
             messages for kind, messages in self.infractions.items() if kind != Infraction.MIN_SPEED
         )
 
@@ -196,6 +202,13 @@ class RouteRecord:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"])) or "the record"
             raise InputError(f"{source}: {where}: {first['msg']}.") from None
+        if not (parsed.completed or parsed.status.startswith((Status.FAILED, Status.STARTED))):
+            raise InputError(
+                f"{source}: the status {parsed.status[:40]!r} is not the evaluator's, which is "
+                "Perfect, Completed, Started, or Failed and a cause."
+            )
+        if parsed.simulator not in (EMBEDDED, CARLA):
+            raise InputError(f"{source}: the simulator must be {EMBEDDED} or {CARLA}.")
         scores = parsed.scores
         if not (
             0 <= scores.score_route <= 100
@@ -226,14 +239,11 @@ def official_route_id(route: str, repetition: int = 0) -> str:
 
 def read_records(path: Path) -> list[RouteRecord]:
     """The records of a result file: ours, an evaluator's (finished or not) or a `merged.json`."""
-    try:
-        if path.stat().st_size > MAX_RESULTS_BYTES:
-            raise InputError(f"{path}: a result file may hold {MAX_RESULTS_BYTES >> 20} MB.")
-        document = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}.") from None
+    return records_in(read_json(path), path)
+
+
+def records_in(document: object, path: Path) -> list[RouteRecord]:
+    """The records of the result file at `path`, given its content."""
     checkpoint = document.get("_checkpoint") if isinstance(document, dict) else None
     records = checkpoint.get("records") if isinstance(checkpoint, dict) else None
     if not isinstance(records, list):
@@ -265,37 +275,27 @@ _INFRACTION_LABELS = {
 }
 
 
-def results_document(
-    records: Sequence[RouteRecord], *, total: int | None = None, sensors: Sequence[str] = ()
-) -> dict[str, Any]:
-    """The content of `results.json`, with the records numbered in the order given.
-
-    `total` is the number of routes asked for. As in the evaluator's own file, the global record
-    stays empty until all of them have a record.
-    """
-    total = len(records) if total is None else total
-    finished = len(records) == total > 0
-    overall = _global_record(records) if finished else {}
-    entry_status = "Finished" if finished else "Started"
-    for record in records if finished else ():
+def results_document(records: Sequence[RouteRecord]) -> dict[str, Any]:
+    """The content of `results.json`: one record or more, numbered in the order given."""
+    overall = _global_record(records)
+    entry_status = "Finished"
+    for record in records:
         if record.status == Status.SIMULATION_CRASHED:
             entry_status = "Crashed"
         elif record.status == Status.INVALID_SENSORS:
             entry_status = "Rejected"
-    figures = {}
-    if finished:
-        figures = {label: overall["scores_mean"][key] for key, label in _SCORE_LABELS.items()}
-        for kind, label in _INFRACTION_LABELS.items():
-            figures[label] = overall["infractions"][kind.value]
+    figures = {label: overall["scores_mean"][key] for key, label in _SCORE_LABELS.items()}
+    for kind, label in _INFRACTION_LABELS.items():
+        figures[label] = overall["infractions"][kind.value]
     return {
         "_checkpoint": {
             "global_record": overall,
-            "progress": [len(records), total],
+            "progress": [len(records), len(records)],
             "records": [{**record.to_json(), "index": i} for i, record in enumerate(records)],
         },
         "entry_status": entry_status,
         "eligible": entry_status == "Finished",
-        "sensors": list(sensors),
+        "sensors": [],
         "values": [str(value) for value in figures.values()],
         "labels": list(figures),
     }

@@ -135,6 +135,30 @@ def test_results_of_other_routes_are_refused(summarize, shard):
     assert done.returncode == 2 and "is not a route of" in done.stderr
 
 
+def test_a_folder_is_read_as_the_official_tools_leave_it(summarize, shard, tmp_path, no_towns):
+    (folder := tmp_path / "résultats 1").mkdir()
+    shutil.copy(shard, folder / "SHARD.JSON")
+    for name in ("merged.json", "SHARD_ability.json", "._SHARD.json"):
+        (folder / name).write_text("{}")
+    assert summarize(folder).figures == summarize(shard).figures is not None
+
+
+def test_smoothness_from_a_reference_agents_folders(summarize, shard, tmp_path, no_towns):
+    def misname(records):
+        records[1]["save_name"], records[2]["save_name"] = "..", "x" * 300
+
+    results = edited(shard, tmp_path / "shard.json", misname)
+    save_name = json.loads(shard.read_text())["_checkpoint"]["records"][0]["save_name"]
+    (folder := tmp_path / "saved" / f"bench2drive220_0_{save_name}").mkdir(parents=True)
+    motion_of(folder, [0] * 20, [0] * 20)
+    motion_of(tmp_path, [9] * 20, [0] * 20)
+    done = summarize(results, "--metric-dir", folder.parent)
+    assert done.figures["smoothness"] == 1 and "leaves out" in done.stderr
+    (folder / "metric_info.json").write_text('{"0": {"accel')
+    done = summarize(results, "--metric-dir", folder.parent)
+    assert done.returncode == 2 and str(folder) in done.stderr and "Remove it" in done.stderr
+
+
 def test_a_route_with_only_discarded_checkpoints_has_no_efficiency(
     summarize, shard, tmp_path, no_towns
 ):
@@ -205,6 +229,19 @@ def test_an_embedded_run_has_every_figure_and_says_that_it_is_embedded(tmp_path)
     assert 0 < figures["smoothness"] < 1 and 0 < figures["smoothness_corrected"] < 1
     page = (moved / "report.html").read_text()
     assert f"{figures['abilities']['Traffic_Signs']:.1%} <progress" in page
+
+    def beside_a_copy(old, new):
+        copy = tmp_path / "copy.json"
+        copy.write_text((moved / "results.json").read_text().replace(old, new))
+        return ipad("summarize", moved, copy, "--routes", "short").stderr
+
+    assert "several planners" not in beside_a_copy("", "")
+    assert "several planners" in beside_a_copy('"blank_cameras": false', '"blank_cameras": true')
+    assert "conflicting" in beside_a_copy('"invalid_reason": null', '"invalid_reason": "skipped"')
+    assert "is not a route of" in beside_a_copy('"scenario_type": "', '"scenario_type": "Other')
+    assert "Upgrade ipad-drive" in beside_a_copy('"format_version": 1', '"format_version": 2')
+    (moved / "results.json").unlink()
+    assert "resumes it" in ipad("summarize", moved, "--routes", "short").stderr
 
 
 def test_smoothness_equals_the_official_functions_on_random_motion(oracle, tmp_path):

@@ -26,9 +26,9 @@ def test_the_document_is_the_evaluators_own(reference, name):
     assert shards
     for shard in shards:
         official = json.loads(shard.read_text())
-        ours = results_document(read_records(shard), sensors=official["sensors"])
+        ours = results_document(read_records(shard))
         theirs, mine = official.pop("_checkpoint"), ours.pop("_checkpoint")
-        assert ours == official
+        assert ours == {**official, "sensors": []}
         assert mine["progress"] == theirs["progress"]
         totals = mine["global_record"].pop("meta"), theirs["global_record"].pop("meta")
         assert totals[0].pop("exceptions") == totals[1].pop("exceptions")
@@ -47,11 +47,12 @@ def test_every_published_file_opens_and_success_follows_the_official_rule(refere
     assert successes / 220 == json.loads(merged.read_text())["success rate"]
 
 
-def test_an_unfinished_document_has_no_global_record():
-    document = results_document(read_records(KEPT), total=3)
-    assert (document["entry_status"], document["eligible"]) == ("Started", False)
-    assert document["_checkpoint"]["global_record"] == {}
-    assert document["_checkpoint"]["progress"] == [2, 3]
+def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
+    (path := tmp_path / "results.json").write_text("[" + "[]," * 1_000_000 + "[]]")
+    monkeypatch.setattr("ipad_sim.json_files.MAX_FILE_BYTES", 4 << 20)
+    for large in (path, Path("/dev/zero")):
+        with pytest.raises(InputError, match="is too large"):
+            read_records(large)
 
 
 def test_the_official_merge_tool_reads_our_document(oracle, tmp_path):
@@ -80,6 +81,9 @@ def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
         ('"score_route": 100.0', '"score_route": "all"', "record 1: scores.score_route"),
         ('"score_composed": 100.0', '"composed": 100.0', "record 1: scores.score_composed"),
         ('"outside_route_lanes": []', '"outside_route_lanes": ["far"]', "no distance in 'far'"),
+        pytest.param('"index": 0', '"index": ' + "9" * 5000, "not valid JSON", id="digits"),
+        ('"status": "Completed"', '"status": "completed"', "the status 'completed'"),
+        ('"simulator": "embedded"', '"simulator": "Embedded"', "must be embedded or carla"),
         ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
     ],
 )

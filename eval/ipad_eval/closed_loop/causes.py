@@ -17,7 +17,8 @@ CAUSES = {
     Infraction.ROUTE_TIMEOUT: "route timed out",
 }
 
-_NO_MEASURE_OF_DRIVING = (
+NO_MEASURE_OF_DRIVING = (
+    Status.STARTED,
     Status.AGENT_CRASHED,
     Status.AGENT_NOT_SET_UP,
     Status.INVALID_SENSORS,
@@ -25,18 +26,14 @@ _NO_MEASURE_OF_DRIVING = (
 )
 
 
-def is_completed(record: RouteRecord) -> bool:
-    return record.status in (Status.COMPLETED, Status.PERFECT)
-
-
 def causes_of(record: RouteRecord) -> tuple[str, ...]:
     """Everything that keeps a route from being a success."""
     causes = [cause for kind, cause in CAUSES.items() if record.infractions.get(kind.value)]
-    return tuple(causes if is_completed(record) else [*causes, NOT_COMPLETED])
+    return tuple(causes if record.completed else [*causes, NOT_COMPLETED])
 
 
 def problem_of(record: RouteRecord) -> str:
     """Why a record, ours or official, is no valid result; empty if it is one."""
     return record.invalid_reason or (
-        record.status if record.status in _NO_MEASURE_OF_DRIVING else ""
+        record.status if record.status in NO_MEASURE_OF_DRIVING else ""
     )

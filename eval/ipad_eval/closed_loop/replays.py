@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_eval.closed_loop.causes import CAUSES, is_completed
+from ipad_eval.closed_loop.causes import CAUSES
 from ipad_sim.arrays import Floats, Image
 from ipad_sim.cameras import Camera
 from ipad_sim.drivers.loop import Step
@@ -72,7 +72,7 @@ class Film:
             for event in record.events
             if event.kind is not Infraction.BLOCKED
         ]
-        if not is_completed(record):
+        if not record.completed:
             moving = [m.state.time_s for m in self._moments if m.state.ego.speed_mps > _MOVING_MPS]
             failures.append((max(moving, default=BEFORE_FAILURE_S), record.status))
         return sorted(failures)

@@ -3,7 +3,7 @@
 from statistics import fmean
 
 from ipad_eval.closed_loop.abilities import Attempt, ability_rates
-from ipad_eval.closed_loop.causes import CAUSES, NOT_COMPLETED, is_completed, problem_of
+from ipad_eval.closed_loop.causes import CAUSES, NOT_COMPLETED, problem_of
 from ipad_eval.closed_loop.results import METRIC_VERSION, route_record
 from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.runner.store import Record, Run
@@ -122,7 +122,7 @@ def _incidents(record: RouteRecord) -> list[Incident]:
             for kind, cause in CAUSES.items()
             for message in record.infractions.get(kind.value, ())
         ]
-    if not is_completed(record) and record.status not in _ENDINGS_WITH_AN_INFRACTION:
+    if not record.completed and record.status not in _ENDINGS_WITH_AN_INFRACTION:
         incidents.append(Incident(NOT_COMPLETED, record.status, record.meta.duration_game))
     return incidents
 

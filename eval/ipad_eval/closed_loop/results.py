@@ -1,6 +1,7 @@
 """`results.json`: writing ours, and gathering anyone's."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -9,22 +10,27 @@ from typing import Any, NamedTuple
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.store import MANIFEST, Record, Run, file_stem
 from ipad_sim.errors import InputError
-from ipad_sim.files import write_text
+from ipad_sim.files import check_format_version, write_text
+from ipad_sim.json_files import read_json
 from ipad_sim.records import (
     RouteRecord,
     Scores,
     Status,
     no_infractions,
     official_route_id,
-    read_records,
+    records_in,
     results_document,
 )
 
 RESULTS = "results.json"
 STAMP = "ipad_drive"
 """The key of our additions to the document."""
+FORMAT_VERSION = 1
 METRIC = "Bench2Drive driving score"
 METRIC_VERSION = "0.0.4"
+
+# The official ability tool writes its figures beside the results.
+_RESULT_NAME = re.compile(r"[^.].*(?<!_ability)\.json", re.IGNORECASE)
 
 
 def route_record(run: Run, item: Record) -> RouteRecord:
@@ -57,6 +63,7 @@ def write_results(run: Run) -> None:
     extras = [item.result or {} for item in items]
     repeats = [extra["repeatable"] for extra in extras if "repeatable" in extra]
     stamp: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
         "version": run.identity["version of ipad-drive"],
         "metric": METRIC,
         "metric_version": METRIC_VERSION,
@@ -85,10 +92,10 @@ class Found(NamedTuple):
 def read_all_records(paths: Iterable[Path]) -> list[Found]:
     """The records of result files and folders of them: at least one, and all from one simulator.
 
-    A folder's `merged.json` is read only where it has no other JSON file.
+    A folder's merged files are read only where it has no other results.
     """
     files = [file for path in paths for file in _result_files(path)]
-    found = [Found(file, record) for file in files for record in read_records(file)]
+    found = [Found(file, record) for file in files for record in _read_file(file)]
     if not found:
         raise InputError(f"{files[0]}: holds no route's result.")
     if len(simulators := {record.simulator: file for file, record in found}) > 1:
@@ -97,27 +104,31 @@ def read_all_records(paths: Iterable[Path]) -> list[Found]:
     return found
 
 
-def gather_records(paths: Iterable[Path]) -> list[RouteRecord]:
-    """As `read_all_records`, where each route must appear once."""
-    seen: dict[str, Found] = {}
-    for found in read_all_records(paths):
-        if (earlier := seen.setdefault(found.record.route_id, found)) is not found:
-            raise InputError(
-                f"{found.file}: {found.record.route_id} is also in {earlier.file}. "
-                "Keep one result for each route."
-            )
-    return [found.record for found in seen.values()]
+def stamp_in(document: object, file: Path) -> dict[str, Any]:
+    """Our additions to a result file's content; none in an official one."""
+    stamp = document.get(STAMP, {}) if isinstance(document, dict) else {}
+    if not isinstance(stamp, dict):
+        raise InputError(f"{file}: {STAMP} must be an object.")
+    check_format_version(file, stamp.get("format_version", 1), newest=FORMAT_VERSION)
+    return stamp
+
+
+def _read_file(file: Path) -> list[RouteRecord]:
+    document = read_json(file)
+    stamp_in(document, file)  # A later format's records may not be these.
+    return records_in(document, file)
 
 
 def _result_files(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     if (path / MANIFEST).is_file():
+        if not (path / RESULTS).is_file():
+            raise InputError(
+                f"{path}: holds no {RESULTS}. If it is a stopped drive, its command resumes it."
+            )
         return [path / RESULTS]
-    shards = sorted(
-        file for file in path.glob("*.json") if not file.name.startswith(("merged", "."))
-    )
-    files = shards or list(path.glob("merged.json"))
+    files = sorted(file for file in path.iterdir() if _RESULT_NAME.fullmatch(file.name))
     if not files:
         raise InputError(f"{path}: holds no result files.")
-    return files
+    return [file for file in files if not file.name.lower().startswith("merged")] or files

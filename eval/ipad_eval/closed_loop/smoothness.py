@@ -3,7 +3,9 @@
 That file holds the ego's true motion at every tick, in CARLA's frame and with angles in degrees.
 """
 
+import glob
 import json
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +13,7 @@ from pathlib import Path
 from typing import Annotated
 
 import numpy as np
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ipad_agent.bridge.ipad_client import METRIC_FILE
 from ipad_eval.runner.store import file_stem
@@ -19,11 +21,11 @@ from ipad_sim.arrays import Floats
 from ipad_sim.carla_frames import mirrored
 from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, rotate, to_world
+from ipad_sim.json_files import read_json
 from ipad_sim.vehicle import LINCOLN_MKZ
 from ipad_sim.world.state import STEP_S, Ego
 
 METRICS_FOLDER = "metrics"
-MAX_METRIC_BYTES = 64 << 20
 
 _BLOCK_TICKS = 20
 _WINDOW_TICKS = 7
@@ -41,9 +43,6 @@ class _Tick(BaseModel):
     right_vector: tuple[_Number, _Number, _Number]
 
 
-_TICKS = TypeAdapter(dict[str, _Tick])
-
-
 @dataclass(frozen=True)
 class Motion:
     """(N,) each: accelerations in the ground's plane in m/s², and the yaw rate in degrees/s."""
@@ -57,6 +56,16 @@ class Motion:
 def metric_path(item_id: str) -> str:
     """Within a run's folder. A record's `save_name` is the name of this file's folder."""
     return f"{METRICS_FOLDER}/{file_stem(item_id)}/{METRIC_FILE}"
+
+
+def saved_folder(save_path: Path, save_name: str | None) -> Path | None:
+    """Where an agent saved a route's `metric_info.json`, if it did."""
+    if not save_name or save_name == ".." or Path(save_name).name != save_name:
+        return None
+    folders = [save_path / save_name]
+    if save_name.startswith("RouteScenario_"):  # Reference agents put the route file's name first.
+        folders += sorted(save_path.glob(f"*{glob.escape(save_name)}"))
+    return next((folder for folder in folders if os.path.isfile(folder / METRIC_FILE)), None)  # noqa: PTH113 - copes with a name that is too long
 
 
 def metric_file(egos: Sequence[Ego]) -> bytes:
@@ -82,15 +91,16 @@ def metric_file(egos: Sequence[Ego]) -> bytes:
 
 def read_motion(path: Path) -> Motion | None:
     """None if the route was too short to smooth."""
-    if path.stat().st_size > MAX_METRIC_BYTES:
-        raise InputError(f"{path}: is over the limit of {MAX_METRIC_BYTES >> 20} MB.")
-    try:
-        ticks = _TICKS.validate_python(json.loads(path.read_bytes())).values()
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"{path}: not valid JSON: {error}.") from None
+    document, ticks = read_json(path), []
+    if not isinstance(document, dict):
+        raise InputError(f"{path}: must be a JSON object, with an entry for each tick.")
+    for number, values in document.items():
+        try:
+            ticks.append(_Tick.model_validate(values))
+        except ValidationError as error:
+            first = error.errors()[0]
+            place = ".".join(map(str, [number[:20], *first["loc"]]))
+            raise InputError(f"{path}: {place}: {first['msg']}.") from None
     if len(ticks) <= _ORDER:
         return None
     acceleration, forward, right = np.array(

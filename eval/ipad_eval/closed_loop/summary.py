@@ -10,9 +10,16 @@ from typing import Any, Literal
 from ipad_agent.bridge.ipad_client import METRIC_FILE
 from ipad_eval.closed_loop import abilities
 from ipad_eval.closed_loop.causes import problem_of
-from ipad_eval.closed_loop.results import METRIC_VERSION, Found, read_all_records
-from ipad_eval.closed_loop.smoothness import METRICS_FOLDER, Motion, read_motion, smoothness
+from ipad_eval.closed_loop.results import METRIC_VERSION, Found, read_all_records, stamp_in
+from ipad_eval.closed_loop.smoothness import (
+    METRICS_FOLDER,
+    Motion,
+    read_motion,
+    saved_folder,
+    smoothness,
+)
 from ipad_sim.errors import InputError
+from ipad_sim.json_files import read_json
 from ipad_sim.records import EMBEDDED, Infraction, RouteRecord, official_route_id
 from ipad_sim.town import Route, find_town, load_town, plan_route, read_routes
 
@@ -91,6 +98,8 @@ def summarize(
     routes = {route.id: route for route in read_routes(routes_file)}
     everything = read_all_records(paths)
     _check_routes(everything, routes, routes_file)
+    if len(drivers := _drivers(everything)) > 1:
+        warnings.append(f"These figures mix the results of several planners: {_some(drivers)}.")
     if subset:
         routes = {route.id: route for route in read_routes(routes_file, subset=subset)}
     wanted = [each for each in everything if each.record.route in routes]
@@ -128,11 +137,31 @@ def summarize(
 def _check_routes(everything: Sequence[Found], routes: dict[str, Route], source: str) -> None:
     for file, record in everything:
         route = routes.get(record.route)
-        if route is None or (record.town_name or route.town).casefold() != route.town.casefold():
-            raise InputError(
-                f"{file}: {record.route_id} in {record.town_name} is not a route of {source}. Give "
-                "the route file that was driven; --routes-subset picks a part of it."
+        if (
+            route is None
+            or (record.town_name or route.town).casefold() != route.town.casefold()
+            or record.scenario_type not in (None, _scenario_type(route))
+        ):
+            what = ", ".join(
+                filter(None, [record.route_id, record.town_name, record.scenario_type])
             )
+            raise InputError(
+                f"{file}: {what} is not a route of {source}. Give the route file that was driven; "
+                "--routes-subset picks a part of it."
+            )
+
+
+def _scenario_type(route: Route) -> str | None:
+    return route.scenarios[0].type if route.scenarios else None
+
+
+def _drivers(everything: Sequence[Found]) -> list[str]:
+    """A file for each planner that these results are known to come from."""
+    files = {}
+    for file in dict.fromkeys(each.file for each in everything):
+        if stamp := stamp_in(read_json(file), file):
+            files[str([stamp.get("planner_hash"), stamp.get("blank_cameras")])] = str(file)
+    return list(files.values())
 
 
 def _repetition(found: Found) -> int:
@@ -169,7 +198,8 @@ def _one_each(found: list[Found], rule: DuplicateRule | None, warnings: list[str
 
 
 def _outcome(found: Found) -> tuple[object, ...]:
-    return found.record.status, found.record.scores, found.record.infractions
+    record = found.record
+    return record.status, record.scores, record.infractions, record.valid
 
 
 def _attempts(
@@ -178,7 +208,7 @@ def _attempts(
     attempts, absent_towns = [], set()
     for record in sorted(records, key=lambda record: routes[record.route].town):
         route, share = routes[record.route], None
-        scenario_type = route.scenarios[0].type if route.scenarios else None
+        scenario_type = _scenario_type(route)
         if scenario_type in abilities.ABILITIES[abilities.TRAFFIC_SIGNS]:
             try:
                 find_town(route.town, towns)
@@ -211,9 +241,12 @@ def _efficiency(found: Found) -> float | None:
 def _motions(found: list[Found], metric_dir: Path | None, warnings: list[str]) -> list[Motion]:
     motions, lacking = [], []
     for file, record in found:
-        folder, name = metric_dir or file.parent / METRICS_FOLDER, record.save_name or ""
-        path = folder / name / METRIC_FILE
-        if path.parent.name == name != ".." and path.is_file() and (motion := read_motion(path)):
+        folder = saved_folder(metric_dir or file.parent / METRICS_FOLDER, record.save_name)
+        try:
+            motion = read_motion(folder / METRIC_FILE) if folder else None
+        except InputError as error:
+            raise InputError(f"{error} Remove it to leave its route out of smoothness.") from None
+        if motion:
             motions.append(motion)
         else:
             lacking.append(record.route)
