@@ -23,8 +23,6 @@ if TYPE_CHECKING:
 EMBEDDED = "embedded"
 CARLA = "carla"
 
-MAX_RESULTS_BYTES = 256 << 20
-
 _OUTSIDE_METRES = re.compile(r"(\S+ ){8}\d+(\.\d+)? ")
 
 
