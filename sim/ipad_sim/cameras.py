@@ -6,11 +6,13 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from ipad_sim.arrays import Floats
+from ipad_sim.errors import InputError
 
 # Columns are the optical axes (right, down, forward) of a camera that looks along ego x.
 _BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
@@ -44,6 +46,22 @@ class Camera:
     intrinsic: Floats
     ego_from_camera: Floats
 
+    def __post_init__(self) -> None:
+        if not all(isinstance(side, Integral) and side > 0 for side in (self.width, self.height)):
+            raise InputError(
+                f"Camera {self.name} is {self.width} by {self.height} pixels. "
+                "Give it positive whole numbers."
+            )
+        for name, size in (("intrinsic", 3), ("ego_from_camera", 4)):
+            matrix = np.asarray(getattr(self, name))
+            object.__setattr__(self, name, matrix)
+            if not (
+                matrix.shape == (size, size) and np.isfinite(matrix).all() and np.linalg.det(matrix)
+            ):
+                raise InputError(
+                    f"Camera {self.name} needs a finite, invertible {size} by {size} {name}."
+                )
+
     @classmethod
     def mounted(
         cls,
@@ -60,6 +78,8 @@ class Camera:
 
         Positive yaw looks left and positive pitch looks up.
         """
+        if not 0 < fov_rad < math.pi:
+            raise InputError(f"Camera {name} needs a fov_rad between 0 and pi, not {fov_rad}.")
         focal = width / (2 * math.tan(fov_rad / 2))
         intrinsic = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         pose = np.eye(4)

@@ -155,10 +155,10 @@ class _Film:
 
     def __init__(self, camera: Camera) -> None:
         height, width = camera.height, camera.width
-        if not (0 < width <= MAX_IMAGE_SIDE and 0 < height <= MAX_IMAGE_SIDE):
+        if max(width, height) > MAX_IMAGE_SIDE:
             raise InputError(
                 f"Camera {camera.name} is {width} by {height} pixels. "
-                f"Give it sides from 1 to {MAX_IMAGE_SIDE}."
+                f"Give it sides of up to {MAX_IMAGE_SIDE}."
             )
         self.camera = camera
         self.size = height, width
