@@ -33,7 +33,7 @@ def track(plan: Plan, age_s: float, pose: Floats, speed_mps: float) -> Control:
     """
     points = np.vstack([np.zeros(2), plan.poses[:, :HEADING]])
     distances = arc_lengths(points)
-    times = plan.dt_s * np.arange(len(points))
+    times = np.append(0.0, plan.times_s)
     start_s = min(age_s, max(times[-1] - WINDOW_S, 0.0))
     end_s = min(start_s + WINDOW_S, times[-1])
     start_m, end_m = np.interp([start_s, end_s], times, distances)

@@ -17,7 +17,7 @@ from ipad_sim.vehicle import Control
 from ipad_sim.world.state import STEP_S
 
 
-def whole_steps(duration_s: float, what: str) -> int:
+def _whole_steps(duration_s: float, what: str) -> int:
     """A duration as a number of simulator steps."""
     steps = round(duration_s / STEP_S)
     if steps < 1 or abs(steps * STEP_S - duration_s) > 1e-6:
@@ -25,11 +25,10 @@ def whole_steps(duration_s: float, what: str) -> int:
     return steps
 
 
-def check_timing(planner: Planner) -> None:
-    """Refuse, before a run, a planner whose period or history a `Pilot` could not keep to."""
-    whole_steps(planner.replan_period_s, "A planner's replan_period_s")
-    for lag_s in planner.history_s:
-        whole_steps(lag_s, "A planner's history_s")
+def check_timing(planner: Planner) -> tuple[int, list[int]]:
+    """A planner's period and its history's lags, in steps; refused if they are not whole."""
+    period = _whole_steps(planner.replan_period_s, "A planner's replan_period_s")
+    return period, [_whole_steps(lag_s, "A planner's history_s") for lag_s in planner.history_s]
 
 
 class Pilot:
@@ -49,8 +48,7 @@ class Pilot:
 
     def __init__(self, planner: Planner, *, seed: int) -> None:
         self._planner = planner
-        self._period = whole_steps(planner.replan_period_s, "A planner's replan_period_s")
-        self._lags = [whole_steps(lag, "A planner's history_s") for lag in planner.history_s]
+        self._period, self._lags = check_timing(planner)
         self._past: deque[tuple[int, Floats, Observation]] = deque()
         self._steps = 0
         self._pose: Floats = np.zeros(3)

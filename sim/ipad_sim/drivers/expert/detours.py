@@ -8,10 +8,10 @@ import numpy as np
 
 from ipad_sim.arrays import Bools, Floats
 from ipad_sim.drivers.course import Course, smoothstep
+from ipad_sim.drivers.expert.body import HALF_WIDTH_M, NOSE_M, TAIL_M
 from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.town import LaneKind, Waypoint
 from ipad_sim.town.tables import LEFT, RIGHT
-from ipad_sim.vehicle import LINCOLN_MKZ
 from ipad_sim.world.state import ActorKind
 from ipad_sim.world.world import World
 
@@ -26,9 +26,6 @@ SAME_OBSTACLE_M = 25.0
 """Obstacles closer together than this are passed in one go."""
 SIREN_M = 45.0
 
-_HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2
-_NOSE_M = LINCOLN_MKZ.rear_axle_to_centre_m + LINCOLN_MKZ.length_m / 2
-_TAIL_M = LINCOLN_MKZ.length_m - _NOSE_M
 _BEHIND_M = 2 * SAME_OBSTACLE_M
 _ONCOMING_LOOK_M = np.arange(0.0, 60.0, 6.0)
 # Columns of an extent on the course.
@@ -101,7 +98,7 @@ def _extents(places: Floats, sizes_m: Floats) -> Floats:
 
 
 def _intrudes(extents: Floats) -> Bools:
-    room_m = _HALF_WIDTH_M + 0.5
+    room_m = HALF_WIDTH_M + 0.5
     return (extents[:, _RIGHT_EDGE] < room_m) & (extents[:, _LEFT_EDGE] > -room_m)
 
 
@@ -124,15 +121,15 @@ def _lane_offset(place: Waypoint, side: int) -> float | None:
 
 def _pass(world: World, course: Course, group: Floats) -> Detour:
     """The way round obstacles (M, 4)."""
-    start_m, end_m = group[:, _START].min() - _NOSE_M, group[:, _END].max() + _TAIL_M
+    start_m, end_m = group[:, _START].min() - NOSE_M, group[:, _END].max() + TAIL_M
     offsets_m = {
-        LEFT: group[:, _LEFT_EDGE].max() + _HALF_WIDTH_M + PASSING_GAP_M,
-        RIGHT: group[:, _RIGHT_EDGE].min() - _HALF_WIDTH_M - PASSING_GAP_M,
+        LEFT: group[:, _LEFT_EDGE].max() + HALF_WIDTH_M + PASSING_GAP_M,
+        RIGHT: group[:, _RIGHT_EDGE].min() - HALF_WIDTH_M - PASSING_GAP_M,
     }
     sides = sorted(offsets_m, key=lambda side: abs(offsets_m[side]))
     if abs(offsets_m[sides[0]]) <= NUDGE_M and world.criteria.check_wrong_way:
         return Detour(start_m, end_m, offsets_m[sides[0]])
-    place = _waypoint(world, course, start_m + _NOSE_M)
+    place = _waypoint(world, course, start_m + NOSE_M)
     for side in sides:
         if (lane_m := _lane_offset(place, side)) is not None:
             return Detour(start_m, end_m, max(lane_m, offsets_m[side], key=abs))
@@ -153,10 +150,10 @@ def _keep_right(world: World, course: Course, along_m: float, oncoming: Bools) -
     places = course.project(poses, along_m - RAMP_M, along_m + SIGHT_M)
     sizes_m = world.state.actors.sizes_m[oncoming].repeat(len(_ONCOMING_LOOK_M), axis=0)
     extents = _extents(places, sizes_m)
-    offsets_m = extents[:, _RIGHT_EDGE] - _HALF_WIDTH_M - PASSING_GAP_M
+    offsets_m = extents[:, _RIGHT_EDGE] - HALF_WIDTH_M - PASSING_GAP_M
     close = (offsets_m < 0) & (offsets_m > -NUDGE_M) & (np.cos(places[:, HEADING]) < -0.98)
     close &= places[:, X] > along_m - RAMP_M
     if not close.any():
         return None
-    start_m, end_m = extents[close, _START].min() - _NOSE_M, extents[close, _END].max() + _TAIL_M
+    start_m, end_m = extents[close, _START].min() - NOSE_M, extents[close, _END].max() + TAIL_M
     return Detour(start_m, end_m, offsets_m[close].min())

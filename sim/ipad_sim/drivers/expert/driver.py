@@ -8,6 +8,7 @@ import numpy as np
 
 from ipad_sim.arrays import Bools, Floats
 from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, poses_along, sample
+from ipad_sim.drivers.expert.body import CENTRE_M, NOSE_M
 from ipad_sim.drivers.expert.detours import PASSING_MPS, SIGHT_M, Detour, find_detours
 from ipad_sim.drivers.expert.pace import (
     BRAKING_MPS2,
@@ -20,7 +21,6 @@ from ipad_sim.drivers.expert.pace import (
 )
 from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
 from ipad_sim.planning import Observation, Plan
-from ipad_sim.vehicle import LINCOLN_MKZ
 from ipad_sim.world.state import ActorKind, Light
 from ipad_sim.world.world import World
 
@@ -34,8 +34,6 @@ REJOIN_S = 1.0
 PLAN_POSES = 8
 PLAN_DT_S = 0.5
 
-_AXLE_TO_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
-_NOSE_M = _AXLE_TO_CENTRE_M + LINCOLN_MKZ.length_m / 2
 _LINE_GAP_M = 1.0
 _STREAM_MPS = 5.0
 _PULL_OUT_M = 7.0
@@ -126,11 +124,11 @@ def _signal_stop(world: World, course: Course, along_m: float) -> float:
     colours = world.state.lights[signals.lights]
     # A light counts as run when the tail crosses its line, so a nose over it is worth stopping.
     can_stop = lines_m - 1.0 > speed_mps**2 / (2 * HARD_BRAKING_MPS2)
-    can_stop_gently = lines_m - _NOSE_M + 1.0 > speed_mps**2 / (4 * BRAKING_MPS2)
+    can_stop_gently = lines_m - NOSE_M + 1.0 > speed_mps**2 / (4 * BRAKING_MPS2)
     held = ((colours == Light.RED) & can_stop) | ((colours == Light.YELLOW) & can_stop_gently)
-    signs_m = course.from_plan(signals.stop_distances_m) - along_m - _AXLE_TO_CENTRE_M
+    signs_m = course.from_plan(signals.stop_distances_m) - along_m - CENTRE_M
     pending = ~signals.stops_honoured & (signs_m > -1.5)
-    stops_m = np.concatenate([lines_m[held] - _NOSE_M - _LINE_GAP_M, signs_m[pending] - 1.0])
+    stops_m = np.concatenate([lines_m[held] - NOSE_M - _LINE_GAP_M, signs_m[pending] - 1.0])
     return float(stops_m.min(initial=np.inf))
 
 

@@ -18,8 +18,8 @@ import numpy as np
 
 from ipad_sim.arrays import Bools, Floats, compiled
 from ipad_sim.drivers.course import SPACING_M
+from ipad_sim.drivers.expert.body import CENTRE_M, HALF_LENGTH_M, HALF_WIDTH_M
 from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.vehicle import LINCOLN_MKZ
 
 TICK_S = 0.25
 TICKS = 56
@@ -48,9 +48,6 @@ DASH_TICKS = 26
 DASH_ROOM_M, LEAST_DASH_ROOM_M, AMPLE_DASH_ROOM_M = 0.5, 0.2, 1.5
 """Clearance from a stream: to begin a dash, to carry on with one, and all that is worth seeking."""
 
-_HALF_LENGTH_M = LINCOLN_MKZ.length_m / 2
-_HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2
-_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
 _SEARCH_STRIDE = 8
 _OPENING_TICKS = 4
 _SURPLUS_TICKS = 12
@@ -119,10 +116,10 @@ def _separation(ego: Floats, pose: Floats, length: float, width: float) -> float
     along, across = length / 2, width / 2
     return float(
         max(
-            abs(dx * ego[2] + dy * ego[3]) - _HALF_LENGTH_M - along * cos - across * sin,
-            abs(dy * ego[2] - dx * ego[3]) - _HALF_WIDTH_M - along * sin - across * cos,
-            abs(dx * pose[2] + dy * pose[3]) - along - _HALF_LENGTH_M * cos - _HALF_WIDTH_M * sin,
-            abs(dy * pose[2] - dx * pose[3]) - across - _HALF_LENGTH_M * sin - _HALF_WIDTH_M * cos,
+            abs(dx * ego[2] + dy * ego[3]) - HALF_LENGTH_M - along * cos - across * sin,
+            abs(dy * ego[2] - dx * ego[3]) - HALF_WIDTH_M - along * sin - across * cos,
+            abs(dx * pose[2] + dy * pose[3]) - along - HALF_LENGTH_M * cos - HALF_WIDTH_M * sin,
+            abs(dy * pose[2] - dx * pose[3]) - across - HALF_LENGTH_M * sin - HALF_WIDTH_M * cos,
         )
     )
 
@@ -137,7 +134,7 @@ def _block(
         squared = (centres[point, 0] - pose[0]) ** 2 + (centres[point, 1] - pose[1]) ** 2
         if squared < least:
             nearest, least = point, squared
-    reach = _HALF_LENGTH_M + (length + width) / 2 + _SEARCH_STRIDE * SPACING_M / 2
+    reach = HALF_LENGTH_M + (length + width) / 2 + _SEARCH_STRIDE * SPACING_M / 2
     if least > reach**2:
         return
     span, before = int(reach / SPACING_M) + 2, 0.0
@@ -158,8 +155,8 @@ def _centres(path: Floats) -> Floats:
     centres = np.empty((len(path), 4))
     for point in range(len(path)):
         cos, sin = math.cos(path[point, HEADING]), math.sin(path[point, HEADING])
-        centres[point, 0] = path[point, X] + _CENTRE_M * cos
-        centres[point, 1] = path[point, Y] + _CENTRE_M * sin
+        centres[point, 0] = path[point, X] + CENTRE_M * cos
+        centres[point, 1] = path[point, Y] + CENTRE_M * sin
         centres[point, 2], centres[point, 3] = cos, sin
     return centres
 
@@ -367,7 +364,7 @@ def pace(path: Floats, limits: Limits, speed_mps: float, forecast: Forecast) -> 
         moves_on = blocked[actor, 1, _NEAR] - near >= blocked[actor, 0, _SPEED] * TICK_S / 2
         if forecast.streams[actor]:
             choices[actor] = _PASS
-        elif leads and moves_on and (0 < near < np.inf or far > 2 * _HALF_LENGTH_M):
+        elif leads and moves_on and (0 < near < np.inf or far > 2 * HALF_LENGTH_M):
             choices[actor] = _FOLLOW
     manner = _choose_manner(speed_mps, limits, centres, blocked, choices, gaps, forecast)
     distances = _roll_out(speed_mps, limits, manner, blocked, choices, gaps)
