@@ -17,7 +17,7 @@ from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
 from ipad_sim.planning import Command
 from ipad_sim.records import Status
-from ipad_sim.town import load_town, read_routes
+from ipad_sim.town import find_town, load_town, read_routes
 from ipad_sim.vehicle import Control
 from ipad_sim.world.state import STEP_S
 from ipad_sim.world.world import World
@@ -51,11 +51,13 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")
-        if not cameras:
-            raise InputError("IpadDrive-v0 needs at least one camera.")
+        if not cameras or len({camera.name for camera in cameras}) < len(cameras):
+            raise InputError("IpadDrive-v0 needs one or more cameras, with different names.")
         self.render_mode = render_mode
         self._routes = {route.id: route for route in read_routes(routes)}
         self._towns = None if towns is None else Path(towns)
+        for town in sorted({route.town for route in self._routes.values()}):
+            find_town(town, self._towns)  # Refuse now, not at some later reset.
         self._cameras = tuple(cameras)
         self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
         images: dict[str, spaces.Space[Any]] = {
@@ -75,6 +77,8 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """Start the route `options["route"]`, or one drawn at random."""
         super().reset(seed=seed)
+        if unknown := set(options or ()) - {"route"}:
+            raise InputError(f"The only option of a reset is 'route', not {unknown.pop()!r}.")
         ids = list(self._routes)
         drawn = ids[self.np_random.integers(len(ids))]
         route_id = str((options or {}).get("route", drawn))

@@ -12,7 +12,7 @@ from ipad_sim.geometry import box_corners, to_world
 from ipad_sim.render import canvas
 from ipad_sim.render.birds_eye import BirdsEye
 from ipad_sim.render.canvas import Canvas
-from ipad_sim.render.frames import ReplayFrames, picture_strip, write_png
+from ipad_sim.render.frames import ReplayFrames, encode_png, picture_strip
 from ipad_sim.render.video import write_video
 from ipad_sim.town import Waypoint, load_town
 from ipad_sim.world.state import ActorKind, Light
@@ -91,7 +91,7 @@ def test_frames_have_one_size_with_any_cameras(approach):
 
 def test_a_strip_is_in_reading_order_and_survives_png(tmp_path):
     strip = picture_strip([plain((grey, 0, 9)) for grey in (50, 100, 150)], columns=2, width=48)
-    write_png(tmp_path / "strip.png", strip)
+    (tmp_path / "strip.png").write_bytes(encode_png(strip))
     assert (cv2.imread(str(tmp_path / "strip.png"))[..., ::-1] == strip).all()
     assert strip[16::32, 24::48, 0].tolist() == [[50, 100], [150, canvas.INK[0]]]
 

@@ -15,6 +15,7 @@ from ipad_sim.render.look import Look
 from ipad_sim.render.meshes import Surface
 from ipad_sim.render.town_cameras import CameraRenderer
 from ipad_sim.town import LaneKind, Waypoint, Weather, load_town
+from ipad_sim.town.tables import RIGHT
 from ipad_sim.world.state import Ego, Light, WorldState
 from tests.render.scenes import actors, camera, centroid, near, project, state_at
 
@@ -89,7 +90,7 @@ def test_lanes_appear_where_the_map_has_them(town):
                 lit = look.ground[surfaces[place.kind]] * (look.ambient + look.sunlight)
                 assert image[v, u] == pytest.approx(lit, abs=4)
                 checked.add(place.kind)
-            place = place.right()
+            place = place.beside(RIGHT)
     assert checked == set(surfaces)
 
 

@@ -88,6 +88,8 @@ def test_a_hazard_that_the_ego_never_reaches_has_not_fired():
     [
         ("Accident", {"direction": "up"}, "direction is 'up', and must be one of: left, right"),
         ("AccidentTwoWays", {"directon": "left"}, "Did you mean direction?"),
+        ("Accident", {"DISTANCE": 40.0}, "Did you mean distance?"),
+        ("Accident", {"cars": 2.0}, "no parameter cars. Remove it."),
         ("Accident", {"distance": "far"}, '<distance value="NUMBER"/>'),
         ("Accident", {"distance": -3.0}, "distance is -3, and must be from 0 to 1000"),
         ("ConstructionObstacle", {"distance": 1e12}, "must be from 0 to 1000"),

@@ -35,6 +35,7 @@ def test_the_order_of_search(tmp_path, monkeypatch):
     assert (find_town("Town01"), find_town("Town12")) == (small, large)
     own = put(tmp_path / "mes villes é/TOWN12.XODR")
     assert find_town("Town12", own.parent) == own
+    assert load_town("Town12", own.parent).name == "TOWN12"
     with pytest.raises(InputError, match="is not a folder"):
         find_town("Millbrook", tmp_path / "absent")
     with pytest.raises(InputError, match="There is no"):
@@ -95,7 +96,7 @@ def test_install_then_list(ipad, wheel, tmp_path):
     result = ipad("towns", "--wheel", wheel())
     assert result.returncode == 0, result.stderr
     assert "CARLA team" in result.stdout
-    assert result.stdout.count("not compiled yet") == 13
+    assert result.stdout.count("not compiled yet") == 12 + 2  # With the bundled towns.
     assert len(list(find_town("Town13").parent.iterdir())) == 13
     result = ipad("towns", "Town02", "--compile")
     assert result.stdout.splitlines()[1].split()[:5] == ["Town02", "2.9", "km", "24", "0"]
@@ -106,6 +107,10 @@ def test_a_wrong_wheel_installs_nothing(wheel, tmp_path):
         install_towns(wheel(Town15=b"something else"))
     with pytest.raises(InputError, match=r"shapes\.xodr.*not a zip"):
         install_towns(SHAPES)
+    with zipfile.ZipFile(tmp_path / "bomb.whl", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("py123d/parser/opendrive/carla_maps/Town01.xodr.gz", bytes(1000))
+    with pytest.raises(InputError, match="not compressed as in a wheel"):
+        install_towns(tmp_path / "bomb.whl")
     assert not list(tmp_path.rglob("*.gz"))
 
 

@@ -122,8 +122,9 @@ def test_height_tells_a_bridge_from_the_road_below(shapes):
         b"\xef\xbb\xbf" + SHAPES.replace("\n", "\r\n").encode(),
         SHAPES.replace("UTF-8", "UTF-16").encode("utf-16"),
         SHAPES.replace("UTF-8", "ISO-8859-1").replace("bridge", "Brücke").encode("latin-1"),
+        SHAPES.replace("<OpenDRIVE>", '<OpenDRIVE xmlns="urn:opendrive"><userData/>').encode(),
     ],
-    ids=["bom-crlf", "utf-16", "latin-1"],
+    ids=["bom-crlf", "utf-16", "latin-1", "namespace"],
 )
 def test_other_encodings_give_the_same_town(shapes, compile_bytes, content):
     assert np.array_equal(compile_bytes(content).lanes.points, shapes.lanes.points)
@@ -141,7 +142,17 @@ def test_other_encodings_give_the_same_town(shapes, compile_bytes, content):
         ('<width sOffset="0" a="3" b="0" c="0.0002"', '<border sOffset="0" a="3"', "border"),
         ("<OpenDRIVE>", '<!DOCTYPE a [<!ENTITY e "x">]><OpenDRIVE>', "DOCTYPE"),
         ("road", "street", "holds no <road>"),
+        ('lane id="-2"', 'lane id="-1"', "repeats the id -1 in its section"),
+        ('lane id="-2"', 'lane id="-2" direction="reversed"', "reversed"),
+        ("</OpenDRIVE>", '<junction id="1" type="direct"/></OpenDRIVE>', "direct"),
+        ("</signals>", '<signal id="9" s="5" t="0" type="206"/></signals>', "repeats the id 9"),
+        ('s="20" t="1.5"', 's="1e99" t="1e99"', "<object> lies over"),
+        ('name="Stencil_STOP"', 'type="crosswalk" length="1e9" width="3"', "crosswalk of over"),
+        ('x="84.1214"', 'x="1e7"', "road 1 jumps by"),
+        ("<lanes>", "<lanes>" + '<laneSection s="0"/>' * 1000, "1,000 lane sections"),
+        ("</OpenDRIVE>", "<a/>" * 100_000 + "</OpenDRIVE>", "100,000 roads"),
     ],
+    ids=lambda value: value[:20],
 )
 def test_bad_towns_are_refused_by_name(compile_bytes, old, new, message):
     with pytest.raises(InputError, match=rf"Mine\.xodr.*{message}"):
@@ -151,7 +162,7 @@ def test_bad_towns_are_refused_by_name(compile_bytes, old, new, message):
 def test_damaged_and_explosive_gzip_is_refused(compile_bytes):
     with pytest.raises(InputError, match="damaged"):
         compile_bytes(gzip.compress(SHAPES.encode())[:-40], "Mine.xodr.gz")
-    bomb = gzip.compress(b"<OpenDRIVE>") + gzip.compress(b"<a/>".ljust(1 << 20)) * 5000
+    bomb = gzip.compress(b"<OpenDRIVE><road>") + gzip.compress(b"<a/>".ljust(1 << 20)) * 5000
     with pytest.raises(InputError, match="too large"):
         compile_bytes(bomb, "Mine.xodr.gz")
 

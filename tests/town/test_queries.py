@@ -35,7 +35,7 @@ def test_the_grid_agrees_with_a_search_of_every_lane(town, driving):
             assert found is None
         else:
             assert math.dist(found.pose[:HEADING], (x, y)) == pytest.approx(gaps_m.min())
-        near = set(town.lanes_near(x, y, 60))
+        near = set(town.lanes.point_lanes[town.segments_near(x, y, 60, kinds=LaneKind.DRIVING)])
         half_width_m = town.lanes.points[:, WIDTH].max() / 2
         assert set(driving[gaps_m <= 61.6]) <= near <= set(driving[gaps_m <= 60 + half_width_m])
 
@@ -51,11 +51,11 @@ def test_far_and_non_finite_points(town):
 def test_neighbours_across_the_avenue(town):
     inner = town.locate(100, 198)
     assert inner.pose == pytest.approx([100, 198.25, 0])
-    assert inner.left().pose[:HEADING] == pytest.approx([100, 201.75])
-    assert math.cos(inner.left().pose[HEADING]) == pytest.approx(-1)
+    assert inner.beside(LEFT).pose[:HEADING] == pytest.approx([100, 201.75])
+    assert math.cos(inner.beside(LEFT).pose[HEADING]) == pytest.approx(-1)
     assert (inner.may_change(LEFT), inner.may_change(RIGHT)) == (False, True)
     kinds, here = [], inner
-    while here := here.right():
+    while here := here.beside(RIGHT):
         kinds.append(here.kind.name)
     assert kinds == ["DRIVING", "BIKING", "SHOULDER", "SIDEWALK"]
 

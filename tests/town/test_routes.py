@@ -35,7 +35,8 @@ def test_the_stored_format_opens_in_the_world_frame():
     assert (scenario.number("flow_speed"), scenario.number("distance", 7)) == (12, 7)
     assert scenario.interval("source_dist_interval") == (20, 50)
     assert scenario.position("start_actor_flow").tolist() == [400, 201.75, 0]
-    assert route.weather_at(50) == Weather(fog_density=20, sun_altitude_angle=45)
+    assert route.weather == Weather(fog_density=10, sun_altitude_angle=45)
+    assert route.weathers[1] == (100, Weather(fog_density=30, sun_altitude_angle=45))
     with pytest.raises(InputError, match='Flow_1 needs <direction value="NUMBER"/>'):
         scenario.number("direction")
 
@@ -90,12 +91,23 @@ def test_bad_subsets(five, subset, message):
         ("fog_density", "fog_densty", "no parameter 'fog_densty'"),
         ("<routes>", '<!DOCTYPE r [<!ENTITY e SYSTEM "other.xml">]><routes>', "DOCTYPE"),
         ("<direction", "<a>" * 5000, "not well-formed"),
+        ("</routes>", '<Route id="8"/></routes>', "<Route> does not belong here: use <route>"),
+        ("<direction", "<a/>" * 50_000 + "<direction", "50,000 in one"),
+        ("<scenarios>", "<scenarios>" + "<scenario/>" * 500, "more than 500 scenarios"),
     ],
     ids=lambda value: value[:20],
 )
 def test_bad_route_files_are_refused_by_name(tmp_path, old, new, message):
     (tmp_path / "bad.xml").write_text(SAMPLE.read_text().replace(old, new))
     with pytest.raises(InputError, match=rf"bad\.xml.*{re.escape(message)}"):
+        read_routes(tmp_path / "bad.xml")
+
+
+def test_nested_entities_are_not_expanded(tmp_path):
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(12))
+    laughs = f'<!DOCTYPE r [<!ENTITY e0 "ha">{entities}]>'
+    (tmp_path / "bad.xml").write_text(laughs + SAMPLE.read_text().replace("left", "&e12;"))
+    with pytest.raises(InputError, match=r"DOCTYPE|entity"):
         read_routes(tmp_path / "bad.xml")
 
 
@@ -170,6 +182,17 @@ def test_impossible_routes_are_refused():
         plan((100, 198, 0), (100, 198, 0))
     with pytest.raises(InputError, match="no lane of shapes leads from position 1 to position 2"):
         plan((2, -1.5, 0), (10, 15, 7), town="shapes", folder=Path(__file__).parent)
+
+
+def test_a_link_to_a_far_road_makes_no_endless_plan(tmp_path):
+    shapes = (Path(__file__).parent / "shapes.xodr").read_text()
+    shapes = shapes.replace('x="8.5"', 'x="9e6"').replace(
+        'length="40">\n', 'length="40"><link><successor elementType="road" elementId="1"/></link>'
+    )
+    before, lane, after = shapes.rpartition('<lane id="-1" type="driving">')
+    (tmp_path / "far.xodr").write_text(f'{before}{lane}<link><successor id="-1"/></link>{after}')
+    with pytest.raises(InputError, match="over 200 km long"):
+        plan((9e6 + 1.5, 0, 7), (20, -1.5, 0), town="far", folder=tmp_path)
 
 
 def test_the_manuals_route_can_be_planned(tmp_path):

@@ -1,4 +1,5 @@
 import re
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -45,6 +46,15 @@ def test_routes_that_cannot_run_are_refused(tmp_path):
         environment.reset()
     with pytest.raises(InputError, match="no route '7'"):
         environment.reset(options={"route": 7})
+    with pytest.raises(InputError, match="not 'rout'"):
+        environment.reset(options={"rout": "test"})
+
+
+def test_a_missing_town_and_twin_cameras_are_refused_before_any_reset(tmp_path):
+    with pytest.raises(InputError, match="Atlantis"):
+        make(tmp_path, replace(d.make_route(d.STREET), town="Atlantis"))
+    with pytest.raises(InputError, match="different names"):
+        make(tmp_path, d.make_route(d.STREET), cameras=[SMALL, SMALL])
 
 
 def test_the_manuals_example_runs():

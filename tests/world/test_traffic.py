@@ -5,6 +5,7 @@ import pytest
 import shapely
 
 from ipad_sim.geometry import box_corners, to_local
+from ipad_sim.town.tables import LEFT
 from ipad_sim.world.actors import Heed
 from ipad_sim.world.state import Light
 from ipad_sim.world.traffic import CRUISE_MPS
@@ -116,7 +117,7 @@ def test_halted_leaders_stay_until_resumed_under_the_speed_cap():
 
 def test_a_closed_lane_stays_empty_until_opened():
     world = d.make_world(d.AVENUE, traffic=True)
-    world.traffic.close_lane(world.town.locate(*d.AVENUE[0]).left())
+    world.traffic.close_lane(world.town.locate(*d.AVENUE[0]).beside(LEFT))
     for _ in range(10):
         d.drive(world, 1, speed_mps=0)
         assert not np.isclose(around_ego(world)[:, 1], 3.5, atol=1).any()
@@ -146,11 +147,12 @@ def test_a_prepared_junction_has_no_traffic_across_it(option):
     assert np.hypot(*(poses[:, :2] - (220, 400)).T).min() > 7
 
 
-def test_an_adopted_actor_joins_the_lane_smoothly_and_drives_on():
+def test_a_parked_actor_joins_a_path_smoothly_and_drives_on():
     world = d.make_world(d.PARKING, traffic=True)
     world.traffic.clear_around(*d.PARKING[0], 100)
     car = d.place(world, d.CAR, 12, -2.8)
-    world.traffic.adopt(car)
+    car.follow(d.path(world, (12, 0), (100, 0)))
+    car.target_speed_mps = 8.0
     states = d.drive(world, 5, speed_mps=0)
     track = np.array([state.actors.poses[state.actors.ids == car.id][0] for state in states])
     assert np.hypot(*np.diff(track[:, :2], axis=0).T).max() < 0.5

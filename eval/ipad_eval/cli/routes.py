@@ -6,7 +6,6 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ipad_eval.cli.options import Seed, Towns
-from ipad_sim.errors import InputError
 
 OWN_TOWN = "Millbrook"
 
@@ -37,16 +36,15 @@ def routes(
     """Generate routes like Bench2Drive's, each with a scenario that is known to set up."""
     from collections import Counter
 
-    from ipad_sim.town import find_town, load_town, read_routes, write_routes
+    from ipad_sim.errors import InputError
+    from ipad_sim.town import load_town, read_routes, write_routes
     from ipad_sim.world.generator import generate_across
     from ipad_sim.world.scenarios import SCENARIO_TYPES
 
     if file.is_dir() or (file.exists() and not overwrite):
         raise InputError(f"{file} exists. Name a new file, or replace a file with --overwrite.")
-    # Routes name their town as its file does, since CARLA minds letter case.
     weights = {
-        load_town(find_town(name, towns).name.split(".xodr")[0], towns): weight
-        for name, weight in map(_weighted, town or [OWN_TOWN])
+        load_town(name, towns): weight for name, weight in map(_weighted, town or [OWN_TOWN])
     }
     taken = [route for source in avoid or () for route in read_routes(source)]
     chosen = list(dict.fromkeys(types or SCENARIO_TYPES))
@@ -58,6 +56,8 @@ def routes(
 
 
 def _weighted(text: str) -> tuple[str, float]:
+    from ipad_sim.errors import InputError
+
     name, given, weight = text.partition("=")
     try:
         return name, float(weight) if given else 1.0

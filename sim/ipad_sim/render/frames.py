@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -12,7 +11,6 @@ import numpy as np
 from ipad_sim.arrays import Floats, Image
 from ipad_sim.cameras import Camera
 from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
 from ipad_sim.planning import Plan
 from ipad_sim.render.birds_eye import BirdsEye
 from ipad_sim.render.canvas import INK, write
@@ -82,11 +80,6 @@ def picture_strip(pictures: Sequence[Image], *, columns: int = 4, width: int = 5
 def encode_png(image: Image) -> bytes:
     """The bytes of a PNG file."""
     return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
-
-
-def write_png(path: Path, image: Image) -> None:
-    """Write a PNG file atomically."""
-    write_bytes(path, encode_png(image))
 
 
 def _camera_panel(images: Mapping[str, Image]) -> Image:

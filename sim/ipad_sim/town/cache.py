@@ -59,12 +59,12 @@ def _entry(source: Path) -> Path:
 
 
 def _compile(source: Path) -> dict[str, NDArray[Any]]:
-    drive = OpenDrive(source)
-    try:
-        with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):  # What overflows is refused with a message.
+        drive = OpenDrive(source)
+        try:
             lanes = build_lanes(drive)
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
+        except InputError as error:
+            raise InputError(f"{source}: {error}") from error
     grid = build_grid(lanes)
     # Read-only like a mapped town's arrays, so that kernels are compiled for one type.
     for array in (*lanes, grid.origin_m, grid.starts, grid.segments):

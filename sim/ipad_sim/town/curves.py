@@ -82,9 +82,9 @@ class ReferenceLine:
         poses: Floats = (
             origins + np.array([chord * np.cos(bearing), chord * np.sin(bearing), turn]).T
         )
-        for index, shape in self._other_shapes.items():
+        for index in self._other_shapes.keys() & piece.tolist():
             within = piece == index
-            poses[within] = to_world(shape(ds[within]), self._origins[index])
+            poses[within] = to_world(self._other_shapes[index](ds[within]), self._origins[index])
         return poses
 
 

@@ -71,7 +71,11 @@ def _read_towns(wheel: Path) -> dict[str, bytes]:
     try:
         with zipfile.ZipFile(wheel) as archive:
             for name, expected in _SHA256.items():
-                with archive.open(f"{_FOLDER_IN_WHEEL}/{name}.xodr.gz") as member:
+                entry = archive.getinfo(f"{_FOLDER_IN_WHEEL}/{name}.xodr.gz")
+                # For other methods, zipfile does not bound what one read expands to.
+                if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+                    raise InputError(f"{name} in {wheel} is not compressed as in a wheel. {cure}")
+                with archive.open(entry) as member:
                     towns[name] = member.read(_MAX_TOWN_BYTES)
                 if hashlib.sha256(towns[name]).hexdigest() != expected:
                     raise InputError(f"{name} in {wheel} has the wrong SHA-256. {cure}")

@@ -12,6 +12,7 @@ from ipad_sim.errors import InputError
 from ipad_sim.town.curves import piece_at
 from ipad_sim.town.opendrive import (
     MARKING,
+    MAX_COORDINATE_M,
     MAY_DECREASE,
     MAY_INCREASE,
     YELLOW,
@@ -40,7 +41,7 @@ from ipad_sim.town.tables import (
 TOLERANCE_M = 0.01
 MAX_POINTS = 5_000_000
 MAX_SECTION_POINTS = 200_000
-MAX_COORDINATE_M = 1e8
+MAX_JUMP_M = 50.0
 DEFAULT_SPEED_LIMIT_MPS = 50 / 3.6
 
 _CELL_M = 10.0
@@ -165,8 +166,10 @@ def _positions(road: Road, s: Floats, poses: Floats, offsets: Floats) -> Floats:
     return positions
 
 
-def _subdivide(s: Floats, divisions: Floats) -> Floats:
+def _subdivide(road: Road, section: Section, s: Floats, divisions: Floats) -> Floats:
     steps = np.concatenate([[0], np.cumsum(np.maximum(np.ceil(divisions), 1))])
+    if (steps[-1] + 1) * len(section.lanes) > MAX_SECTION_POINTS:
+        raise InputError(f"road {road.id} needs over {MAX_SECTION_POINTS:,} points. Split it.")
     return np.interp(np.arange(steps[-1] + 1), steps, s)
 
 
@@ -189,9 +192,7 @@ def _stations(road: Road, section: Section) -> Floats:
     changes = changes[(changes > section.start_s) & (changes <= last_s)]
     distinct = changes[:-1][np.diff(changes) > _SAME_STATION_M]
     s = np.array([section.start_s, *distinct, last_s])
-    s = _subdivide(s, np.diff(s) / _STEP_M)
-    if len(s) * len(section.lanes) > MAX_SECTION_POINTS:
-        raise InputError(f"road {road.id} needs over {MAX_SECTION_POINTS:,} points. Split it.")
+    s = _subdivide(road, section, s, np.diff(s) / _STEP_M)
 
     # A chord's error falls with the square of its length. Records need not join up, so each
     # interval is probed to just before its end, and keeps that station if the lane then jumps.
@@ -206,7 +207,7 @@ def _stations(road: Road, section: Section) -> Floats:
     lengths = np.linalg.norm(chords, axis=-1).max(axis=(0, 2))
     divisions = np.maximum(np.sqrt(errors / TOLERANCE_M), lengths / (0.98 * MAX_SEGMENT_M))
     jumps = np.abs(ends - positions[:, :, -1]).max(axis=(0, 2)) > TOLERANCE_M
-    stations = _subdivide(s, np.minimum(divisions, _MAX_DIVISIONS))
+    stations = _subdivide(road, section, s, np.minimum(divisions, _MAX_DIVISIONS))
     return np.sort(np.concatenate([stations, probes[jumps, -1]]))
 
 
@@ -227,6 +228,8 @@ def _centre_lines(road: Road, section: Section, s: Floats) -> list[Floats]:
     points[backwards] = points[backwards, ::-1]
     points[backwards, :, HEADING] += np.pi
     steps = np.linalg.norm(np.diff(points[..., :HEADING], axis=1), axis=-1)
+    if steps.max() > MAX_JUMP_M:
+        raise InputError(f"road {road.id} jumps by {steps.max():.0f} m. Make its records join up.")
     points[:, 1:, DISTANCE] = np.cumsum(steps, axis=1)
     return list(points)
 
@@ -277,13 +280,13 @@ def _onward(drive: OpenDrive, place: _Place) -> list[tuple[int, int, int]]:
 
 def _speed_limits(places: list[_Place], predecessors: list[list[int]]) -> Floats:
     """Lanes without a limit, as in most junctions, keep that of the lane before."""
-    limits = []
+    limits = [place.lane.speed_limit_mps for place in places]
     for lane in range(len(places)):
-        source, seen = lane, {lane}
-        while not places[source].lane.speed_limit_mps and predecessors[source]:
-            source = predecessors[source][0]
-            if source in seen:
-                break
-            seen.add(source)
-        limits.append(places[source].lane.speed_limit_mps or DEFAULT_SPEED_LIMIT_MPS)
+        source, passed = lane, set()
+        while not limits[source] and source not in passed:
+            passed.add(source)
+            source = predecessors[source][0] if predecessors[source] else source
+        limit = limits[source] or DEFAULT_SPEED_LIMIT_MPS
+        for follower in passed:
+            limits[follower] = limit
     return np.array(limits)

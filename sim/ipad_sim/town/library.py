@@ -61,10 +61,11 @@ def find_town(name: str, folder: Path | None = None) -> Path:
 
 
 def load_town(name: str, folder: Path | None = None) -> Town:
-    """A town by name, compiled on first use. Asking again in one process costs next to nothing."""
-    path = find_town(name, folder).resolve()
+    """A town, compiled on first use and named as its file spells it. Asking again costs little."""
+    path = find_town(name, folder)
     status = path.stat()
-    return _load(path, name, status.st_size, status.st_mtime_ns)
+    spelt = path.name[: path.name.lower().rindex(".xodr")]
+    return _load(path.absolute(), spelt, status.st_size, status.st_mtime_ns)
 
 
 @lru_cache(maxsize=16)

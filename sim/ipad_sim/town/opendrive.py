@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 
 MAX_ROAD_M = 100_000.0
 MAX_LANES_ABREAST = 64
+MAX_SECTIONS = 1000
+MAX_CROSSWALK_M = 200.0
+MAX_COORDINATE_M = 1e8
 
 # Columns of `Marks.values`. Increasing lane ids lie to the left of the reference line.
 MARKING, YELLOW, MAY_INCREASE, MAY_DECREASE = range(4)
@@ -81,7 +84,10 @@ class Road:
         """The pose and the road's z at an element's s and t, turned by its hdg."""
         s = np.array([number(element, "s")])
         local = np.array([0.0, number(element, "t"), number(element, "hdg", 0.0)])
-        return to_world(local, self.line(s)[0]), float(self.elevation(s)[0][0])
+        pose, z = to_world(local, self.line(s)[0]), float(self.elevation(s)[0][0])
+        if not (np.abs([*pose, z]) < MAX_COORDINATE_M).all():
+            raise problem(element, f"lies over {MAX_COORDINATE_M:g} m from the origin.")
+        return pose, z
 
 
 class Signal(NamedTuple):
@@ -131,6 +137,7 @@ class OpenDrive:
                 "controller": self._read_controller,
                 "junction": self._read_junction,
             },
+            skip_others=True,
         )
         if not any(section.lanes for road in self.roads.values() for section in road.sections):
             raise InputError(f"{path} holds no <road> with lanes. Is it an OpenDRIVE file?")
@@ -145,6 +152,8 @@ class OpenDrive:
         self.controllers[text(controller, "id")] = signals
 
     def _read_junction(self, junction: Element) -> None:
+        if junction.get("type") == "direct":
+            raise problem(junction, "is direct, which is not supported. Give it connecting roads.")
         for connection in junction.iterfind("connection"):
             for link in connection.iterfind("laneLink"):
                 incoming = integer(connection, "incomingRoad"), integer(link, "from")
@@ -159,7 +168,9 @@ class OpenDrive:
             raise problem(element, f"repeats the id {road.id}.")
         for signal in element.iterfind("signals/signal"):
             if (kind := signal.get("type")) in (TRAFFIC_LIGHT, STOP_SIGN):
-                self.signals[text(signal, "id")] = Signal(kind, *road.place(signal))
+                if (signal_id := text(signal, "id")) in self.signals:
+                    raise problem(signal, f"repeats the id {signal_id}. Use a <signalReference>.")
+                self.signals[signal_id] = Signal(kind, *road.place(signal))
                 self.gates += _gates(signal, road.id)
         for reference in element.iterfind("signals/signalReference"):
             self.gates += _gates(reference, road.id)
@@ -170,6 +181,8 @@ class OpenDrive:
             elif item.get("type") == "crosswalk" or "Crosswalk" in item.get("name", ""):
                 pose, z = road.place(item)
                 size_m = np.array([number(item, "length", 0.0), number(item, "width", 0.0)])
+                if size_m.max() > MAX_CROSSWALK_M:
+                    raise problem(item, f"is a crosswalk of over {MAX_CROSSWALK_M:g} m.")
                 corners = np.column_stack([box_corners(pose, size_m), np.full(4, z)])
                 if size_m.min() > 0:
                     self.crosswalks.append(np.roll(corners, size_m.argmax(), axis=0))
@@ -182,6 +195,8 @@ def _road(element: Element) -> Road:
     if element.get("rule") == "LHT":
         raise problem(element, "has left-hand traffic, which is not supported.")
     records = sorted(element.iterfind("lanes/laneSection"), key=lambda item: number(item, "s"))
+    if len(records) > MAX_SECTIONS:
+        raise problem(element, f"has more than {MAX_SECTIONS:,} lane sections. Split it.")
     bounds = [*(min(max(number(record, "s"), 0.0), length_m) for record in records), length_m]
     limit_mps = _speed_limit(element.find("type/speed"))
     return Road(
@@ -203,7 +218,10 @@ def _road(element: Element) -> Road:
 
 
 def _section(element: Element, start_s: float, end_s: float, limit_mps: float | None) -> Section:
-    records = {integer(lane, "id"): lane for lane in element.iterfind("*/lane")}
+    records: dict[int, Element] = {}
+    for lane in element.iterfind("*/lane"):
+        if records.setdefault(integer(lane, "id"), lane) is not lane:
+            raise problem(lane, f"repeats the id {lane.get('id')} in its section.")
     if len(records) > MAX_LANES_ABREAST:
         raise problem(element, f"has more than {MAX_LANES_ABREAST} lanes.")
     centre = records.pop(0, None)
@@ -212,6 +230,8 @@ def _section(element: Element, start_s: float, end_s: float, limit_mps: float | 
         widths = list(lane.iterchildren("width"))
         if not widths and lane.find("border") is not None:
             raise problem(lane, "is shaped by <border>, which is not supported. Give it a <width>.")
+        if lane.get("direction") == "reversed":
+            raise problem(lane, "is reversed, which is not supported.")
         onward = lane.find("link/successor" if lane_id < 0 else "link/predecessor")
         lanes.append(
             Lane(

@@ -20,6 +20,7 @@ from ipad_sim.town.town import Town
 
 SPARSE_SPACING_M = 50.0
 MAX_PLAN_POINTS = 200_000
+MAX_PLAN_M = 200_000.0
 
 _KEYPOINT_REACH_M = 30.0
 _OFF_LANE_M = 3.0
@@ -58,6 +59,8 @@ def plan_route(town: Town, route: Route) -> RoutePlan:
             f"Route {route.id} goes nowhere. Put its positions several metres apart, in driving "
             "order."
         )
+    if distances_m[-1] > MAX_PLAN_M:
+        raise InputError(f"Route {route.id} is over {MAX_PLAN_M / 1000:g} km long. Split it.")
     plan = RoutePlan(
         poses=marks[:, :Z].copy(),
         elevations_m=marks[:, Z].copy(),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -112,16 +112,7 @@ class Route:
     @property
     def weather(self) -> Weather:
         """At the start. Bench2Drive's routes keep it throughout."""
-        return self.weather_at(0.0)
-
-    def weather_at(self, percentage: float) -> Weather:
-        """Interpolated between the stated weathers."""
-        stops = [stop for stop, _ in self.weathers]
-        columns = (
-            [getattr(weather, item.name) for _, weather in self.weathers]
-            for item in fields(Weather)
-        )
-        return Weather(*(float(np.interp(percentage, stops, column)) for column in columns))
+        return self.weathers[0][1]
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,8 +22,8 @@ from ipad_sim.town.xml_files import number, problem, read_records, text
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
-MAX_ROUTES = 100_000
 MAX_KEYPOINTS = 20_000
+MAX_SCENARIOS = 500
 
 _ID = re.compile(r"\w[\w.]{0,63}", re.ASCII)
 _UNMODELLED_WEATHER = (
@@ -62,8 +62,6 @@ def read_routes(source: str | Path, *, subset: str | None = None) -> list[Route]
         route = _route(element)
         if routes.setdefault(route.id, route) is not route:
             raise problem(element, f"repeats the id {route.id}. Give each route its own.")
-        if len(routes) > MAX_ROUTES:
-            raise InputError(f"it holds more than {MAX_ROUTES:,} routes. Split it.")
 
     read_records(path, {"route": add})
     if not routes:
@@ -105,6 +103,9 @@ def _route(element: Element) -> Route:
         raise problem(
             element, f"{route_id} needs from 2 to {MAX_KEYPOINTS:,} <position>s in its <waypoints>."
         )
+    scenarios = _children(element, "scenarios", "scenario")
+    if len(scenarios) > MAX_SCENARIOS:
+        raise problem(element, f"{route_id} has more than {MAX_SCENARIOS} scenarios. Split it.")
     weathers = [
         (number(weather, "route_percentage"), _weather(weather))
         for weather in _children(element, "weathers", "weather")
@@ -113,7 +114,7 @@ def _route(element: Element) -> Route:
         id=route_id,
         town=text(element, "town"),
         keypoints=np.array(keypoints),
-        scenarios=tuple(map(_scenario, _children(element, "scenarios", "scenario"))),
+        scenarios=tuple(map(_scenario, scenarios)),
         weathers=tuple(sorted(weathers, key=lambda stop: stop[0])) or Route.weathers,
     )
 

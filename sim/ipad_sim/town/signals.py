@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,8 @@ from ipad_sim.town.tables import (
     Z,
 )
 
+_GATE_REACH_M = 0.1
+"""A signal this far past a lane's end still applies to it."""
 _PAINT_REACH_M = 2.5
 """A painted STOP belongs to a lane whose centre is this near."""
 _SAME_STOP_M = 20.0
@@ -70,27 +71,26 @@ def _place(drive: OpenDrive, signal_id: str) -> list[float]:
 def _stops(drive: OpenDrive, lanes: Lanes, signal_ids: list[str]) -> dict[int, _Stop]:
     """By lane, where it stops for these signals. A gate in a junction stops the lanes before it."""
     owners = {name: owner for owner, name in enumerate(signal_ids)}
-    by_road = defaultdict(list)
-    for lane in np.flatnonzero(lanes.kinds == LaneKind.DRIVING).tolist():
-        by_road[lanes.road_ids[lane]].append(lane)
+    driving = np.flatnonzero(lanes.kinds == LaneKind.DRIVING)
+    ends_s = lanes.points[
+        [lanes.point_starts[driving], lanes.point_starts[driving + 1] - 1], ROAD_S
+    ]
+    low_s, high_s = ends_s.min(axis=0) - _GATE_REACH_M, ends_s.max(axis=0) + _GATE_REACH_M
+    road_ids, lane_ids = lanes.road_ids[driving], lanes.lane_ids[driving]
     stops: dict[int, _Stop] = {}
     for gate in drive.gates:
-        if gate.signal_id not in owners:
+        if (owner := owners.get(gate.signal_id)) is None:
             continue
-        for lane in by_road[gate.road_id]:
-            line = lanes.points[lanes.point_starts[lane] : lanes.point_starts[lane + 1]]
-            line = line if lanes.lane_ids[lane] < 0 else line[::-1]
-            s = line[:, ROAD_S]
-            if (
-                gate.first <= lanes.lane_ids[lane] <= gate.last
-                and s[0] - 0.1 < gate.s < s[-1] + 0.1
-            ):
-                if lanes.junction_ids[lane] < 0:
-                    distance_m = float(np.interp(gate.s, s, line[:, DISTANCE]))
-                    stops.setdefault(lane, _Stop(owners[gate.signal_id], distance_m))
-                    continue
+        held = (road_ids == gate.road_id) & (gate.first <= lane_ids) & (lane_ids <= gate.last)
+        for lane in driving[held & (low_s < gate.s) & (gate.s < high_s)].tolist():
+            if lanes.junction_ids[lane] >= 0:
                 for entry in _entries(lanes, lane):
-                    stops.setdefault(entry, _Stop(owners[gate.signal_id], lanes.lengths_m[entry]))
+                    stops.setdefault(entry, _Stop(owner, lanes.lengths_m[entry]))
+            else:
+                line = lanes.points[lanes.point_starts[lane] : lanes.point_starts[lane + 1]]
+                line = line if lanes.lane_ids[lane] < 0 else line[::-1]
+                distance_m = float(np.interp(gate.s, line[:, ROAD_S], line[:, DISTANCE]))
+                stops.setdefault(lane, _Stop(owner, distance_m))
     return stops
 
 

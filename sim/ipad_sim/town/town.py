@@ -17,8 +17,6 @@ from ipad_sim.town.tables import (
     ACROSS_X,
     DISTANCE,
     HEADING,
-    LEFT,
-    RIGHT,
     WIDTH,
     Grid,
     LaneKind,
@@ -116,12 +114,6 @@ class Town:
             self.lanes, self.grid, float(x), float(y), float(radius_m), int(kinds)
         )
 
-    def lanes_near(
-        self, x: float, y: float, radius_m: float, *, kinds: LaneKind = LaneKind.DRIVING
-    ) -> Ints:
-        """Lanes within a radius, at any height, in ascending order."""
-        return np.unique(self.lanes.point_lanes[self.segments_near(x, y, radius_m, kinds=kinds)])
-
     def polygons_near(
         self,
         x: float,
@@ -206,16 +198,8 @@ class Waypoint:
         """The places this far behind, one for each way here."""
         return self._walk(distance_m, forwards=False)
 
-    def left(self) -> Waypoint | None:
-        """Abreast on the lane to the left, of any kind. It may run the other way."""
-        return self.beside(LEFT)
-
-    def right(self) -> Waypoint | None:
-        """Abreast on the lane to the right, of any kind."""
-        return self.beside(RIGHT)
-
     def beside(self, side: int) -> Waypoint | None:
-        """Abreast on the lane to the LEFT or RIGHT."""
+        """Abreast on the lane to the LEFT or RIGHT, of any kind. It may run the other way."""
         lanes = self.town.lanes
         other = int(lanes.neighbours[self.lane, side])
         if other < 0:

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 512 << 20
 MAX_RECORD_BYTES = 16 << 20
+MAX_RECORDS = 100_000
+MAX_ELEMENTS = 4_000_000
+MAX_RECORD_ELEMENTS = 50_000
 MAX_MAGNITUDE = 1e100
 
 
@@ -38,16 +41,21 @@ class _Budget:
         return block
 
 
-def read_records(path: Path, handlers: dict[str, Callable[[Element], None]]) -> None:
-    """Pass each element with one of these tags to its handler, and then drop it.
+def read_records(
+    path: Path, handlers: dict[str, Callable[[Element], None]], *, skip_others: bool = False
+) -> None:
+    """Pass each child of the root to the handler for its tag, and then drop it.
 
     A handler's `InputError` gains the file's name. Files that end in .gz are decompressed.
     """
     from lxml import etree
 
     try:
-        for element in _records(path, tuple(handlers)):
-            handlers[element.tag](element)
+        for element in _records(path):
+            if element.tag in handlers:
+                handlers[element.tag](element)
+            elif not skip_others:
+                raise problem(element, f"does not belong here: use <{'> or <'.join(handlers)}>.")
     except etree.XMLSyntaxError as error:
         raise InputError(f"{path} is not well-formed XML: {error.msg}.") from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
@@ -58,21 +66,39 @@ def read_records(path: Path, handlers: dict[str, Callable[[Element], None]]) -> 
         raise InputError(f"{path}: {error}") from error
 
 
-def _records(path: Path, tags: tuple[str, ...]) -> Iterator[Element]:
+def _records(path: Path) -> Iterator[Element]:
+    """The root's children, with namespaces dropped from all tags."""
     from lxml import etree
 
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
         budget = _Budget(file.read)
-        events = etree.iterparse(budget, tag=tags, resolve_entities=False, remove_comments=True)
-        for _, element in events:
-            if element.getroottree().docinfo.internalDTD is not None:
-                raise InputError("a DOCTYPE is not accepted, as it may define entities. Remove it.")
-            if next(element.iterancestors(*tags), None) is None:
+        events = etree.iterparse(
+            budget, resolve_entities=False, remove_comments=True, remove_pis=True
+        )
+        root, records, record_start = None, 0, 0
+        for elements, (_, element) in enumerate(events):
+            if root is None:
+                tree = element.getroottree()
+                if tree.docinfo.internalDTD is not None:
+                    raise InputError("a DOCTYPE is refused, as it may define entities. Remove it.")
+                root = tree.getroot()
+            if (
+                records > MAX_RECORDS
+                or elements > MAX_ELEMENTS
+                or elements - record_start > MAX_RECORD_ELEMENTS
+            ):
+                raise InputError(
+                    f"it is too large: the limits are {MAX_RECORDS:,} roads or routes, with "
+                    f"{MAX_ELEMENTS:,} elements in all and {MAX_RECORD_ELEMENTS:,} in one."
+                )
+            if element.tag.startswith("{"):
+                element.tag = etree.QName(element).localname
+            if element.getparent() is root:
                 yield element
                 element.clear()
-                while element.getparent() is not None and element.getprevious() is not None:
-                    del element.getparent()[0]
-                budget.record_start = budget.total
+                if (previous := element.getprevious()) is not None:
+                    root.remove(previous)
+                records, record_start, budget.record_start = records + 1, elements, budget.total
 
 
 def problem(element: Element, complaint: str) -> InputError:

@@ -82,14 +82,8 @@ class Cars:
             vanish=True,
         )
         self._note_crossings(actor, line)
-        self._enrol(actor)
-
-    def adopt(self, actor: Actor) -> None:
-        """Take over an actor, which carries on along its lane; remove it if there is none."""
-        if actor.alive and self._drive_on(actor):
-            self._enrol(actor)
-        else:
-            actor.remove()
+        actor.heed, actor.gap_m = Heed.EVERYTHING, STANDING_GAP_M
+        self._ids[actor.slot], self._roll = actor.id, None
 
     def remove(self, cars: Ints) -> None:
         for slot in cars.tolist():
@@ -148,16 +142,12 @@ class Cars:
                 break
         return other == slot
 
-    def _enrol(self, actor: Actor) -> None:
-        actor.heed, actor.gap_m = Heed.EVERYTHING, STANDING_GAP_M
-        self._ids[actor.slot], self._roll = actor.id, None
-
     def _note_crossings(self, actor: Actor, line: Floats) -> None:
         spans = [span for span in junction_spans(line) if span[1] > actor.along_m]
         for i, (entry, exit_, junction_id) in enumerate(spans[: t.PATH_CROSSINGS]):
             self._fleet.table.crossings[actor.slot, i] = entry - 0.5, exit_ - 0.5, junction_id
 
-    def _drive_on(self, actor: Actor) -> bool:
+    def _drive_on(self, actor: Actor) -> None:
         """Give an actor a fresh path along the lane that it is on, if that leads anywhere."""
         # Ways overlap in a junction, so there it keeps to its old path.
         ahead_m = np.arange(0.0, min(actor.remaining_m, _RENEW_M) + 1e-6)[None]
@@ -170,11 +160,10 @@ class Cars:
             z = place.elevation_m
             lead_in.append((x, y, heading, z, place.lane, place.distance_m, place.junction_id))
         if place is None or math.cos(place.pose[t.HEADING] - heading) < 0:
-            return False
+            return
         line = trace(place, _PATH_M, self._rng.random(_FORKS))
         if len(line) < 3:
-            return False
+            return
         line = np.concatenate([np.reshape(lead_in, (-1, line.shape[1])), line])
         actor.follow(line[:, (t.X, t.Y, t.Z)], vanish=True)
         self._note_crossings(actor, line)
-        return True

@@ -32,6 +32,10 @@ def place_of(town: Town, row: Floats) -> Waypoint:
     return Waypoint(town, int(row[TRACE_LANE]), float(row[TRACE_DISTANCE]))
 
 
+def lane_end(town: Town, lane: int) -> Waypoint:
+    return Waypoint(town, lane, float(town.lanes.lengths_m[lane]))
+
+
 def junction_spans(line: Floats) -> list[tuple[int, int, int]]:
     """The first row, the row past the last and the id of each junction that a trace crosses."""
     ids = line[:, TRACE_JUNCTION]

@@ -19,8 +19,6 @@ STEER_GAIN_RAD = 0.36848336
 STEER_WHEELBASE_M = 1.4178275 - 0.090769015
 """A fitted length. With the gain above it gives the car's curvature, not its real wheel angle."""
 
-MAX_CURVATURE_PER_M = math.tan(STEER_GAIN_RAD) / STEER_WHEELBASE_M
-
 DRIVE_SPEEDS_MPS = (0.0, 5.0, 10.0, 20.0, 35.0)
 BRAKE_SPEEDS_MPS = (5.5, 6.5, 35.0)
 

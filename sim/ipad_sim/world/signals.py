@@ -11,10 +11,16 @@ from ipad_sim.arrays import Bools, Floats, Ints
 from ipad_sim.town import RoutePlan, Town
 from ipad_sim.town.tables import StopLines
 from ipad_sim.world.state import Light
-from ipad_sim.world.table import STOP_SIGN
+from ipad_sim.world.table import LEVEL_M, STOP_SIGN
 
 GREEN_S, YELLOW_S, ALL_RED_S = 10, 3, 2
 PHASE_S = GREEN_S + YELLOW_S + ALL_RED_S
+
+STOP_ZONE_SETBACK_M = 3.0
+"""From the stop line of a sign on a post back to the middle of its zone, which OpenDRIVE omits.
+
+A car whose centre is there has its bumper just short of the line.
+"""
 
 _AREA_MARGIN_M = 400.0
 
@@ -88,7 +94,6 @@ class RouteSignals:
             with its centre less than 4 m before that point.
         stop_signs: (S,), the town's index of each sign.
         stops_honoured: (S,), whether the ego has stopped for it. Updated in place.
-        speed_limits_mps: (D,), at each point of the plan.
     """
 
     light_distances_m: Floats
@@ -96,7 +101,6 @@ class RouteSignals:
     stop_distances_m: Floats
     stop_signs: Ints
     stops_honoured: Bools
-    speed_limits_mps: Floats
 
     @classmethod
     def along(cls, town: Town, plan: RoutePlan) -> RouteSignals:
@@ -108,15 +112,7 @@ class RouteSignals:
             stop_distances_m - STOP_ZONE_SETBACK_M * ~town.stop_signs.painted[signs],
             signs,
             np.zeros(len(signs), bool),
-            np.asarray(town.lanes.speed_limits_mps[plan.lanes], dtype=float),
         )
-
-
-STOP_ZONE_SETBACK_M = 3.0
-"""From the stop line of a sign on a post back to the middle of its zone, which OpenDRIVE omits.
-
-A car whose centre is there has its bumper just short of the line.
-"""
 
 
 def _lines_on_plan(lines: StopLines, plan: RoutePlan) -> tuple[Floats, Ints]:
@@ -134,7 +130,7 @@ def _lines_on_plan(lines: StopLines, plan: RoutePlan) -> tuple[Floats, Ints]:
             if (
                 np.cos(heading - plan.poses[point, 2]) > 0.8
                 and abs(dy[point] * cos[point] - dx[point] * sin[point]) < 1.2
-                and abs(lines.elevations_m[row] - plan.elevations_m[point]) < 2.5
+                and abs(lines.elevations_m[row] - plan.elevations_m[point]) < LEVEL_M
                 and not any(owner == other and abs(at_m - at) < 15 for at, other in found)
             ):
                 found.append((float(at_m), owner))

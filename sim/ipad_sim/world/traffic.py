@@ -21,6 +21,7 @@ from ipad_sim.world.cars import HIDDEN_AHEAD_M, HIDDEN_M, IN_LANE_M, Cars
 from ipad_sim.world.corridor import (
     Corridor,
     Junction,
+    lane_end,
     place_of,
     trace,
     until_junction,
@@ -99,10 +100,6 @@ class Traffic:
         self._closed: list[Floats] = []
 
     # What scenarios ask for.
-
-    def adopt(self, actor: Actor) -> None:
-        """Make an actor a background car, which carries on along the nearest lane."""
-        self.cars.adopt(actor)
 
     def halt(self, *, ahead: bool) -> None:
         """Stop the cars on the ego's road that are now ahead of it, or behind, until `resume`."""
@@ -328,8 +325,7 @@ class Traffic:
         own = self._corridor.line[max(junction.entry - 1, 0)][None]
         arms = []
         for lane in junction.entry_lanes:
-            end = Waypoint(town, lane, float(town.lanes.lengths_m[lane]))
-            arm = until_junction(trace(end, -ARM_SOURCE_M))[::-1].copy()
+            arm = until_junction(trace(lane_end(town, lane), -ARM_SOURCE_M))[::-1].copy()
             if len(arm) > ARM_LEAST_M and self._rng.random() < ARM_CHANCE:
                 _, offset_m, alignment = paths.project(arm, own)[0]
                 if abs(offset_m) > _ROAD_HALF_WIDTH_M or alignment < 0.9:

@@ -63,7 +63,7 @@ class World:
     Attributes:
         state: The present moment.
         done: Whether the route has ended.
-        route_signals: The lights, stop signs and speed limits along the plan.
+        route_signals: The lights and stop signs along the plan.
         rng: For scenarios' random choices.
         fleet: For scenarios: all actors.
         traffic: For scenarios: the background cars.
@@ -126,11 +126,6 @@ class World:
     def ego_centre(self) -> Floats:
         """(3,) x, y, heading of the ego's box, which is what CARLA calls its location."""
         return np.array(self._ego[: t.Z])
-
-    @property
-    def speed_limit_mps(self) -> float:
-        """Where the ego is on the plan."""
-        return float(self.route_signals.speed_limits_mps[self.criteria.nearest_point])
 
     def step(self, control: Control) -> WorldState:
         """Drive for 0.05 s. Controls beyond their ranges are clipped."""

@@ -15,8 +15,8 @@ from ipad_sim.errors import InputError
 from ipad_sim.geometry import HEADING, X, Y, arc_lengths, wrap_angle
 from ipad_sim.planning import Command
 from ipad_sim.town import Route, ScenarioSpec, Town, plan_route
-from ipad_sim.town.route_files import MAX_ROUTES
 from ipad_sim.town.tables import Z
+from ipad_sim.town.xml_files import MAX_RECORDS
 from ipad_sim.world.generator.recipes import RECIPES, random_weather
 from ipad_sim.world.generator.survey import Site, Survey, require
 from ipad_sim.world.hazard import SetupError
@@ -60,10 +60,14 @@ def generate_across(
     for name in types:
         if name not in RECIPES:
             raise InputError(unknown_type(name))
-    if not types or not weights or not all(0 < weight < np.inf for weight in weights.values()):
+    if (
+        not types
+        or not weights
+        or not (min(weights.values()) > 0 and sum(weights.values()) < np.inf)
+    ):
         raise InputError("Routes need a scenario type, and a town with a positive, finite weight.")
-    if not 1 <= count <= MAX_ROUTES or seed < 0:
-        raise InputError(f"Ask for 1 to {MAX_ROUTES:,} routes, with a seed that is not negative.")
+    if not 1 <= count <= MAX_RECORDS or seed < 0:
+        raise InputError(f"Ask for 1 to {MAX_RECORDS:,} routes, with a seed that is not negative.")
 
     scouts = {_Scout(town, avoid): weight for town, weight in weights.items()}
     hosts = {name: dict(scouts) for name in types}

@@ -12,14 +12,13 @@ from ipad_sim.arrays import Bools, Floats
 from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.town import LaneKind, Waypoint
 from ipad_sim.town.tables import LEFT, RIGHT, Z
-from ipad_sim.world.corridor import lanes_abreast, place_of
+from ipad_sim.world.corridor import lane_end, lanes_abreast, place_of
 from ipad_sim.world.generator.survey import Site, Survey, require, stretch
 from ipad_sim.world.paths import TRACE_LANE
 from ipad_sim.world.scenarios.junction import Junction, exit_from
 from ipad_sim.world.scenarios.places import (
     beside,
     cycle_line,
-    lane_end,
     line_between,
     runs_with,
     same_way,

@@ -10,6 +10,7 @@ from ipad_sim.arrays import Floats
 from ipad_sim.geometry import HEADING
 from ipad_sim.records import Infraction
 from ipad_sim.town import LaneKind, Waypoint
+from ipad_sim.town.tables import LEFT
 from ipad_sim.world.actors import Actor, random_car
 from ipad_sim.world.corridor import junction_spans, place_of, trace
 from ipad_sim.world.hazard import SetupError
@@ -105,7 +106,7 @@ def highway_cut_in(stage: Stage) -> Script:
     stage.fired = True
 
     merged = place_of(town, line[min(round(car.along_m), len(line) - 1)])
-    left, speed_mps = merged.left(), max(car.speed_mps, _LEAST_CHANGE_MPS)
+    left, speed_mps = merged.beside(LEFT), max(car.speed_mps, _LEAST_CHANGE_MPS)
     if left is not None and left.kind == LaneKind.DRIVING:
         onward = trace(merged, 5.3 * speed_mps)
         times_s = np.arange(len(onward)) / speed_mps

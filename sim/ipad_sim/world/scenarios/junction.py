@@ -8,9 +8,9 @@ import numpy as np
 
 from ipad_sim.geometry import HEADING
 from ipad_sim.town import Waypoint
-from ipad_sim.world.corridor import junction_spans, place_of, trace
+from ipad_sim.world.corridor import junction_spans, lane_end, place_of, trace
 from ipad_sim.world.hazard import SetupError
-from ipad_sim.world.scenarios.places import lane_end, turn_between, ways_across
+from ipad_sim.world.scenarios.places import turn_between, ways_across
 from ipad_sim.world.state import Light
 
 ARMS_DEG = {"right": (30, 135), "opposite": (135, 225), "left": (225, 330)}

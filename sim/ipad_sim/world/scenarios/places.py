@@ -13,7 +13,7 @@ from ipad_sim.arrays import Floats
 from ipad_sim.geometry import HEADING, X, Y, to_local, to_world
 from ipad_sim.town import LaneKind, Town, Waypoint
 from ipad_sim.town.tables import LEFT, RIGHT, Z
-from ipad_sim.world.corridor import place_of, trace, until_junction
+from ipad_sim.world.corridor import lane_end, place_of, trace, until_junction
 from ipad_sim.world.hazard import SetupError
 
 LEFTWARDS = {LEFT: 1.0, RIGHT: -1.0}
@@ -40,10 +40,6 @@ def short_of_junction(place: Waypoint, distance_m: float) -> Waypoint:
     """Like `ahead`, but no further than a junction or the lane's end."""
     line = until_junction(trace(place, distance_m)[1:])
     return place_of(place.town, line[-1]) if len(line) else place
-
-
-def lane_end(town: Town, lane: int) -> Waypoint:
-    return Waypoint(town, lane, float(town.lanes.lengths_m[lane]))
 
 
 def beside(place: Waypoint, side: int) -> Waypoint:

@@ -31,6 +31,28 @@ Play = Callable[["Stage"], Script]
 KMH = 1 / 3.6
 """In metres a second."""
 
+PARAMETERS = (
+    "behind_vehicle_distance",
+    "bicycle_drive_distance",
+    "bicycle_speed",
+    "blocker_model",
+    "crossing_angle",
+    "direction",
+    "distance",
+    "end_actor_flow",
+    "end_location",
+    "flow_distance",
+    "flow_speed",
+    "frequency",
+    "front_vehicle_distance",
+    "offset",
+    "other_actor_location",
+    "source_dist_interval",
+    "speed",
+    "start_actor_flow",
+)
+"""Of all types together, since official files give some types parameters that they do not read."""
+
 _MOST = 1000.0
 _LANE_REACH_M = 10.0
 _TURNS = (Command.LEFT, Command.RIGHT, Command.STRAIGHT)
@@ -78,6 +100,11 @@ class Stage(Scenario):
     """
 
     def __init__(self, world: World, spec: ScenarioSpec, play: Play) -> None:
+        for name in spec.parameters:
+            if name not in PARAMETERS:  # A misspelt one would silently give way to the default.
+                close = get_close_matches(name.lower(), PARAMETERS, n=1)
+                cure = f"Did you mean {close[0]}?" if close else "Remove it."
+                raise SetupError(f"it has no parameter {name}. {cure}")
         self.world, self.spec = world, spec
         self.rng, self.traffic = world.rng, world.traffic
         self.verdict: Callable[[], None] | None = None
@@ -102,30 +129,23 @@ class Stage(Scenario):
     # Parameters.
 
     def number(self, name: str, default: float, low: float = 0.0, high: float = _MOST) -> float:
-        value = self.spec.number(self._spelt(name), default)
+        value = self.spec.number(name, default)
         if not low <= value <= high:
             raise SetupError(f"its {name} is {value:g}, and must be from {low:g} to {high:g}.")
         return value
 
     def gaps(self, name: str, default: tuple[float, float]) -> tuple[float, float]:
         """The least and greatest spacing of a stream."""
-        low, high = self.spec.interval(self._spelt(name), default)
+        low, high = self.spec.interval(name, default)
         if not 1 <= low <= high <= _MOST:
             raise SetupError(f"its {name} must rise within 1 to {_MOST:g}, not {low:g}-{high:g}.")
         return low, high
 
     def choice(self, name: str, default: str, choices: Collection[str]) -> str:
-        value = self.spec.text(self._spelt(name), default)
+        value = self.spec.text(name, default)
         if value not in choices:
             raise SetupError(f"its {name} is {value!r}, and must be one of: {', '.join(choices)}.")
         return value
-
-    def _spelt(self, name: str) -> str:
-        """The name, unless a misspelling of it would silently give way to the default."""
-        close = get_close_matches(name, list(self.spec.parameters), n=1, cutoff=0.8)
-        if close and close != [name]:
-            raise SetupError(f"it has no parameter {close[0]}. Did you mean {name}?")
-        return name
 
     def side(self) -> int:
         """The `direction` parameter, as LEFT or RIGHT."""
