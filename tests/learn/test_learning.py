@@ -1,6 +1,7 @@
 """Collecting episodes on the bundled town, reading them back, and learning in rounds."""
 
 import shutil
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,9 +15,10 @@ from ipad_eval.learn.rounds import DEFAULT, Curriculum, learn
 from ipad_eval.runner.job import Execution
 from ipad_sim import InputError, Plan, Planner, score_proposals
 from ipad_sim.datasets.episode_source import EpisodeSource
-from ipad_sim.datasets.episodes import Episode
+from ipad_sim.datasets.episodes import Episode, Recording, episode_bytes
 from ipad_sim.drivers.course import Course
 from ipad_sim.drivers.loop import Observer
+from ipad_sim.files import write_bytes
 from ipad_sim.geometry import to_world
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
 from ipad_sim.town import load_town
@@ -116,6 +118,18 @@ def test_a_truncated_episode_is_named(collected, tmp_path):
     path = next((tmp_path / "episodes").iterdir())
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(InputError, match=f"{path.name}: is damaged"):
+        EpisodeSource(tmp_path)
+
+
+@pytest.mark.parametrize("name", [item.name for item in fields(Recording)])
+def test_an_episode_whose_arrays_do_not_fit_together_is_named(collected, tmp_path, name):
+    whole = max(EpisodeSource(collected).episodes, key=lambda e: len(e.recording.light_lines))
+    array = getattr(whole.recording, name)
+    longer = np.concatenate([array, np.zeros((1, *array.shape[1:]), array.dtype)])
+    jpegs = [b"x"] * len(whole) * len(RIG)
+    content = episode_bytes(replace(whole.recording, **{name: longer}), jpegs, RIG, 85, whole.about)
+    write_bytes(tmp_path / "episodes/odd.episode", content)
+    with pytest.raises(InputError, match=r"odd\.episode"):
         EpisodeSource(tmp_path)
 
 

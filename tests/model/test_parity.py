@@ -1,6 +1,7 @@
 """The network against the outputs of the released code, within the reference's stated limits."""
 
 import math
+import zipfile
 from dataclasses import replace
 from fractions import Fraction
 
@@ -197,4 +198,13 @@ def test_conversion_refuses_what_is_not_a_released_network(released, tmp_path):
     path = tmp_path / "other.ckpt"
     torch.save({"state_dict": {}, "hyper_parameters": Fraction(1, 2)}, path)
     with pytest.raises(InputError, match=r"other\.ckpt.*fractions\.Fraction"):
+        convert(path, tmp_path / "out.safetensors")
+
+
+def test_conversion_refuses_a_file_that_unpacks_past_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr("ipad_agent.model.released.MAX_UNPACKED_BYTES", 10**6)
+    path = tmp_path / "bomb.ckpt"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("bomb/data/0", bytes(2 * 10**6))
+    with pytest.raises(InputError, match="unpacks to over 1,000,000 bytes"):
         convert(path, tmp_path / "out.safetensors")

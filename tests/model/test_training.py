@@ -1,6 +1,7 @@
 """Runs that can be trusted: they learn, resume exactly, and stop on bad values."""
 
 import os
+import signal
 import subprocess
 import sys
 from dataclasses import replace
@@ -20,6 +21,7 @@ from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.recipe import Optimiser, departures, read_recipe
 from ipad_agent.training.run import train
 from ipad_sim import InputError
+from ipad_sim.errors import RunStopped
 from tests.model.toy_data import ToySource, small_recipe
 
 
@@ -76,6 +78,20 @@ def test_it_learns_on_a_gpu_across_a_crash(tmp_path, precision, muon):
     assert [figures["step"] for figures in validations] == [80, 160]
     assert validations[-1]["least_error_m"] < 0.4
     assert validations[-1]["score"] > 0.85
+
+
+def test_a_terminated_run_is_incomplete_and_a_folder_takes_one_run(tmp_path):
+    recipe = small_recipe(steps=7)
+    sources = [ToySource(recipe.model, training=10)]
+
+    def terminate(*_):
+        with pytest.raises(InputError, match="another run is using"):
+            train(recipe, sources, tmp_path)
+        signal.raise_signal(signal.SIGTERM)
+
+    with pytest.raises(RunStopped, match="after step 1 of 7"):
+        train(recipe, sources, tmp_path, callbacks=[LambdaCallback(on_train_batch_end=terminate)])
+    assert record(train(recipe, sources, tmp_path))["steps_done"] == 7
 
 
 def test_a_resumed_run_ends_with_the_same_bytes(tmp_path):

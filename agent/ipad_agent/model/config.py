@@ -46,8 +46,8 @@ class ModelConfig(Document):
     status: Status = Status.SCALED
     target_optional: bool = False
     """Whether it can do without the target point; for the `scaled` status."""
-    replan_period_s: float = Field(0.1, ge=0.05, le=3)
-    """Time between plans in closed loop, a multiple of 0.05."""
+    replan_period_s: float = Field(0.1, ge=0.05, le=3, multiple_of=0.05)
+    """Time between plans in closed loop."""
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
     """The network's own frame, as a pose in the ego frame. Its poses are those of that point."""
     origin_height_m: float = 0.0

@@ -2,6 +2,7 @@
 
 import math
 import re
+import zipfile
 from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
@@ -18,6 +19,8 @@ from ipad_sim.replay import rules
 from ipad_sim.vehicle import LINCOLN_MKZ
 
 PREFIX = "agent._pad_model."
+MAX_UNPACKED_BYTES = 2 * 10**9
+"""A released network with its optimiser's state takes about a sixth of this."""
 
 _REFINER = "_trajectory_head.0.Bev_refiner."
 _LAYER = _REFINER + "bev_decoder.layers.0."
@@ -72,7 +75,14 @@ def convert(source: Path, destination: Path) -> Description:
     if destination.exists():
         raise InputError(f"{destination} exists already. Remove it, or name another file.")
     try:
+        with zipfile.ZipFile(source) as archive:
+            if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
+                raise InputError(
+                    f"{source} unpacks to over {MAX_UNPACKED_BYTES:,} bytes."
+                )
         state = dict(torch.load(source, map_location="cpu", weights_only=True)["state_dict"])
+    except InputError:
+        raise
     except Exception as error:  # A damaged pickle can raise nearly anything.
         refused = re.search(r"GLOBAL (\S+)", str(error))
         cause = f"it holds a {refused[1]}, which is not plain data" if refused else "it is damaged"

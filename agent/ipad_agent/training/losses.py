@@ -27,7 +27,8 @@ def loss_terms(
         mean_over_devices: Averages a number over the devices that share the batch.
     """
     errors = (outputs.rounds - expert[:, None, None]).abs()
-    distances = errors.mean(-2) @ errors.new_tensor(weights.axes)
+    # Not a matrix product, which mixed precision would round.
+    distances = (errors.mean(-2) * errors.new_tensor(weights.axes)).sum(-1)
     later_rounds = torch.arange(distances.shape[1] - 1, -1, -1, device=distances.device)
     discounts = weights.discount**later_rounds
     terms = {

@@ -8,6 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
+from contextlib import nullcontext
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ import lightning
 import torch
 from lightning.pytorch.callbacks import Callback, ModelCheckpoint
 from lightning.pytorch.loggers import TensorBoardLogger
+from lightning.pytorch.plugins import TorchCheckpointIO
 
 from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera, check_weights
 from ipad_agent.model.config import TOTAL
@@ -26,8 +28,9 @@ from ipad_agent.training.module import LAST, RESUME, Training
 from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.recipe import Recipe
 from ipad_sim.datasets.samples import SampleSource
-from ipad_sim.errors import InputError
-from ipad_sim.files import file_hash, write_text
+from ipad_sim.errors import InputError, RunStopped
+from ipad_sim.files import atomic_path, file_hash, write_text
+from ipad_sim.locks import locked
 from ipad_sim.replay.rules import rules_named
 from ipad_sim.yaml_files import suggest
 
@@ -69,7 +72,6 @@ def train(
     resuming = (out / RESUME).exists()
     network = _initial_network(recipe, init, resuming)
     module = Training(network, recipe, samples, description, out, workers)
-    _claim(out, description.training)
 
     _keep_freed_memory()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
@@ -86,16 +88,33 @@ def train(
         use_distributed_sampler=False,
         logger=TensorBoardLogger(out, name="", version="tensorboard", default_hp_metric=False),
         log_every_n_steps=1,
+        plugins=[_AtomicWriting()],
         callbacks=[*callbacks, _Saving(out)],
         enable_progress_bar=sys.stderr.isatty(),
         enable_model_summary=False,
     )
-    with warnings.catch_warnings():
+    with locked(out) if trainer.is_global_zero else nullcontext(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
-        trainer.fit(
-            module, ckpt_path=_checked(out / RESUME) if resuming else None, weights_only=True
-        )
+        _claim(out, description.training)
+        state = _checked(out / RESUME) if resuming else None
+        try:
+            trainer.fit(module, ckpt_path=state, weights_only=True)
+        except SystemExit:  # Lightning's answer to SIGTERM has status 0, and to Ctrl-C status 1.
+            raise RunStopped(
+                f"Training was stopped after step {trainer.global_step} of {module.steps}. "
+                "The same command goes on from the latest validation."
+            ) from None
     return out / LAST
+
+
+class _AtomicWriting(TorchCheckpointIO):
+    """Lightning's own writes in the temporary folder, and copies from there to another disk."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        with atomic_path(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 class _Saving(ModelCheckpoint):

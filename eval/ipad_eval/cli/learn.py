@@ -54,6 +54,8 @@ def collect(
     from ipad_sim.world.generator import generate_routes
     from ipad_sim.world.scenarios import SCENARIO_TYPES
 
+    if planner == "expert" and planner_args:
+        raise InputError("The planner expert takes no arguments.")
     student = None if planner == "expert" else PlannerSpec.resolve(planner, planner_args)
     if routes is not None:
         chosen = read_routes(routes, subset=routes_subset)

@@ -49,11 +49,14 @@ def train(
     import psutil
     import torch
 
+    from ipad_agent.model.inference import find_device
     from ipad_agent.training import run, sources
     from ipad_agent.training.recipe import departures, read_recipe
     from ipad_eval.probe.callback import ProbeCallback
 
     warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
+    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
+    find_device(device)
     settings = read_recipe(recipe)
     if changed := departures(settings):
         print(
@@ -64,7 +67,6 @@ def train(
         sources.open_source(root, settings, split=split, towns=towns, render_cameras=render_cameras)
         for root in data
     ]
-    device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     cores = psutil.cpu_count(logical=False) or 1
     sources.prepare(opened, settings, cores if workers is None else workers)
     if workers is None:

@@ -20,6 +20,7 @@ from ipad_sim.datasets.episode_source import FOLDER
 from ipad_sim.datasets.episodes import SUFFIX, episode_bytes
 from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
+from ipad_sim.files import file_hash
 from ipad_sim.jpeg import encode_jpeg
 from ipad_sim.town import Route, find_town, load_town
 from ipad_sim.world.world import World
@@ -117,6 +118,7 @@ def collect(
     items = [Item(route.id, route) for route in sorted(routes, key=lambda route: route.town)]
     identity = {
         "routes": {route.id: definition(route) for route in routes},
+        "towns": {name: file_hash(path) for name, path in files.items()},
         "planner": student and student.hash,
         "seed": seed,
         "pitch": pitch_deg,

@@ -8,6 +8,8 @@ from pathlib import Path
 from pydantic import Field
 
 from ipad_agent.model.config import Positive
+from ipad_agent.model.inference import find_device
+from ipad_agent.training.module import LAST
 from ipad_agent.training.recipe import Recipe, Steps, read_recipe
 from ipad_agent.training.run import train
 from ipad_eval.learn.collect import MAX_PITCH_DEG, collect
@@ -70,6 +72,7 @@ def learn(
         raise InputError(f"{curriculum_file}: its recipe needs `rules: {EMBEDDED.name}`.")
     if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
         raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")
+    find_device(execution.device)
 
     upcoming = cycle(routes)
     sources, model = [], None
@@ -88,5 +91,5 @@ def learn(
             raise RunStopped(f"{folder / 'data'}: some routes have no episode; see above.")
         sources.append(EpisodeSource(folder / "data"))
         model = train(settings, sources, folder / "training", init=model, device=execution.device)
-        write_bytes(out / RESULT, model.read_bytes())
+    write_bytes(out / RESULT, (folder / "training" / LAST).read_bytes())
     return out / RESULT

@@ -46,7 +46,7 @@ class EpisodeSource(SampleSource):
         for episode in self.episodes:
             if [c.to_json() for c in episode.cameras] != [c.to_json() for c in self.cameras]:
                 raise InputError(f"{episode.path}: has other cameras than {first.path}.")
-        self._grounds = [_Ground(episode.recording) for episode in self.episodes]
+        self._grounds = [_Ground(episode) for episode in self.episodes]
 
         lengths = [len(episode) for episode in self.episodes]
         self._starts = np.cumsum([0, *lengths])
@@ -77,13 +77,16 @@ class EpisodeSource(SampleSource):
 class _Ground:
     """What the scenes of one episode share."""
 
-    def __init__(self, recording: Recording) -> None:
-        self._recording = recording
+    def __init__(self, episode: Episode) -> None:
+        self._recording = recording = episode.recording
         starts = recording.road_starts
-        lanes = Polygons(recording.road_vertices, starts, np.arange(len(starts)))
-        self._road_map = RoadMap(lanes, recording.road_areas)
-        self._light_lines = Polygons.from_outlines(list(recording.light_lines))
-        self._sign_lines = Polygons.from_outlines(list(recording.sign_lines))
+        try:
+            lanes = Polygons(recording.road_vertices, starts, np.arange(starts.size))
+            self._road_map = RoadMap(lanes, recording.road_areas)
+            self._light_lines = Polygons.from_outlines(list(recording.light_lines))
+            self._sign_lines = Polygons.from_outlines(list(recording.sign_lines))
+        except InputError as error:
+            raise InputError(f"{episode.path}: is damaged. {error}") from None
 
     def scene(self, row: int, name: str) -> Scene:
         recording = self._recording

@@ -16,7 +16,9 @@ from safetensors.numpy import save
 from ipad_sim.arrays import Bools, Floats, Image, Ints
 from ipad_sim.cameras import Camera
 from ipad_sim.errors import InputError
+from ipad_sim.files import check_format_version
 from ipad_sim.jpeg import decode_jpeg
+from ipad_sim.planning import Command
 
 FORMAT_VERSION = 1
 SUFFIX = ".episode"
@@ -26,6 +28,21 @@ FUTURE_FRAMES = 16
 
 _HEADER = "ipad-drive episode"
 _JPEGS, _JPEG_STARTS = "jpegs", "jpeg_starts"
+_SHAPES = {
+    "K": "frames ego_elevations_m ego_pitches_rad speeds_mps commands errors_m",
+    "K2": "accelerations_mps2 target_points_m",
+    "K3": "ego_poses",
+    "K83": "expert_poses",
+    "A": "actor_kinds",
+    "A3": "actor_sizes_m",
+    "AF": "actor_elevations_m actor_speeds_mps",
+    "AF3": "actor_poses",
+    "LF": "lights_red",
+    "L42": "light_lines",
+    "SF": "signs_pending",
+    "S42": "sign_lines",
+}
+"""Of a recording's arrays, with a letter or a digit for each axis. A scene checks the road's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +98,22 @@ class Recording:
     signs_pending: Bools
 
 
+def _check(recording: Recording) -> None:
+    sizes = {digit: int(digit) for digit in "2348"}
+    for axes, names in _SHAPES.items():
+        for name in names.split():
+            shape = getattr(recording, name).shape
+            wanted = tuple(sizes.setdefault(axis, size) for axis, size in zip(axes, shape))
+            if len(shape) != len(axes) or shape != wanted:
+                raise ValueError(f"{name} has the shape {shape}")
+    for name, allowed in (
+        ("frames", range(sizes["F"] - FUTURE_FRAMES)),
+        ("commands", list(Command)),
+    ):
+        if not np.isin(getattr(recording, name), allowed).all():
+            raise ValueError(f"{name} holds a value that is out of range")
+
+
 def episode_bytes(
     recording: Recording,
     jpegs: Sequence[bytes],
@@ -109,22 +142,22 @@ class Episode:
     """An episode's file. Images are read when asked for.
 
     Attributes:
-        about: Its `route`, `town`, `scenario`, `seed` and `driver`.
+        about: Its `route`, `town`, `scenario`, `seed`, `tilt_deg` and `driver`.
     """
 
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:
             header = json.loads((file.metadata() or {})[_HEADER])
-            if (version := header["format_version"]) != FORMAT_VERSION:
-                raise InputError(f"{path}: has format {version}. Upgrade ipad-drive to read it.")
+            check_format_version(path, header["format_version"], newest=FORMAT_VERSION)
             self.cameras = tuple(map(Camera.from_json, header["cameras"]))
             self.jpeg_quality = int(header["jpeg_quality"])
             self.about: Mapping[str, Any] = header["about"]
             self.recording = Recording(*(file.get_tensor(item.name) for item in fields(Recording)))
             self._jpeg_starts = file.get_tensor(_JPEG_STARTS).tolist()
-        if len(self._jpeg_starts) != len(self) * len(self.cameras) + 1:
-            raise InputError(f"{path}: does not hold one image for each camera and sample.")
+            if len(self._jpeg_starts) != len(self) * len(self.cameras) + 1:
+                raise ValueError("it does not hold one image for each camera and sample")
+            _check(self.recording)
 
     def __len__(self) -> int:
         return len(self.recording.frames)
@@ -143,7 +176,9 @@ class Episode:
         try:
             with safe_open(self.path, "numpy") as file:
                 yield file
-        except (SafetensorError, KeyError, TypeError, json.JSONDecodeError) as error:
+        except InputError:
+            raise
+        except (SafetensorError, KeyError, TypeError, ValueError, RecursionError) as error:
             raise InputError(
                 f"{self.path}: is damaged, or is not an episode ({error}). "
                 "Delete it and collect again."
