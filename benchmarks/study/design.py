@@ -7,7 +7,7 @@ from ipad_agent.training.recipe import read_recipe
 from scenarios.millbrook.hills import Hills, levelled
 from scenarios.millbrook.layout import HIGHBROOK, millbrook
 
-STEPS = 1200
+STEPS = 1000
 SEEDS = range(3)
 SIZES = (12, 36, 108, 324)
 """Of the training sets, in routes. Each holds the smaller ones of its seed."""
