@@ -13,7 +13,7 @@ from benchmarks.town_accuracy import lane_errors
 from ipad_sim import InputError
 from ipad_sim.town import LaneKind, Marking, find_town, load_town
 from ipad_sim.town.cache import compiled_town
-from ipad_sim.town.tables import DISTANCE, LEFT, RIGHT
+from ipad_sim.town.tables import DISTANCE, LEFT, RIGHT, ROAD_S
 
 HERE = Path(__file__).parent
 SHAPES = (HERE / "shapes.xodr").read_text()
@@ -108,6 +108,13 @@ def test_a_light_and_a_painted_stop_hold_their_own_lanes(shapes):
     assert np.cos(shapes.lights.poses[0, 2]) == pytest.approx(-1)
     assert shapes.stop_signs.painted.tolist() == [True]
     assert shapes.sign_lines.poses[0, :2] == pytest.approx([20, 1.5])
+
+
+def test_a_light_past_the_end_of_its_road_holds_the_lane_at_that_end(compile_bytes):
+    town = compile_bytes(SHAPES.replace('id="9" s="25"', 'id="9" s="153"').encode())
+    (lane,) = town.light_lines.lanes
+    assert town.light_lines.distances_m == pytest.approx([town.lanes.lengths_m[lane]])
+    assert town.centre_line(lane)[-1, ROAD_S] == pytest.approx(150)
 
 
 def test_height_tells_a_bridge_from_the_road_below(shapes):

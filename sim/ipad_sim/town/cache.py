@@ -19,7 +19,7 @@ from ipad_sim.town.signals import build_signals
 from ipad_sim.town.tables import Grid, Lanes, Lights, StopLines, StopSigns
 from ipad_sim.town.town import Town
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever the same file would compile to something else."""
 
 _MANIFEST = "manifest.json"

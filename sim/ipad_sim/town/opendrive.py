@@ -74,6 +74,7 @@ class Road:
 
     id: int
     junction_id: int
+    length_m: float
     line: ReferenceLine
     elevation: Cubics
     lane_offset: Cubics
@@ -171,9 +172,9 @@ class OpenDrive:
                 if (signal_id := text(signal, "id")) in self.signals:
                     raise problem(signal, f"repeats the id {signal_id}. Use a <signalReference>.")
                 self.signals[signal_id] = Signal(kind, *road.place(signal))
-                self.gates += _gates(signal, road.id)
+                self.gates += _gates(signal, road)
         for reference in element.iterfind("signals/signalReference"):
-            self.gates += _gates(reference, road.id)
+            self.gates += _gates(reference, road)
         for item in element.iterfind("objects/object"):
             if "Stencil_STOP" in item.get("name", ""):
                 (x, y, _), z = road.place(item)
@@ -202,6 +203,7 @@ def _road(element: Element) -> Road:
     return Road(
         id=integer(element, "id"),
         junction_id=max(integer(element, "junction", -1), -1),
+        length_m=length_m,
         line=ReferenceLine(element),
         elevation=Cubics(element.iterfind("elevationProfile/elevation"), "s"),
         lane_offset=Cubics(element.iterfind("lanes/laneOffset"), "s"),
@@ -268,7 +270,9 @@ def _speed_limit(speed: Element | None) -> float | None:
     return max(number(speed, "max"), 0.0) * _MPS_PER_UNIT[unit] or None
 
 
-def _gates(signal: Element, road_id: int) -> list[Gate]:
+def _gates(signal: Element, road: Road) -> list[Gate]:
+    """As in CARLA, a signal past the end of its road applies at that end."""
+    s = min(max(number(signal, "s"), 0.0), road.length_m)
     spans = [
         sorted([integer(validity, "fromLane"), integer(validity, "toLane")])
         for validity in signal.iterfind("validity")
@@ -281,4 +285,4 @@ def _gates(signal: Element, road_id: int) -> list[Gate]:
                 0 if facing == "+" else MAX_LANES_ABREAST,
             ]
         ]
-    return [Gate(text(signal, "id"), road_id, number(signal, "s"), *span) for span in spans]
+    return [Gate(text(signal, "id"), road.id, s, *span) for span in spans]
