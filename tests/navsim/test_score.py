@@ -57,6 +57,16 @@ def test_the_check_fails_on_another_planners_results(run, golden, tmp_path):
     assert "0.17353797 there" in output
 
 
+def test_a_cone_under_the_ego_shows_in_the_picture(run, golden, tmp_path):
+    _, output = run(
+        *("score", "--data", golden, "--split", "golden", "--out", tmp_path),
+        *("--planner", "constant-velocity", "--token", "960a45b97bb97971"),
+    )
+    assert "hits static object" in output
+    picture = cv2.imread(str(tmp_path / "pictures" / "960a45b97bb97971.png"))[..., ::-1]
+    assert (picture == WOULD_HIT).all(axis=-1).sum() > 10
+
+
 def test_pdm_closed_scores_as_its_official_resampling_does(score, golden, scenes, tmp_path):
     assert score("--planner", "pdm-closed")[0] == 0
     rows = read_rows(tmp_path / "out" / "scores.csv")

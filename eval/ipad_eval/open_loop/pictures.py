@@ -52,18 +52,15 @@ def draw_scene(
     for track, pose in enumerate(scene.tracks.poses[:, step]):
         if np.isfinite(pose).all():
             colour = _AGENT if scene.tracks.is_agent[track] else _STATIC
-            at_fault = cause is not None and track == cause.track
-            canvas.box(pose, scene.tracks.sizes_m[track], WOULD_HIT if at_fault else colour)
+            canvas.box(pose, scene.tracks.sizes_m[track], colour)
     for corners in box_corners(centres[::_FOOTPRINT_STRIDE], size_m):
         canvas.line(corners, EGO, closed=True)
     canvas.box(centres[step], size_m, EGO)
     if best:
         canvas.line(replay.states[best], _BETTER, width_px=6)
     canvas.line(np.vstack([ego_pose, to_world(plan, ego_pose)]), CHOSEN_PLAN, width_px=2)
-    if cause is not None and cause.corner is not None:
-        corner = box_corners(centres[step], size_m)[cause.corner]
-        canvas.dot(corner, WHITE, radius_px=6)
-        canvas.dot(corner, WOULD_HIT, radius_px=4)
+    if cause is not None:
+        _mark_cause(canvas, scene, cause, step, box_corners(centres[step], size_m))
 
     lines = [f"{scene.token} at {step * scene.step_s:.1f} s"]
     for failure in [cause] if cause else failures[:1]:
@@ -72,6 +69,22 @@ def draw_scene(
         write(canvas.image, line, (0, row * _LINE_PX))
     write(canvas.image, _LEGEND, (0, _SIDE_PX - _LINE_PX))
     return encode_png(canvas.image)
+
+
+def _mark_cause(canvas: Canvas, scene: Scene, cause: Failure, step: int, corners: Floats) -> None:
+    """On top of all else, and with a dot: a cone is a few pixels wide, and lies under the ego."""
+    if cause.corner is not None:
+        point = corners[cause.corner]
+    elif cause.track is not None:
+        # The object of a near collision may appear only within the look-ahead.
+        poses = scene.tracks.poses[cause.track, step:]
+        pose = poses[np.isfinite(poses).all(axis=1).argmax()]
+        canvas.box(pose, scene.tracks.sizes_m[cause.track], WOULD_HIT)
+        point = pose[:HEADING]
+    else:
+        return
+    canvas.dot(point, WHITE, radius_px=6)
+    canvas.dot(point, WOULD_HIT, radius_px=4)
 
 
 def _draw_ground(canvas: Canvas, scene: Scene, step: int) -> None:
