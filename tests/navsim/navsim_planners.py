@@ -28,6 +28,14 @@ class Straight(Planner):
         return Plan(self._times_s * [speed, self._sideways_mps, 0], self._dt_s, np.array(proposals))
 
 
+class Wild(Straight):
+    """Also offers a proposal that is too large to score."""
+
+    def plan(self, observation):
+        plan = super().plan(observation)
+        return Plan(plan.poses, proposals=[plan.poses + 1e12, plan.poses * 0.5])
+
+
 class Attentive(Straight):
     """Plans for 3 s, at a speed that depends on all that it is given."""
 

@@ -82,6 +82,19 @@ def test_a_plan_that_leaves_the_map_scores_zero_and_is_drawn(download, run):
     assert len(list(download.glob("out/pictures/*.png"))) == 3
 
 
+def test_a_wild_proposal_does_not_fail_a_sound_plan(download, run):
+    options = ("--split", "navtest", "--token", SCENES[2], "--out", "out", "--no-pictures")
+    status, output = run("score", "--planner", "navsim_planners:Wild", *options)
+    assert status == 0
+    assert "Proposal 1 of 2 was better" in output
+
+
+def test_planner_arguments_reach_a_checkpoint_but_not_the_human(download, run):
+    options = ("--split", "navtest", "--out", "out", "--planner-arg", "cuda_graph=true")
+    assert "human takes no --planner-arg" in run("score", "--planner", "human", *options)[1]
+    assert "no such checkpoint" in run("score", "--planner", "lost.safetensors", *options)[1]
+
+
 def test_logs_left_where_the_download_scripts_put_them(download):
     (download / "navsim_logs").rename("test_navsim_logs")
     with pytest.raises(InputError, match="move test_navsim_logs/test to navsim_logs/test"):
@@ -147,3 +160,9 @@ def test_frames_past_the_limits_are_refused(log, change, cause):
     log.write_bytes(pickle.dumps(frames))
     with pytest.raises(InputError, match=cause):
         Dataset.at(None).scene(select().moments[0], PDMS)
+
+
+def test_a_log_of_too_many_frames_is_refused(log):
+    log.write_bytes(pickle.dumps([{}] * 50_001))
+    with pytest.raises(InputError, match="limit of 50,000 frames"):
+        select()

@@ -59,7 +59,7 @@ def test_a_stale_or_foreign_scene_file_is_named(tmp_path):
     with pytest.raises(InputError, match="Cannot read"):
         load_scene(path)
     for changed, message in (
-        (content[:8] + b"\x07" + content[9:], "format 7, and this release reads format 1. Upgrade"),
+        (content[:8] + b"\x07" + content[9:], "format version 7.*Upgrade ipad-drive"),
         (content[:-9], "damaged or incomplete"),
         (b"", "not a prepared scene"),
         (lzma.compress(content), "use load_metric_cache"),

@@ -5,16 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Exit, Option
 
-from ipad_eval.cli.options import (
-    Address,
-    Device,
-    ExitStatus,
-    Out,
-    PlannerArgs,
-    PlannerTimeout,
-    Seed,
-    Workers,
-)
+from ipad_eval.cli.options import ExitStatus, Out, PlannerArgs, Running, Seed, with_groups
 
 if TYPE_CHECKING:
     from ipad_eval.open_loop.results import Results
@@ -36,6 +27,7 @@ SPLIT_HELP = "A named split such as navtest, or a split or scene-filter file (.y
 SCENES_SHOWN = 20
 
 
+@with_groups
 def score(
     out: Out,
     planner: Annotated[
@@ -63,23 +55,20 @@ def score(
         ),
     ] = None,
     seed: Seed = 0,
-    workers: Workers = None,
-    address: Address = None,
-    device: Device = "cpu",
-    planner_timeout: PlannerTimeout = 60.0,
+    *,
+    running: Running,
 ) -> None:
     """Score a planner or a submission on NAVSIM's logged scenes."""
     from ipad_eval.open_loop.report import describe
-    from ipad_eval.open_loop.request import Request, metric_named
+    from ipad_eval.open_loop.request import HUMAN, PDM_CLOSED, Request, metric_named
     from ipad_eval.open_loop.scoring import score_scenes
     from ipad_eval.open_loop.table import read_scores
     from ipad_eval.report.terminal import print_report
-    from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.errors import InputError
 
-    if planner_args and (planner is None or ":" not in planner):
-        raise InputError("--planner-arg goes with a module:Class planner only.")
+    if planner_args and planner in (None, HUMAN, PDM_CLOSED):
+        raise InputError(f"{planner or 'A submission'} takes no --planner-arg.")
     request = Request(
         planner=None if planner is None else PlannerSpec.resolve(planner, planner_args),
         submission=submission,
@@ -100,7 +89,7 @@ def score(
             f"which cannot be compared with {request.rules.name.upper()}. "
             f"Use --metric {official.rules.name}."
         )
-    results = score_scenes(request, out, Execution(workers, address, device, planner_timeout))
+    results = score_scenes(request, out, running.execution)
     print_report(describe(results))
     if tokens:
         _explain(results)

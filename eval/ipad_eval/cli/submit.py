@@ -6,21 +6,20 @@ from typing import Annotated
 from typer import Exit, Option
 
 from ipad_eval.cli.options import (
-    Address,
-    Device,
     ExitStatus,
     Out,
     PlannerArgs,
     PlannerName,
-    PlannerTimeout,
+    Running,
     Seed,
-    Workers,
+    with_groups,
 )
 from ipad_eval.cli.score import SCENES_SHOWN, SPLIT_HELP, Data, ExtendPlans, RenderCameras
 
 _Credit = Annotated[str, Option(help="For the leaderboard.", show_default=False)]
 
 
+@with_groups
 def submit(
     out: Out,
     planner: PlannerName,
@@ -35,16 +34,13 @@ def submit(
     render_cameras: RenderCameras = False,
     extend_plans: ExtendPlans = False,
     seed: Seed = 0,
-    workers: Workers = None,
-    address: Address = None,
-    device: Device = "cpu",
-    planner_timeout: PlannerTimeout = 60.0,
+    *,
+    running: Running,
 ) -> None:
     """Write a planner's submission.pkl for NAVSIM v1.1. Nothing is uploaded."""
     from ipad_eval.open_loop.request import Request
     from ipad_eval.open_loop.submit import SUBMISSION, submit_scenes
     from ipad_eval.report.content import printable
-    from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
 
     request = Request(
@@ -62,7 +58,7 @@ def submit(
         "institution": institution,
         "country / region": country,
     }
-    done = submit_scenes(request, about, out, Execution(workers, address, device, planner_timeout))
+    done = submit_scenes(request, about, out, running.execution)
     for warning in done.warnings:
         print(f"warning: {warning}", file=sys.stderr)
     if done.failed:

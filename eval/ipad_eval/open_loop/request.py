@@ -89,11 +89,8 @@ class Request:
             if value := getattr(self, name):
                 words += [f"--{name.replace('_', '-')}", str(value)]
         words += ["--metric", self.rules.name]
-        return (
-            words
-            + ["--render-cameras"] * self.render_cameras
-            + (["--extend-plans"] * self.extend_plans)
-        )
+        flags = {"--render-cameras": self.render_cameras, "--extend-plans": self.extend_plans}
+        return words + [flag for flag, given in flags.items() if given]
 
 
 class Task(NamedTuple):

@@ -194,16 +194,17 @@ def _road_map(drivable: Record, route: set[str]) -> RoadMap:
     return RoadMap(Polygons.from_shapely(_geometries(geometries)), np.array(flags))
 
 
-def _check_size(count: int, tokens_by_step: list[list[str]]) -> None:
-    steps = len(tokens_by_step)
-    if steps > MAX_STEPS or max([count, *map(len, tokens_by_step)]) * steps > MAX_BOXES:
+def _check_size(count: int, steps: int) -> None:
+    if steps > MAX_STEPS or count * steps > MAX_BOXES:
         raise InputError(f"It is over the limit of {MAX_STEPS:,} steps or {MAX_BOXES:,} boxes.")
 
 
 def _tracks(observation: Record) -> Tracks:
     objects = observation._unique_objects
-    frames = [observation._occupancy_maps[i].args for i in observation._global_to_local_idcs]
-    _check_size(len(objects), [tokens for tokens, *_ in frames])
+    frames = [frame.args for frame in observation._occupancy_maps]
+    if observation._global_to_local_idcs != list(range(len(frames))):
+        raise ValueError("its objects are not given at every step")
+    _check_size(len(objects), len(frames))
     rows = {token: row for row, token in enumerate(objects)}
     tracks, steps, boxes = [], [], []
     for step, (tokens, shapes, *_) in enumerate(frames):
@@ -232,7 +233,7 @@ def _tracks(observation: Record) -> Tracks:
 
 def _red_lights(frames: list[tuple[list[str], list[Record]]]) -> StopAreas:
     areas = {token: area for tokens, shapes in frames for token, area in zip(tokens, shapes)}
-    _check_size(len(areas), [tokens for tokens, _ in frames])
+    _check_size(len(areas), len(frames))
     red = [set(tokens) for tokens, _ in frames]
     active = [[token in tokens for tokens in red] for token in areas]
     return StopAreas(

@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 
 from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
+from ipad_sim.files import check_format_version, write_bytes
 from ipad_sim.scene import Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.vehicle import Vehicle
 
@@ -71,11 +71,7 @@ def load_scene(path: str | os.PathLike[str]) -> Scene:
             f"{path} is not a prepared scene. For NAVSIM's own files, use load_metric_cache."
         )
     _, version, checksum, header_size = _PREFIX.unpack_from(content)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} is a prepared scene of format {version}, and this release reads format "
-            f"{FORMAT_VERSION}. Upgrade ipad-drive, or prepare it again."
-        )
+    check_format_version(path, version, newest=FORMAT_VERSION)
     body = memoryview(content)[_PREFIX.size :]
 
     def build(entry: dict[str, Any]) -> Any:

@@ -44,6 +44,7 @@ CAMERA_KEYS = {
 COMMANDS = (Command.LEFT, Command.STRAIGHT, Command.RIGHT, Command.UNKNOWN)
 """In the order of a frame's one-hot `driving_command`."""
 
+MAX_FRAMES = 50_000
 MAX_OBJECTS = 10_000
 """In one frame."""
 
@@ -145,6 +146,8 @@ def _read_frames(path: Path, digest: str) -> list[dict[str, Any]]:
     frames = read_pickle(path, "a NAVSIM log")
     if not isinstance(frames, list) or not all(isinstance(frame, dict) for frame in frames):
         raise InputError(f"{path} is not a NAVSIM log, which is a list of frames.")
+    if len(frames) > MAX_FRAMES:
+        raise InputError(f"{path} is over the limit of {MAX_FRAMES:,} frames. Split it.")
     return frames
 
 
