@@ -32,7 +32,7 @@ from scenarios.millbrook.layout import write_town
 
 from . import design, judging
 
-_SHARDS = 8
+_SHARDS = 4
 
 
 def make_routes(arguments, name):
@@ -66,7 +66,7 @@ def subset(source, routes, seed):
 
 
 @cache
-def test_episodes(folder):
+def test_set(folder):
     return EpisodeSource(folder)
 
 
@@ -76,14 +76,16 @@ def train_and_judge(arguments, run):
     checkpoint = Checkpoint.load(train(recipe, [source], out / "models" / run.name, device=device))
     network = checkpoint.network().eval().to(device)
     figures = {"samples": [len(source.training)]}
-    if run.variant == design.BASE:
-        figures |= judging.probe(checkpoint, design.PROBE_REPEATS, run.seed, device)
-    for test in run.tests:
-        town = load_town(design.DATA[test].town, out)
-        worlds = [World(town, route) for route in read_routes(out / f"{test}.xml")]
-        found = judging.open_loop(network, recipe, test_episodes(out / test), device)
-        found |= judging.closed_loop(network, checkpoint, worlds, device)
-        figures |= {f"{test}/{name}": row for name, row in found.items()}
+    found = {"level_test": judging.open_loop(network, recipe, test_set(out / "level_test"), device)}
+    if run in design.SLOPES:
+        untrained_seed = run.seed if run in design.ABLATIONS else None
+        figures |= judging.probe(checkpoint, design.PROBE_REPEATS, device, untrained_seed)
+        town = load_town(design.DATA["steep_test"].town, out)
+        worlds = [World(town, route) for route in read_routes(out / "steep_test.xml")]
+        found["steep_test"] = judging.open_loop(
+            network, recipe, test_set(out / "steep_test"), device
+        ) | judging.closed_loop(network, checkpoint, worlds, device)
+    figures |= {f"{test}/{name}": row for test in found for name, row in found[test].items()}
     np.savez(content := io.BytesIO(), **figures)
     write_bytes(figures_path(out, run), content.getvalue())
 
@@ -107,10 +109,7 @@ def main():
     arguments.out.mkdir(parents=True, exist_ok=True)
     for name, streets in design.TOWNS.items():
         write_town(arguments.out, name, streets)
-    # Whole seeds first, and within each the longest runs.
-    runs = sorted(
-        {*design.ABLATIONS, *design.SLOPES}, key=lambda run: (run.seed, -len(run.tests), run)
-    )
+    runs = sorted({*design.ABLATIONS, *design.SLOPES}, key=lambda run: (run.seed, -run.routes, run))
     stages = {
         make_routes: [(name,) for name in design.DATA],
         record: [(name, shard) for name in design.DATA for shard in range(_SHARDS)],

@@ -7,12 +7,13 @@ from ipad_agent.training.recipe import read_recipe
 from scenarios.millbrook.hills import Hills, levelled
 from scenarios.millbrook.layout import HIGHBROOK, millbrook
 
-STEPS = 1000
+STEPS = 700
+BATCH_SIZE = 16
 SEEDS = range(3)
-SIZES = (12, 36, 108, 324)
+SIZES = (5, 15, 45, 135)
 """Of the training sets, in routes. Each holds the smaller ones of its seed."""
 TEST_ROUTES = 44
-PROBE_REPEATS = 4
+PROBE_REPEATS = 3
 
 
 class Data(NamedTuple):
@@ -31,8 +32,8 @@ TOWNS = {
 }
 DATA = {
     # A few routes more than the largest size, since `ipad train` holds some out.
-    "level": Data("Level", 344, seed=11),
-    "hills": Data("Hills", 344, seed=11, pitch_deg=3),
+    "level": Data("Level", 144, seed=11),
+    "hills": Data("Hills", 144, seed=11, pitch_deg=3),
     "level_test": Data("Level", TEST_ROUTES, seed=12),
     "steep_test": Data("Steep", TEST_ROUTES, seed=12),
 }
@@ -41,9 +42,7 @@ BASE = "tiny"
 VARIANTS = {
     BASE: {},
     "K=1": {"model": {"iterations": 1}},
-    "K=4": {"model": {"iterations": 4}},
     "N=2": {"model": {"proposals": 2}},
-    "N=64": {"model": {"proposals": 64}},
     "no mapping": {"loss": {"mapping": 0.0}},
     "no prediction": {"loss": {"corners": 0.0, "validity": 0.0}},
 }
@@ -59,13 +58,6 @@ class Run(NamedTuple):
     def name(self):
         return "-".join(map(str, self)).replace(" ", "_").replace("=", "")
 
-    @property
-    def tests(self):
-        """The sets that it is scored and driven on."""
-        if self.variant != BASE:
-            return ["level_test"]
-        return ["steep_test", "level_test"] if self.routes == SIZES[-1] else ["steep_test"]
-
     def recipe(self, steps):
         recipe, changes = read_recipe(BASE), VARIANTS[self.variant]
         settings = {
@@ -73,7 +65,8 @@ class Run(NamedTuple):
             "loss": recipe.loss.model_copy(update=changes.get("loss", {})),
             "steps": steps,
             "validate_every": steps,
-            "validation_samples": recipe.batch_size,
+            "batch_size": BATCH_SIZE,
+            "validation_samples": BATCH_SIZE,
             "seed": self.seed,
             "gpu_precision": "32-true",
         }
@@ -81,4 +74,7 @@ class Run(NamedTuple):
 
 
 ABLATIONS = [Run(variant, "level", SIZES[-1], seed) for variant in VARIANTS for seed in SEEDS]
-SLOPES = [Run(BASE, data, n, seed) for n in SIZES for data in ("level", "hills") for seed in SEEDS]
+SLOPES = [
+    *(Run(BASE, "hills", SIZES[-1], seed) for seed in SEEDS),
+    *(Run(BASE, "level", size, seed) for size in SIZES for seed in SEEDS),
+]

@@ -28,8 +28,8 @@ from ipad_sim.drivers.loop import Observer
 from ipad_sim.drivers.pilot import Pilot
 from ipad_sim.replay.rules import EMBEDDED
 
-_BATCH = 128
-MAX_DRIVE_S = 60
+_BATCH = 32
+MAX_DRIVE_S = 40
 """A route that is not over by then is scored as it stands."""
 
 
@@ -44,10 +44,10 @@ def _mean(values, counts):
 
 @torch.inference_mode()
 def open_loop(network, recipe, source, device):
-    """Log-replay scores on every second sample of some episodes, which are resampled whole."""
+    """Log-replay scores on every third sample of some episodes, which are resampled whole."""
     samples = Samples([source], recipe)
     episodes = np.repeat(np.arange(len(source.episodes)), list(map(len, source.episodes)))
-    keys = np.array([(0, index) for index in range(0, len(episodes), 2)])
+    keys = np.array([(0, index) for index in range(0, len(episodes), 3)])
     rows = []
     for first in range(0, len(keys), _BATCH):
         some = keys[first : first + _BATCH]
@@ -113,12 +113,12 @@ def closed_loop(network, checkpoint, worlds, device):
     }
 
 
-def probe(checkpoint, repeats, seed, device):
-    """The pairs and slopes of `ipad probe`, for the model and for its network untrained."""
-    subjects = {
-        "trained": NetworkSubject.of(checkpoint, device),
-        "untrained": NetworkSubject.untrained(checkpoint.description, seed, device),
-    }
+def probe(checkpoint, repeats, device, untrained_seed=None):
+    """The pairs and slopes of `ipad probe`. With a seed, also for the same network untrained."""
+    subjects = {"trained": NetworkSubject.of(checkpoint, device)}
+    if untrained_seed is not None:
+        description = checkpoint.description
+        subjects["untrained"] = NetworkSubject.untrained(description, untrained_seed, device)
     studio = Studio(IpadPlanner(checkpoint), tunnel.speed_mps(subjects["trained"].poses))
     design = Design(0, repeats)
     found = [
