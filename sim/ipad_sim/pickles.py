@@ -24,9 +24,10 @@ from ipad_sim.pickle_limits import check_pickle
 
 MAX_BYTES = 1 << 30
 # Loaded, with each reference counted as a copy, a file may take a base plus a multiple of its size.
+# A v2.2 cache grows about 200 times, but up to 4,000 times if its objects are each seen only once.
 _BASE_BYTES = 32 << 20
-_GROWTH, _XZ_GROWTH = 100, 2000
-_MAX_LOADED_BYTES = 4 << 30
+_GROWTH, _XZ_GROWTH = 100, 5000
+_MAX_LOADED_BYTES = 2 << 30
 _MAX_XZ_WINDOW_BYTES = 128 << 20
 _MAX_EMPTY_CELLS = 1024
 _PLAIN_DTYPE = re.compile(r"[biufcOSU]\d{1,6}")
