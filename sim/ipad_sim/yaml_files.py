@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar, Union, get_args, get_type_hints
 
 import yaml
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
 
 from ipad_sim.errors import InputError
 from ipad_sim.files import check_format_version
@@ -23,6 +23,8 @@ from ipad_sim.files import check_format_version
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 20
 MAX_VALUES = 500_000
+MAX_PROBLEMS = 50_000
+"""Of a validation. Listing more would take far more memory than the file does."""
 FORMAT_VERSION_KEY = "format_version"
 """Optional at the top of any file, and not passed on to the model."""
 
@@ -30,6 +32,8 @@ _MAX_ERRORS_SHOWN = 5
 _MAX_NAMES_SHOWN = 12
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _MERGE_KEY = "<<"
+_ODD_SPACES = (b"\t", "\N{NO-BREAK SPACE}".encode())
+_ODD_SPACES_HINT = " The file has tabs or no-break spaces. Replace them with plain spaces."
 
 _Model = TypeVar("_Model")
 _Location = tuple[Union[str, int], ...]
@@ -41,6 +45,17 @@ class Document(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+
+def at_most(limit: int, what: str) -> BeforeValidator:
+    """Refuses a long list at once. Pydantic's `max_length` first tries every bad item."""
+
+    def check(value: object) -> object:
+        if isinstance(value, list) and len(value) > limit:
+            raise ValueError(f"there are more than the limit of {limit:,} {what}.")
+        return value
+
+    return BeforeValidator(check)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
@@ -72,6 +87,8 @@ def read_yaml(path: Path, model: type[_Model]) -> _Model:
     try:
         return TypeAdapter(model).validate_python(tree.root, context={"folder": path.parent})
     except ValidationError as error:
+        if error.error_count() > MAX_PROBLEMS:
+            raise InputError(f"{path}: has {error.error_count():,} wrong keys or values.") from None
         # A misspelt key also makes the right one missing, so it goes first.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
         lines = [_describe(problem, tree, model) for problem in problems[:_MAX_ERRORS_SHOWN]]
@@ -111,7 +128,8 @@ class _Tree:
             ]
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise InputError(f"{path}:{line}: is not valid YAML: {error.problem}.") from None
+            hint = _ODD_SPACES_HINT if any(space in content for space in _ODD_SPACES) else ""
+            raise InputError(f"{path}:{line}: is not valid YAML: {error.problem}.{hint}") from None
         except yaml.YAMLError:
             raise InputError(f"{path}: is not plain UTF-8 text. Save it as UTF-8.") from None
         documents = [document for document in documents if document is not None]

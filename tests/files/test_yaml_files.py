@@ -72,6 +72,7 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for 
         ("rate: 1\n---\nrate: 2", "several"),
         ("rate: 1\ntokens: [a", "not valid YAML"),
         ("tokens: [é]".encode("cp1252"), "Save it as UTF-8"),
+        ("parts:\n\t- size: 1", ":2: .*plain spaces"),
         ("tokens: &a [*a]", "no anchor"),
         pytest.param(BOMB, "limit of 500,000", id="aliases"),
         pytest.param(f"tokens: [&a {'x' * 10**6}{', *a' * 9}]", "than 8 MB", id="aliased text"),

@@ -97,6 +97,7 @@ def test_other_files_are_refused_by_name(tmp_path, content):
     [
         ({"format_version": 2, "novel": 1}, "Upgrade ipad-drive"),
         ({"results": [{"scenario": "a", "score": 1}] * 2}, "lists 'a' with seed 0 twice"),
+        ({"results": [{}] * 30_000}, "damaged in 60,000 places"),
         ({"results": [{"scenario": "a", "score": float("nan")}]}, "results.0.score"),
         ({"simulator": "log replay", "results": [{"scenario": "a", "score": 88}]}, "full score"),
     ],

@@ -74,7 +74,7 @@ def test_a_hazard_that_never_fired_cannot_pass():
 
 def test_what_was_taken_out_of_the_suite_is_named():
     found = compare(results([[100], [100]]), results([[100]]), expectations=expecting("succeeds"))
-    assert "1 of the baseline's results, so they were not compared: s1." in markdown(found, "")
+    assert "1 of the baseline's results, such as s1 (seed 0)." in markdown(found, "")
 
 
 def test_missing_results_stay_in_the_total():

@@ -149,6 +149,8 @@ def _sweep(route: Route, sweep: Mapping[str, Sequence[_Value]], place: _Place) -
 def _with_setting(route: Route, name: str, value: _Value) -> Route:
     if name in _WEATHER_SETTINGS:
         number = _number(name, value)
+        if not name.endswith("_angle") and not 0 <= number <= 100:
+            raise InputError(f"{name} runs from 0 to 100, and cannot be {value}.")
         weathers = tuple((stop, replace(each, **{name: number})) for stop, each in route.weathers)
         return replace(route, weathers=weathers)
     known = {key: old for each in route.scenarios for key, old in each.parameters.items()}

@@ -24,6 +24,7 @@ from ipad_sim.errors import InputError
 from ipad_sim.files import check_format_version, write_text
 from ipad_sim.json_files import read_json
 from ipad_sim.records import RouteRecord
+from ipad_sim.yaml_files import MAX_PROBLEMS
 
 BASELINE_FORMAT = "ipad-drive baseline"
 LOG_REPLAY = "log replay"
@@ -112,7 +113,8 @@ def read_results(path: Path) -> ResultSet:
         return _from_scores(path)
     if path.suffix.lower() in _WORKBOOK_SUFFIXES:
         raise InputError(f"{path}: is a workbook. Save it as CSV, or use the original file.")
-    if path.is_dir() or not _is_baseline(document := read_json(path)):
+    document = None if path.is_dir() else read_json(path)
+    if not isinstance(document, dict) or "format" not in document:
         return _from_records(path)
     found = validated(ResultSet, document, path)
     counts = Counter((result.scenario, result.seed) for result in found.results)
@@ -131,6 +133,8 @@ def validated(model: type[_Model], document: object, path: Path) -> _Model:
     try:
         return model.model_validate(document)
     except ValidationError as error:
+        if error.error_count() > MAX_PROBLEMS:
+            raise InputError(f"{path}: is damaged in {error.error_count():,} places.") from None
         first = error.errors()[0]
         raise InputError(f"{path}: {'.'.join(map(str, first['loc']))}: {first['msg']}.") from None
 
@@ -161,7 +165,10 @@ def check_replaceable(path: Path) -> None:
     """Refuse to put a baseline in the place of anything but a baseline."""
     if path.suffix.lower() != ".json" or path.is_dir():
         raise InputError(f"{path}: a baseline is a .json file.")
-    if path.exists() and not (path.is_file() and _is_baseline(read_json(path))):
+    if not path.exists():
+        return
+    document = read_json(path) if path.is_file() else None
+    if not isinstance(document, dict) or document.get("format") != BASELINE_FORMAT:
         raise InputError(f"{path}: is not a baseline, so it is not replaced. Choose another path.")
 
 
@@ -182,10 +189,6 @@ class _Stamp(BaseModel):
     repeatable: bool | None = None
     fingerprints: dict[str, str] = {}
     definitions: dict[str, str] = {}
-
-
-def _is_baseline(document: object) -> bool:
-    return isinstance(document, dict) and document.get("format") == BASELINE_FORMAT
 
 
 def _from_records(path: Path) -> ResultSet:

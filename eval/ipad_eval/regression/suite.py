@@ -18,7 +18,7 @@ from pydantic import (
 from ipad_eval.regression.expectations import FORBIDDEN_CAUSES, MINIMUM_SCORE, SUCCEEDS, Expectation
 from ipad_scenarios import SUITES
 from ipad_sim.errors import InputError
-from ipad_sim.yaml_files import FORMAT_VERSION_KEY, Document, read_yaml, suggest
+from ipad_sim.yaml_files import FORMAT_VERSION_KEY, Document, at_most, read_yaml, suggest
 
 MAX_SEEDS = 1000
 MAX_GENERATED = 1000
@@ -74,13 +74,14 @@ _Words = Annotated[
 ]
 _Text = Annotated[str, Field(json_schema_extra={"type": ["string", "number"]})]
 _Expectations = Annotated[
-    tuple[_Words, ...], Field(min_length=1, max_length=MAX_EXPECTATIONS), _OneOrMore()
+    tuple[_Words, ...], Field(min_length=1), at_most(MAX_EXPECTATIONS, "expectations"), _OneOrMore()
 ]
 _Texts = Annotated[tuple[_Text, ...], Field(min_length=1), _OneOrMore()]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Seeds = Annotated[
     tuple[_Seed, ...],
-    Field(min_length=1, max_length=MAX_SEEDS),
+    Field(min_length=1),
+    at_most(MAX_SEEDS, "seeds"),
     BeforeValidator(_listed_seeds),
     AfterValidator(_distinct),
 ]
@@ -160,7 +161,7 @@ class Suite(Document):
     """The largest change of a score that is no change. By default 1% of the full score."""
     towns: _Path | None = None
     """The folder of OpenDRIVE towns, relative to the suite."""
-    scenarios: Annotated[tuple[Routes, ...], Field(max_length=MAX_ENTRIES)] | None = None
+    scenarios: Annotated[tuple[Routes, ...], at_most(MAX_ENTRIES, "entries")] | None = None
     navsim: Scenes | None = None
 
     @model_validator(mode="after")

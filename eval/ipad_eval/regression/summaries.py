@@ -16,7 +16,6 @@ from ipad_sim.files import atomic_path
 MAX_SCENARIOS_LISTED = 50
 
 _MAX_PAIRS_QUOTED = 3
-_MAX_NAMES_QUOTED = 5
 _TOTAL_FELL = "The total is lower than the baseline's by more than chance explains."
 
 
@@ -54,11 +53,11 @@ def method(comparison: Comparison) -> str:
 def cautions(comparison: Comparison) -> list[str]:
     """What the gate let through without having tested it."""
     found = []
-    if dropped := list(dict.fromkeys(result.scenario for result in comparison.dropped)):
-        names = ", ".join(dropped[:_MAX_NAMES_QUOTED]) + ", ..." * bool(dropped[_MAX_NAMES_QUOTED:])
+    if dropped := comparison.dropped:
+        some = [f"{each.scenario} (seed {each.seed})" for each in dropped[:_MAX_PAIRS_QUOTED]]
         found.append(
-            f"The suite no longer has {len(comparison.dropped):,} of the baseline's results, "
-            f"so they were not compared: {names}."
+            f"The suite no longer has {len(dropped):,} of the baseline's results, "
+            f"such as {', '.join(some)}. They were not compared."
         )
     needed = comparison.seeds_needed
     unproven = sum(
