@@ -17,6 +17,10 @@ from ipad_sim.arrays import Floats, Image
 from ipad_sim.cameras import Camera, ImageSource
 from ipad_sim.errors import InputError
 
+# Far beyond any drive, and safe from overflow in the controller.
+_MAX_MAGNITUDE = 1e9
+_MIN_STEP_S = 0.001
+
 
 class Command(IntEnum):
     """What the route asks for next. NAVSIM gives LEFT, STRAIGHT, RIGHT and UNKNOWN only."""
@@ -87,10 +91,12 @@ class Plan:
                 object.__setattr__(self, name, np.asarray(value, dtype=np.float64).copy())
         if self.poses.ndim != 2 or self.poses.shape[1] != 3 or not len(self.poses):
             raise InputError(f"A plan's poses must have shape (T, 3), not {self.poses.shape}.")
-        if not np.isfinite(self.poses).all():
-            raise InputError("A plan's poses must be finite.")
-        if not 0 < self.dt_s < np.inf:
-            raise InputError(f"A plan's dt_s must be positive, not {self.dt_s}.")
+        if not np.abs(self.poses).max() < _MAX_MAGNITUDE:
+            raise InputError(f"A plan's poses must be finite, and within {_MAX_MAGNITUDE:g}.")
+        if not _MIN_STEP_S <= self.dt_s < _MAX_MAGNITUDE:
+            raise InputError(
+                f"A plan's dt_s must be positive, from {_MIN_STEP_S}, not {self.dt_s}."
+            )
         if self.proposals is not None and self.proposals.shape[1:] != self.poses.shape:
             raise InputError(
                 f"A plan's proposals must have shape (N, {len(self.poses)}, 3), "
