@@ -14,11 +14,10 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from ipad_eval.runner.job import Failure, Fault, Outcome
 from ipad_sim.errors import InputError, RunStopped
 from ipad_sim.files import check_format_version, write_bytes, write_text
+from ipad_sim.locks import locked
 
 FORMAT_VERSION = 1
 MANIFEST = "run/manifest.json"
@@ -146,29 +145,19 @@ def open_run(
     """Begin or resume a run, and keep other processes out of its folder."""
     identity = json.loads(_to_json({"version of ipad-drive": version("ipad-drive"), **identity}))
     run = Run(folder, kind, identity, json.loads(_to_json(details)), ids)
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / ".lock")
-    try:
-        lock.acquire(timeout=0)
-    except Timeout:
-        raise InputError(
-            f"{folder}: another run is using this folder. Wait for it, or choose another --out."
-        ) from None
-    try:
-        if any((folder / _ITEMS).glob("*.json")):
-            _refuse_changes(Run.read(folder), run)
-        fields = {key: getattr(run, key) for key in _MANIFEST_FIELDS}
-        manifest = {"format_version": FORMAT_VERSION, **fields}
-        write_text(folder / MANIFEST, _to_json(manifest, indent=1))
-        yield run
-    except RunStopped:
-        raise
-    except OSError as error:
-        raise RunStopped(
-            f"{folder}: the run stopped: {error}. Once that is cured, the same command resumes it."
-        ) from error
-    finally:
-        lock.release()
+    with locked(folder):
+        try:
+            if any((folder / _ITEMS).glob("*.json")):
+                _refuse_changes(Run.read(folder), run)
+            fields = {key: getattr(run, key) for key in _MANIFEST_FIELDS}
+            manifest = {"format_version": FORMAT_VERSION, **fields}
+            write_text(folder / MANIFEST, _to_json(manifest, indent=1))
+            yield run
+        except RunStopped:
+            raise
+        except OSError as error:
+            cure = "Once that is cured, the same command resumes it."
+            raise RunStopped(f"{folder}: the run stopped: {error}. {cure}") from error
 
 
 def _refuse_changes(stored: Run, wanted: Run) -> None:
