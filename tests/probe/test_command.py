@@ -4,17 +4,21 @@ import json
 import re
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from ipad_agent.model.checkpoint import StoredCamera
 from ipad_agent.training.run import train
 from ipad_eval.probe import findings, summary
 from ipad_eval.probe.callback import ProbeCallback
 from ipad_eval.probe.report import terminal_lines, write_page
 from ipad_eval.probe.trials import Part
+from ipad_sim import Camera
 from ipad_sim.datasets.episodes import Episode, episode_bytes
+from ipad_sim.errors import InputError
 from ipad_sim.files import write_bytes
 from ipad_sim.jpeg import encode_jpeg
 from tests.model.toy_data import ToySource, small_recipe
@@ -59,6 +63,13 @@ def test_training_logs_the_probe_and_is_not_changed_by_it(trained, tmp_path):
     events = EventAccumulator(str(trained / "tensorboard")).Reload()
     for tag in ("probe/gap", "probe_distance/encoder", "probe_vd_ei_paper/feed-forward 2"):
         assert [event.step for event in events.Scalars(tag)] == [2]
+
+
+def test_cameras_that_cannot_be_probed_are_refused_before_training():
+    rear = Camera.mounted("a", width=8, height=8, fov_rad=1, position_m=(0, 0, 2), yaw_rad=3)
+    module = SimpleNamespace(description=SimpleNamespace(rig=[StoredCamera.of(rear)]))
+    with pytest.raises(InputError, match="no camera that looks ahead"):
+        ProbeCallback().on_fit_start(None, module)
 
 
 def test_two_planners_are_probed_and_a_damaged_run_resumes(trained, tmp_path, monkeypatch):

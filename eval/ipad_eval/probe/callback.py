@@ -1,4 +1,4 @@
-"""A short probe after each of training's validations, logged to TensorBoard."""
+"""A short probe with each of training's validations, logged to TensorBoard."""
 
 from typing import Any
 
@@ -8,6 +8,7 @@ from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.planner import IpadPlanner
 from ipad_eval.probe import summary, tunnel
 from ipad_eval.probe.network import NetworkSubject
+from ipad_eval.probe.projection import front_camera
 from ipad_eval.probe.staging import Studio
 from ipad_eval.probe.trials import Design, Part, measure
 
@@ -16,6 +17,12 @@ _DESIGN = Design(seed=0, repeats=1)
 
 class ProbeCallback(Callback):
     """It works on a copy of the network, and so leaves the training as it would have been."""
+
+    def on_fit_start(self, trainer: Trainer, pl_module: Any) -> None:
+        """Refuse unfit cameras now: the first probe comes before anything has been saved."""
+        front = front_camera([stored.camera() for stored in pl_module.description.rig])
+        for number in _DESIGN.numbers(Part.PAIRS):
+            _DESIGN.stages(front, Part.PAIRS, number)
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: Any) -> None:
         if trainer.is_global_zero:
