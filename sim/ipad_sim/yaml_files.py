@@ -184,12 +184,13 @@ class _Tree:
         own: dict[str, _Node] = {}
         merged: dict[str, Any] = {}
         for key in self._children():
+            line = key.start_mark.line + 1
             if not isinstance(key, yaml.ScalarEvent):
                 raise self._refusal(key, "a key must be plain text")
             if key.value in own:
                 raise self._refusal(key, f"the key {key.value!r} is given twice")
             self._characters += len(key.value)
-            self.lines[(*location, key.value)] = key.start_mark.line + 1
+            self.lines[(*location, key.value)] = line
             own[key.value] = node = self._node(next(self._events), (*location, key.value))
             if key.value == _MERGE_KEY:
                 for other in reversed(node.value) if isinstance(node.value, list) else [node.value]:

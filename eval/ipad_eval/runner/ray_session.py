@@ -54,11 +54,11 @@ def without_agents() -> Iterator[None]:
     metrics and runtime environments, which we do not use, so the ports are marked as not in use.
     """
     from ray._private.node import Node
-    from ray._raylet import persist_port
+    from ray._raylet import persist_port  # type: ignore[attr-defined]
 
     start_raylet = Node.start_raylet
 
-    def start_unhindered(node: Node, *arguments: Any, **options: Any) -> None:
+    def start_unhindered(node: Any, *arguments: Any, **options: Any) -> None:
         for name in _AGENT_PORTS:
             persist_port(node.get_session_dir_path(), node.node_id, name, _NOT_IN_USE)
         start_raylet(node, *arguments, **options)
