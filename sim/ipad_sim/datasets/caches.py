@@ -41,8 +41,8 @@ def cached_arrays(path: Path, kind: type[_Arrays], build: Callable[[], _Arrays])
     with suppress(Exception), path.open("rb") as file, np.load(file) as stored:
         return kind._make(stored[name] for name in kind._fields)
     arrays = build()
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        np.savez_compressed(file, **arrays._asdict())
+    with atomic_path(path) as scratch, scratch.open("wb") as output:
+        np.savez_compressed(output, **arrays._asdict())
     return arrays
 
 
