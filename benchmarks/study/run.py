@@ -1,6 +1,6 @@
 """Run the study, or go on with it. From the repository's root:
 
-    python -m benchmarks.study runs/study [--device cuda] [--processes N] [--steps N]
+    python -m benchmarks.study.run runs/study [--device cuda] [--processes N] [--steps N]
     python -m benchmarks.study.tables runs/study
 
 It generates its own towns, routes and episodes. Each process trains and judges one model at a time.
