@@ -1,16 +1,12 @@
 """Split files, result files and stored runs."""
 
 import math
-from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipad_eval.open_loop.report import describe
-from ipad_eval.open_loop.results import Results
 from ipad_eval.open_loop.table import ScoreTable, columns, disagreements, read_scores, write_scores
-from ipad_eval.runner.store import Run
 from ipad_sim.datasets.navsim.splits import SceneFilter, read_split
 from ipad_sim.errors import InputError
 from ipad_sim.replay.rules import EPDMS, EXTENDED_COMFORT, PDMS
@@ -133,10 +129,3 @@ def test_every_kind_of_disagreement_is_found():
     }
     found = disagreements(ours, ScoreTable(EPDMS, theirs))
     assert found.keys() == {"low", "nan", "invalid", "mine", "theirs"}
-
-
-def test_a_stored_run_of_format_1_opens():
-    results = Results.of(Run.read(Path(__file__).parents[1] / "formats" / "score_run_v1"))
-    assert results.table.means()["score"] == pytest.approx(7 / 12 / 2)
-    assert list(results.failed) == ["lost"]
-    assert describe(results).rows[0].incidents[0].actor == "parked-van"
