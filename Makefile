@@ -1,3 +1,4 @@
+SHELL := bash
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -5,6 +6,10 @@ INSTALLED := .venv/.installed
 IPAD_REFERENCE ?= ../shared/reference
 # With NAVSIM_PYTHON, an interpreter that imports NAVSIM v1.1, the official code is timed too.
 OFFICIAL := $(if $(NAVSIM_PYTHON),--navsim-python "$(NAVSIM_PYTHON)")
+# With IPAD_CHECKOUT and IPAD_PYTHON, an interpreter that imports it, so is the released iPad code.
+RELEASED := $(if $(IPAD_CHECKOUT),--ipad-checkout "$(IPAD_CHECKOUT)" --ipad-python "$(IPAD_PYTHON)")
+TOWNS := --towns "$(IPAD_REFERENCE)/carla/towns"
+DRIVE_220 := $(BIN)/ipad drive "$(IPAD_REFERENCE)/carla/routes/bench2drive220.xml" $(TOWNS)
 
 .PHONY: demo test lint bench install
 
@@ -30,7 +35,16 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/bridge.py
 	$(BIN)/python benchmarks/job_runner.py
 	$(BIN)/python benchmarks/report.py
-	$(BIN)/python benchmarks/inference.py
+	$(BIN)/python benchmarks/gate.py --trials 60
+	$(BIN)/python benchmarks/inference.py $(RELEASED)
+	$(BIN)/python benchmarks/training.py feed "$(IPAD_REFERENCE)"
+	rm -rf runs/bench
+	$(BIN)/ipad collect --out runs/bench/episodes
+	$(BIN)/python benchmarks/training.py step runs/bench/episodes
+	$(BIN)/ipad towns $(TOWNS) --compile
+	time $(DRIVE_220) --planner expert --workers 2 --out runs/bench/expert-2
+	time $(DRIVE_220) --planner expert --workers 1 --out runs/bench/expert-1
+	time $(DRIVE_220) --planner default --workers 2 --out runs/bench/default
 
 install: $(INSTALLED)
 
