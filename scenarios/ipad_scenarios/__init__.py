@@ -1,4 +1,4 @@
-"""The project's own town, routes, suites and baselines."""
+"""The project's own towns, routes, suites and baselines."""
 
 from pathlib import Path
 
