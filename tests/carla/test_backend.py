@@ -1,5 +1,6 @@
 """`ipad drive --backend carla`, with a stand-in for the evaluator and for CARLA."""
 
+import io
 import json
 import os
 import pickle
@@ -10,12 +11,14 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from ipad_eval.cli.backends import CarlaOptions, Simulator, choose
 from ipad_eval.closed_loop.carla.seats import claim_ports
+from ipad_eval.closed_loop.carla.watch import Watch
 from ipad_eval.closed_loop.request import Request, Trial
 from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.store import Run
@@ -90,7 +93,9 @@ def bench(tmp_path, monkeypatch):
 
 
 def test_every_route_gets_a_record_and_no_process_is_left(bench):
-    bench.write_routes("port,exit,drive", "vanish,drive", "crash,crash,crash,drive", "skip")
+    bench.write_routes(
+        "port,exit,drive", "vanish,interrupt,drive", "crash,crash,crash,drive", "skip"
+    )
     with subprocess.Popen([bench.carla / "CarlaUE4.sh"]) as somebody_elses:
         done = bench.drive(*IDLE)
         untouched = somebody_elses.poll() is None
@@ -99,7 +104,7 @@ def test_every_route_gets_a_record_and_no_process_is_left(bench):
     assert done.returncode == 3
     causes = [[f.message for f in item.failures] for item in Run.read(bench.out).records()]
     assert "Address already in use" in causes[0][0] and "time-out while waiting" in causes[0][1]
-    assert "CARLA vanished" in causes[1][0]
+    assert "CARLA vanished" in causes[1][0] and "was not finished" in causes[1][1]
     assert causes[2:] == [["Simulation crashed."] * 3, []]
     first, second, crashed, skipped = bench.records()
     assert first["status"] == second["status"] == "Completed" and first["simulator"] == "carla"
@@ -129,6 +134,51 @@ def test_a_simulator_that_never_starts_is_given_up_on(bench):
     bench.write_routes("silence")
     assert bench.drive(*IDLE, "--stall-timeout", 0.1).returncode == 3
     assert "hung before the first tick" in bench.records()[0]["invalid_reason"]
+
+
+def watched(output, *statuses):
+    """Follow an evaluator that has printed `output`, and whose polls give these statuses."""
+    with claim_ports() as ports, socket.create_server(("127.0.0.1", ports.rpc)) as simulator:
+        polls = iter(statuses)
+
+        def wait(timeout_s):
+            if watch.lines:
+                simulator.close()
+            return next(polls)
+
+        watch = Watch(io.BytesIO(output.encode()), ports.rpc, 60)
+        return watch.until_the_end(SimpleNamespace(wait=wait))
+
+
+@pytest.mark.parametrize(
+    ("output", "cause"),
+    [
+        ("Refusing to run with the root privileges.\n", "crashed before the first tick: Refusing"),
+        ("Illegal instruction (core dumped)\n", "CARLA crashed before the first tick"),
+        ("Killed\n", "CARLA crashed before the first tick"),
+        ("load_world success , attempts=0\n", "CARLA vanished before the first tick"),
+        ("Killed 3 birds\n", "exited with status 255"),
+        ("\033[91mThe sensor's configuration used is invalid:\nToo many!\033[0m\n", "Too many!"),
+        (
+            "OSError: no weights\n\033[1m> Registering the route statistics\033[0m\n"
+            "Failed to stop the agent:\nAttributeError: model\n",
+            "no weights",
+        ),
+    ],
+)
+def test_trouble_before_the_first_tick_is_named_without_waiting(output, cause):
+    assert cause in watched(output, None, None, 255)
+
+
+def test_our_agent_keeps_its_track_and_the_evaluator_is_spared_a_files_slips(bench, monkeypatch):
+    monkeypatch.setenv("CHALLENGE_TRACK_CODENAME", "MAP")
+    assert "--track=SENSORS" in bench.drive("--planner", SCRIPTED, "--dry-run").stdout
+    route = ROUTE.format(id=0, script="drive").partition("<weathers>")[0]
+    sloppy = route.replace('id="0" town="Town01"', 'id=" 0" town="Town01 "')
+    bench.routes.write_text(f"<routes>{sloppy}<weathers/></route></routes>")
+    assert bench.drive(*IDLE).returncode == 0
+    (attempt,) = bench.attempts()
+    assert (attempt["track"], attempt["route"]) == ("MAP", f"<routes>{route}</route></routes>")
 
 
 def test_a_stock_agent_gets_its_text_and_its_route_unchanged(bench):

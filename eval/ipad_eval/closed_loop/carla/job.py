@@ -1,6 +1,5 @@
 """One attempt at a route: a planner server and an evaluator, which starts its own CARLA."""
 
-import glob
 import json
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -17,8 +16,9 @@ from ipad_eval.closed_loop.carla import agents
 from ipad_eval.closed_loop.carla.installation import EVALUATOR, Installation, town_folder
 from ipad_eval.closed_loop.carla.seats import Ports, claim_ports
 from ipad_eval.closed_loop.carla.watch import Watch
+from ipad_eval.closed_loop.causes import NO_MEASURE_OF_DRIVING
 from ipad_eval.closed_loop.request import Trial
-from ipad_eval.closed_loop.smoothness import metric_path
+from ipad_eval.closed_loop.smoothness import metric_path, saved_folder
 from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import Failure, Fault, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -29,8 +29,8 @@ from ipad_sim.records import Hazard, RouteRecord, Status, read_records
 from ipad_sim.town import Route, load_town, plan_route
 
 _ROUTE, _RESULT, _SOCKET, _SAVED = "route.xml", "result.json", "planner", "saved"
-_FINAL_STATUSES = (Status.PERFECT, Status.COMPLETED, Status.FAILED)
-_AGENT_FAILURES = (Status.AGENT_CRASHED, Status.AGENT_NOT_SET_UP, Status.INVALID_SENSORS)
+# `Failed` with no cause is a route that was cut short. The evaluator's own resuming redoes it too.
+_CUT_SHORT = (Status.STARTED, Status.FAILED)
 _LINES_KEPT_OF_A_FAILURE = 40
 
 
@@ -107,11 +107,12 @@ class CarlaJob(Job):
 
     def evaluator(self, trial: Trial, gpu: int, ports: Ports, scratch: Path) -> Launch:
         file, variables = self.agent(scratch)
+        is_stock = isinstance(self.planner, agents.StockAgent)
         options = {
             "routes": scratch / _ROUTE,
             "agent": file,
             "agent-config": variables["TEAM_CONFIG"],
-            "track": os.environ.get("CHALLENGE_TRACK_CODENAME", "SENSORS"),
+            "track": (is_stock and os.environ.get("CHALLENGE_TRACK_CODENAME")) or "SENSORS",
             "checkpoint": scratch / _RESULT,
             "debug-checkpoint": scratch / "live.txt",
             "port": ports.rpc,
@@ -148,7 +149,7 @@ class CarlaJob(Job):
             launch = self.evaluator(trial, gpu, ports, scratch)
             ending, watch = self._evaluate(launch, ports, scratch / "evaluator.log")
             record = _final_record(scratch / _RESULT)
-            if record is None or record.status in (*_AGENT_FAILURES, Status.SIMULATION_CRASHED):
+            if record is None or record.status in NO_MEASURE_OF_DRIVING:
                 stack = "\n".join([_tail(list(watch.lines)), _tail(_lines(server_log))])
                 return replace(_failure(record, ending, watch.exception), stack=stack.strip())
             saved = Path(launch.variables["SAVE_PATH"])
@@ -174,10 +175,9 @@ class CarlaJob(Job):
         trial: Trial = item.payload
         files = {f"logs/{file_stem(item.id)}.log": "\n".join([*watch.lines, *server_said]).encode()}
         warnings = []
-        # Reference agents put the route file's name before the save name.
-        for folder in saved.glob(f"*{glob.escape(record.save_name)}") if record.save_name else ():
-            with suppress(FileNotFoundError):
-                files[metric_path(item.id)] = (folder / ipad_client.METRIC_FILE).read_bytes()
+        if folder := saved_folder(saved, record.save_name):
+            files[metric_path(item.id)] = (folder / ipad_client.METRIC_FILE).read_bytes()
+            with suppress(FileNotFoundError):  # Only our agent counts them.
                 fallbacks = json.loads((folder / ipad_client.FALLBACKS_FILE).read_bytes())
                 warnings += [
                     f"Route {trial.route.id}: {fallback} (ticks: {ticks})."
@@ -221,12 +221,14 @@ def _final_record(path: Path) -> RouteRecord | None:
         records = read_records(path)
     except InputError:
         return None
-    return next((each for each in records if each.status.startswith(_FINAL_STATUSES)), None)
+    return next((each for each in records if each.status not in _CUT_SHORT), None)
 
 
 def _failure(record: RouteRecord | None, ending: str, exception: str) -> Failure:
     if record is None:
-        return Failure(Fault.INFRASTRUCTURE, ending, transient=True)
+        return Failure(
+            Fault.INFRASTRUCTURE, f"The route was not finished. {ending}", transient=True
+        )
     message = f"{record.status.removeprefix('Failed - ')}. {exception}".strip()
     if record.status == Status.SIMULATION_CRASHED:
         return Failure(Fault.INFRASTRUCTURE, message, transient=True)

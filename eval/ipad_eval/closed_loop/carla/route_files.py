@@ -38,7 +38,13 @@ def _elements(path: Path) -> dict[str, bytes]:
     found = {}
 
     def keep(route: etree._Element) -> None:
-        found[route.get("id", "").strip()] = etree.tostring(route, with_tail=False)
+        # We read past these two slips, and the evaluator does not.
+        for element in route.iter("route", "scenario"):
+            element.attrib.update({name: text.strip() for name, text in element.attrib.items()})
+        for weathers in route.findall("weathers"):
+            if weathers.find("weather") is None:
+                route.remove(weathers)
+        found[route.get("id", "")] = etree.tostring(route, with_tail=False)
 
     read_records(path, {"route": keep})
     return found

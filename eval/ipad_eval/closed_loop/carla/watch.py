@@ -17,7 +17,14 @@ _MAX_LINE_BYTES = 2000
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _TICK = "=== [Agent]"
 _STAGE = "> "
-_CRASH = re.compile(r"^Signal \d+ caught|Segmentation fault|^Exception thrown: |^GameThread timed")
+_CONNECTED = "load_world success"
+_CLEANING_UP = ("> Stopping the route", "> Registering the route")
+_INVALID_SENSORS = "The sensor's configuration used is invalid:"
+_CRASH = re.compile(
+    r"^(Signal \d+ caught|Exception thrown: |GameThread timed|Refusing to run with the root)"
+    r"|Segmentation fault"
+    r"|^(Aborted|Illegal instruction|Killed)( \(core dumped\))?$"  # From CARLA's shell script.
+)
 _SKIPPED = re.compile(r"(Skipping|Ignoring) scenario '.*")
 _EXCEPTION = re.compile(r"[\w.]*(Error|Exception|Invalid): (?P<message>.+)")
 
@@ -28,7 +35,7 @@ class Watch:
     Attributes:
         lines: The latest output, without the line that every tick prints.
         skipped: What the evaluator said of each scenario that it dropped.
-        exception: The message of the last exception printed.
+        exception: The message of the last exception, but for those that cleaning up then raised.
     """
 
     def __init__(self, output: IO[bytes], rpc_port: int, stall_timeout_s: float) -> None:
@@ -39,7 +46,7 @@ class Watch:
         self._unfinished = b""
         self._ticks = 0
         self._crash = ""
-        self._was_listening = False
+        self._connected = self._was_listening = self._cleaning_up = False
         self._progress_at = time.monotonic()
 
     def until_the_end(self, evaluator: Guarded) -> str:
@@ -51,7 +58,7 @@ class Watch:
                 return f"CARLA crashed {self._when}: {self._crash}"
             if status is not None:
                 return f"The evaluator exited with status {status} {self._when}. {self.exception}"
-            if self._ticks:  # Earlier, the probe could take the port from CARLA.
+            if self._connected:  # Earlier, the probe could take the port from CARLA.
                 listening = has_listener(self._rpc_port)
                 if self._was_listening and not listening:
                     return f"CARLA vanished {self._when}, perhaps for lack of memory."
@@ -75,13 +82,20 @@ class Watch:
             # Once it drives, warnings are no sign of life. Some agents print no ticks, though.
             if _TICK in line or line.startswith(_STAGE) or not self._ticks:
                 self._progress_at = time.monotonic()
+            self._connected |= _TICK in line or line.startswith(_CONNECTED)
             if _TICK in line:
                 self._ticks += 1
-                continue
-            self.lines.append(line)
-            if _CRASH.search(line):
-                self._crash = self._crash or line
-            elif skipped := _SKIPPED.search(line):
-                self.skipped.append(skipped[0])
-            elif exception := _EXCEPTION.match(line):
-                self.exception = exception["message"]
+            else:
+                self._note(line)
+
+    def _note(self, line: str) -> None:
+        self._cleaning_up |= line.startswith(_CLEANING_UP)
+        if _CRASH.search(line):
+            self._crash = self._crash or line
+        elif skipped := _SKIPPED.search(line):
+            self.skipped.append(skipped[0])
+        elif self.lines and self.lines[-1] == _INVALID_SENSORS:
+            self.exception = line
+        elif (exception := _EXCEPTION.match(line)) and not (self._cleaning_up and self.exception):
+            self.exception = exception["message"]
+        self.lines.append(line)

@@ -117,7 +117,8 @@ def main():
         print(f"\033[93mSkipping scenario '{event}' due to setup error: no room to spawn")
 
     save_name = f"RouteScenario_{name}_rep0_{route.get('town')}_01_02_03_04_05"
-    status = "Failed - Simulation crashed" if event == "crash" else drive(arguments, save_name)
+    endings = {"crash": "Failed - Simulation crashed", "interrupt": "Failed"}
+    status = endings.get(event) or drive(arguments, save_name)
     score = 100.0 if status == "Completed" else 10.0
     record = {
         "route_id": f"RouteScenario_{name}_rep0",
