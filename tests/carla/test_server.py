@@ -28,6 +28,7 @@ from ipad_agent.bridge.ipad_client import (
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.listening import listen, short_folder
 from ipad_agent.server.localisation import Localiser, fit_origin
+from ipad_agent.server.messages import parse_request
 from ipad_agent.server.service import Service
 from ipad_sim.cameras import Camera
 from ipad_sim.carla_frames import ego_from_camera, mount_of
@@ -208,6 +209,17 @@ def received(content):
 
 def framed(text, data=b"", version=1):
     return struct.pack("<4sIII", b"IPAD", version, len(text), len(data)) + text + data
+
+
+def test_a_message_of_the_first_release_is_still_understood():
+    kept = Path(__file__).parents[1] / "formats/protocol_v1.bin"
+    step = parse_request(received(kept.read_bytes()))
+    assert (step.timestamp, step.readings.imu[2], step.readings.speedometer.speed) == (
+        0.05,
+        9.81,
+        5,
+    )
+    assert step.readings.camera_front.tolist() == [[[0, 0, 255, 255]] * 2]
 
 
 @pytest.mark.parametrize(
