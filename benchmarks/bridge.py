@@ -5,9 +5,11 @@ planner under the same controller in this process is timed beside it. Needs the 
 """
 
 import argparse
+import io
 import subprocess
 import sys
 import time
+from contextlib import redirect_stdout
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -89,12 +91,16 @@ def main():
     parser.add_argument("--ticks", type=int, default=500)
     ticks = parser.parse_args().ticks
     base = np.median(direct(ticks)[0])
-    sockets = {"Unix socket": bridged(ticks), "loopback": bridged(ticks, "--port", "0")}
+    with redirect_stdout(io.StringIO()):  # The agent's notices.
+        sockets = {
+            "Unix socket and shared memory, as `ipad drive` uses (target 5 ms)": bridged(ticks),
+            "Loopback": bridged(ticks, "--port", "0"),
+        }
     print(f"{CAMERAS} cameras of {WIDTH} x {HEIGHT}, {ticks} ticks. In one process: {base:.2f} ms.")
     for name, (durations, cpu) in sockets.items():
         median, slow = np.percentile(durations - base, [50, 95])
         print(
-            f"{name}: adds {median:.2f} ms a tick (95th percentile {slow:.2f}; target 5), "
+            f"{name}: adds {median:.2f} ms a tick (95th percentile {slow:.2f}), "
             f"and takes {cpu:.2f} ms of CPU in both processes."
         )
 

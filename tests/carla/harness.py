@@ -23,6 +23,8 @@ from ipad_sim.render.town_cameras import CameraRenderer
 from ipad_sim.vehicle import Control
 
 STAND_IN = Path(__file__).with_name("stand_in")
+VERSIONS = ("0.9.15", "0.9.16")
+NAN_FRAMES = {1, 2, *range(100, 140)}
 RADIUS_M = 6378137
 GNSS_NOISE_DEG = 5e-6
 CENTRE_AHEAD_OF_AXLE_M = 1.4
@@ -53,21 +55,28 @@ def camera_of(sensor):
 
 
 class Sensors:
-    """What the declared sensors read in a world. The compass is NaN on `nan_frames`."""
+    """What the declared sensors read in a world. The compass is NaN on `nan_frames`.
 
-    def __init__(self, world, declared, version, nan_frames):
+    To save time, the cameras draw on every `drawn_every`th tick, and are black in between.
+    """
+
+    def __init__(self, world, declared, version, nan_frames, drawn_every):
         self.world, self.declared, self.nan_frames = world, declared, nan_frames
         cameras = [camera_of(each) for each in declared if each["type"] == "sensor.camera.rgb"]
         self.renderer = CameraRenderer(world.town, cameras, world.route.weather, seed=world.seed)
+        self.drawn_every = drawn_every
+        self.black = {c.name: np.zeros((c.height, c.width, 3), np.uint8) for c in cameras}
         self.gnss = gnss_of(version, world.town.geo_origin_deg)
         self.rng = np.random.default_rng(0)
 
     def read(self, frame):
         ego = self.world.state.ego
         x, y, yaw = self.world.ego_centre * (1, -1, -1)
+        drawn = (frame - 1) % self.drawn_every == 0
+        images = self.renderer.render(self.world.state) if drawn else self.black
         readings = {
             name: np.dstack([rgb[..., ::-1], np.full(rgb.shape[:2], 255, np.uint8)])
-            for name, rgb in self.renderer.render(self.world.state).items()
+            for name, rgb in images.items()
         }
         for sensor in self.declared:
             if sensor["type"] == "sensor.other.gnss":
@@ -94,7 +103,7 @@ class Evaluator:
     def __init__(self, channel):
         self.channel = channel
 
-    def drive(self, world, version, save_name, nan_frames=()):
+    def drive(self, world, version, save_name, nan_frames=(), drawn_every=1):
         """Yields before each tick takes effect."""
         plan, origin = world.plan, world.town.geo_origin_deg
         x, y, heading = plan.poses.T
@@ -106,7 +115,9 @@ class Evaluator:
             "gps": np.column_stack(gnss_of("0.9.15", origin)(x, -y)).tolist(),
         }
         self.channel.send({**route, "origin": origin, "save_name": save_name})
-        sensors = Sensors(world, self.channel.receive()["sensors"], version, nan_frames)
+        sensors = Sensors(
+            world, self.channel.receive()["sensors"], version, nan_frames, drawn_every
+        )
         frame = 0
         while not world.done:
             frame += 1

@@ -5,6 +5,7 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -20,10 +21,8 @@ from tests.carla.planners import Sighted
 from tests.carla.serving import served
 
 pytest.importorskip("carla")
-from tests.carla.harness import evaluator, gnss_of
+from tests.carla.harness import NAN_FRAMES, VERSIONS, evaluator, gnss_of
 
-VERSIONS = ("0.9.15", "0.9.16")
-NAN_FRAMES = {1, 2, *range(100, 140)}
 NAN_COMPASS = "The compass was not a number, so the gyroscope gave the heading"
 
 ASK_CARLA = """
@@ -52,15 +51,17 @@ def turns(town):
     }
 
 
-def check_routes(town, turns, folder, pairs, **leaderboard):
-    """Drive (turn, version) pairs through one evaluator, and hold each to direct driving."""
+def check_routes(town, turns, folder, **leaderboard):
+    """Drive each turn and version through one evaluator, and hold each to direct driving."""
+    directs = {turn: World(town, route, background_traffic=False) for turn, route in turns.items()}
+    for direct in directs.values():
+        for _ in drive(direct, Sighted()):
+            pass
     arguments = ["--planner", "tests.carla.planners:Sighted", "--planner-arg", f"diary={folder}"]
     plans = 0
     with served(*arguments) as address, evaluator(address, folder, **leaderboard) as evaluating:
-        for number, (turn, version) in enumerate(pairs):
-            direct, world = (World(town, turns[turn], background_traffic=False) for _ in "ab")
-            for _ in drive(direct, Sighted()):
-                pass
+        for number, (turn, version) in enumerate(product(turns, VERSIONS)):
+            direct, world = directs[turn], World(town, turns[turn], background_traffic=False)
             observer, egos, truths = Observer(world, Sighted.cameras), [], []
             save_name = f"RouteScenario_{number}_rep0_Millbrook_12_25_13_00_00"
             for _ in evaluating.drive(world, version, save_name, NAN_FRAMES):
@@ -114,16 +115,14 @@ def check_saved_files(folder, egos):
 
 
 def test_both_turns_under_both_gnss_conventions_match_direct_driving(town, turns, tmp_path):
-    pairs = [(turn, version) for turn in turns for version in VERSIONS]
-    modules = check_routes(town, turns, tmp_path, pairs)
+    modules = check_routes(town, turns, tmp_path)
     assert {"carla", "numpy"} < set(modules)
     assert not {"ipad_sim", "ipad_agent", "cv2", "torch", "pydantic"} & set(modules)
 
 
 def test_the_same_holds_on_the_unmodified_leaderboard(oracle, town, turns, tmp_path):
     leaderboard = {"checkout": oracle("bench2drive"), "python": oracle("evaluator-python")}
-    pairs = [(turn, version) for turn in turns for version in VERSIONS]
-    assert "srunner" in check_routes(town, turns, tmp_path, pairs, **leaderboard)
+    assert "srunner" in check_routes(town, turns, tmp_path, **leaderboard)
 
 
 @pytest.mark.parametrize("whose", ["ours", "the evaluator's"])
