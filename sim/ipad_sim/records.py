@@ -23,6 +23,9 @@ if TYPE_CHECKING:
 EMBEDDED = "embedded"
 CARLA = "carla"
 
+MAX_MESSAGES = 20_000
+"""In one record, with its events. A route has 4000 ticks, and each bad entry costs an error."""
+
 _OUTSIDE_METRES = re.compile(r"(\S+ ){8}\d+(\.\d+)? ")
 
 
@@ -194,6 +197,8 @@ class RouteRecord:
         """Check and convert one record, ours or official. Errors begin with `source`."""
         from pydantic import ValidationError
 
+        if _entries(record, depth=2) > MAX_MESSAGES:
+            raise InputError(f"{source}: is too large: it may hold {MAX_MESSAGES:,} messages.")
         try:
             parsed = _record_adapter().validate_python(record)
         except ValidationError as error:
@@ -221,6 +226,13 @@ class RouteRecord:
             if not _OUTSIDE_METRES.match(message):
                 raise InputError(f"{source}: infractions: no distance in {message[:100]!r}.")
         return parsed
+
+
+def _entries(value: object, *, depth: int) -> int:
+    """The entries of a JSON list, or of the lists in an object, down to a depth."""
+    if isinstance(value, dict) and depth:
+        return sum(1 + _entries(each, depth=depth - 1) for each in value.values())
+    return len(value) if isinstance(value, list) else 0
 
 
 @cache

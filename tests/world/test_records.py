@@ -82,6 +82,7 @@ def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
         ('"score_composed": 100.0', '"composed": 100.0', "record 1: scores.score_composed"),
         ('"outside_route_lanes": []', '"outside_route_lanes": ["far"]', "no distance in 'far'"),
         pytest.param('"index": 0', '"index": ' + "9" * 5000, "not valid JSON", id="digits"),
+        pytest.param('"red_light": []', f'"red_light": {[0] * 30_000}', "too large", id="many"),
         ('"status": "Completed"', '"status": "completed"', "the status 'completed'"),
         ('"simulator": "embedded"', '"simulator": "Embedded"', "must be embedded or carla"),
         ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
