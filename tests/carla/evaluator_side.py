@@ -91,13 +91,13 @@ def main(descriptor, agent_file, config, save_path, official):
     if official:  # Imported without SAVE_PATH, it holds mounts to the strict 3 m.
         importlib.import_module("leaderboard.autoagents.agent_wrapper")
     os.environ["SAVE_PATH"] = save_path
-    while "done" not in (route := simulator.receive()):
+    for route in iter(simulator.receive, {"done": True}):
         agent = leaderboard.new_agent(getattr(module, module.get_entry_point()), route)
         config += "+" + route["save_name"]
         agent.setup(config)
         leaderboard.attach_sensors(agent)
         simulator.send({"sensors": agent.sensors()})
-        while "done" not in (tick := simulator.receive()):
+        for tick in iter(simulator.receive, {"done": True}):
             control = leaderboard.call(agent, **tick)
             assert isinstance(control, carla.VehicleControl)
             simulator.send({"control": [control.steer, control.throttle, control.brake]})
