@@ -1,6 +1,6 @@
 """Show that the released presets can learn a few samples through their real readers.
 
-python -m benchmarks.overfit REFERENCE navsim|bench2drive [--device cuda] [--steps N] [--shrink N]
+python -m benchmarks.overfit REFERENCE navsim|bench2drive [OPTIONS]
 
 The reference data has no images, so they are rendered. Training starts from random weights.
 """
@@ -23,8 +23,6 @@ from ipad_agent.training.run import train
 from ipad_agent.training.sources import open_source
 from tests.model.clips import NAME, copy_clip
 
-SAMPLES = 8
-
 
 def open_data(name, recipe, reference, scratch):
     if name == "navsim":
@@ -38,6 +36,7 @@ def open_data(name, recipe, reference, scratch):
 
 def overfit(arguments, scratch):
     name, shrink, steps = arguments.preset, arguments.shrink, arguments.steps
+    count = arguments.samples
     views = [
         {"name": view.name, "width": view.width // shrink, "height": view.height // shrink}
         for view in preset(name).views
@@ -45,7 +44,7 @@ def overfit(arguments, scratch):
     changes = {
         "model": preset(name, views=views),
         "backbone_weights": None,
-        "batch_size": SAMPLES,
+        "batch_size": count,
         "steps": steps,
         "validate_every": steps // 4,
         "optimiser": Optimiser(learning_rate=3e-4, warmup_steps=20, final_fraction=0.02),
@@ -54,7 +53,7 @@ def overfit(arguments, scratch):
     recipe = read_recipe(name).model_copy(update=changes)
     source = open_data(name, recipe, arguments.reference.resolve(), scratch)
     every = np.union1d(source.training, source.validation)
-    chosen = every[np.linspace(0, len(every) - 1, SAMPLES).astype(int)]
+    chosen = every[np.linspace(0, len(every) - 1, count).astype(int)]
     source.training = source.validation = chosen
     read, cameras = cache(source.sample), tuple(view["name"] for view in views)
     source.sample = lambda index, _: read(index, cameras)
@@ -67,11 +66,11 @@ def overfit(arguments, scratch):
     last = train(recipe, [source], scratch / "run", callbacks=[clock], **options)
     figures = Checkpoint.load(last).description.training["validations"][-1]
     print(
-        f"{name}: {SAMPLES} samples, whose experts are {spread_m:.2f} m from their mean, after "
+        f"{name}: {count} samples, whose experts are {spread_m:.2f} m from their mean, after "
         f"{steps} steps: nearest proposal {figures['least_error_m']:.2f} m off; the chosen one "
         f"{figures['error_m']:.2f} m off, scoring {figures['score']:.2f} where the best scores "
         f"{figures['best_score']:.2f} and a random one {figures['random_score']:.2f}; "
-        f"{SAMPLES / np.median(np.diff(ends_s)):.1f} samples a second"
+        f"{count / np.median(np.diff(ends_s)):.1f} samples a second"
     )
 
 
@@ -81,6 +80,7 @@ def main():
     parser.add_argument("preset", choices=["navsim", "bench2drive"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--workers", type=int, default=0)
+    parser.add_argument("--samples", type=int, default=8)
     parser.add_argument("--steps", type=int, default=600)
     parser.add_argument("--shrink", type=int, default=1, help="divides the images' sides")
     warnings.filterwarnings("ignore", "Validating on")

@@ -18,11 +18,10 @@ from .design import ABLATIONS, BASE, SEEDS, SIZES, SLOPES, VARIANTS, Run
 
 ARMS = {"level": "Level", "hills": "Hills and pitch"}
 # A figure's heading, and the decimals that it is given to.
-DRIVING = {
+REPLAY = {
     "level_test/chosen": ("Replay score", 3),
     "level_test/oracle": ("Best proposal", 3),
     "level_test/error_m": ("Error, m", 2),
-    "level_test/driving_score": ("Driving score", 1),
 }
 CHOICES = {
     "random": "A random proposal",
@@ -39,6 +38,7 @@ PROBE = {
     "trained/gap": ("Gap", 2),
 }
 HILLS = {
+    "level_test/chosen": ("Replay score, level", 3),
     "steep_test/chosen": ("Replay score, steep", 3),
     "steep_test/driving_score": ("Driving score, steep", 1),
 }
@@ -68,19 +68,19 @@ class Study:
         runs = {*ABLATIONS, *SLOPES}
         self.figures = {run: dict(np.load(folder / f"figures/{run.name}.npz")) for run in runs}
 
-    def rows(self, key, data="level", sizes=SIZES[-1:], variant=BASE):
-        runs = [Run(variant, data, size, seed) for size in sizes for seed in SEEDS]
+    def rows(self, key, data="level", size=SIZES[-1], variant=BASE):
+        runs = [Run(variant, data, size, seed) for seed in SEEDS]
         return np.array([self.figures[run][key] for run in runs])
 
     def ablations(self):
-        rows = [[BASE, *(cell(self.rows(key), places) for key, (_, places) in DRIVING.items())]]
+        rows = [[BASE, *(cell(self.rows(key), places) for key, (_, places) in REPLAY.items())]]
         for variant in list(VARIANTS)[1:]:
             changes = [
                 cell(self.rows(key, variant=variant) - self.rows(key), places, "+")
-                for key, (_, places) in DRIVING.items()
+                for key, (_, places) in REPLAY.items()
             ]
             rows.append([variant, *changes])
-        table(["Network", *(heading for heading, _ in DRIVING.values())], rows)
+        table(["Network", *(heading for heading, _ in REPLAY.values())], rows)
         scores = {title: self.rows(f"level_test/{key}") for key, title in CHOICES.items()}
         random = self.rows("level_test/random")
         table(
@@ -88,22 +88,16 @@ class Study:
             [[title, cell(own, 3), cell(own - random, 3, "+")] for title, own in scores.items()],
         )
 
-    def slopes(self, columns, sizes):
-        rows = []
-        for key, (heading, places) in columns.items():
-            level, hills = (self.rows(key, data, sizes) for data in ARMS)
-            row = [cell(level, places), cell(hills, places), cell(hills - level, places, "+")]
-            if key in PROBE:
-                row.append(cell(self.rows(f"un{key}"), places))
-            rows.append([heading, *row])
-        table([f"Routes: {sizes}", *ARMS.values(), "Difference", "Untrained"], rows)
-
-    def growth(self):
+    def slopes(self):
         rows = []
         for key, (heading, places) in (PROBE | HILLS).items():
-            changes = [self.rows(key, data) - self.rows(key, data, SIZES[:1]) for data in ARMS]
-            rows.append([heading, *(cell(change, places, "+") for change in changes)])
-        table([f"From {SIZES[0]} to {SIZES[-1]} routes", *ARMS.values()], rows)
+            level, hills = (self.rows(key, data) for data in ARMS)
+            untrained = cell(self.rows(f"un{key}"), places) if key in PROBE else ""
+            changes = hills - level, level - self.rows(key, size=SIZES[0])
+            cells = cell(level, places), *(cell(change, places, "+") for change in changes)
+            rows.append([heading, untrained, *cells])
+        more = f"{SIZES[-1]} routes less {SIZES[0]}"
+        table(["", "Untrained", "Level", "Hills and pitch less level", more], rows)
 
     def correlations(self):
         rows, columns = [], PROBE | HILLS
@@ -121,13 +115,15 @@ class Study:
         table([f"Over {len(SLOPES)} models", "Spearman", "Interval", "p"], rows)
 
     def draw(self, path):
-        keys = ("trained/ground_coherence", "trained/counter", "trained/gap", *HILLS)
+        keys = ("trained/ground_coherence", "trained/counter", "trained/gap", *list(HILLS)[1:])
         figure = Figure(figsize=(13, 2.9), layout="constrained")
         for axes, key in zip(figure.subplots(1, len(keys)), keys, strict=True):
-            for shift, (data, label) in zip((0.94, 1.06), ARMS.items(), strict=True):
-                rows, places = [self.rows(key, data, [n]) for n in SIZES], shift * np.array(SIZES)
+            for (data, label), sizes, shift in zip(
+                ARMS.items(), (SIZES, SIZES[-1:]), (1, 1.2), strict=True
+            ):
+                rows, places = [self.rows(key, data, n) for n in sizes], shift * np.array(sizes)
                 means, halves = np.transpose([estimate(each) for each in rows])
-                line, *_ = axes.errorbar(places, means, halves, label=label, elinewidth=0.7)
+                line, *_ = axes.errorbar(places, means, halves, marker="_", label=label)
                 axes.plot(places, [each[:, 0] for each in rows], ".", color=line.get_color())
             axes.set(title=(PROBE | HILLS)[key][0], xscale="log", xlabel="Training routes")
             axes.set_xticks(SIZES, map(str, SIZES))
@@ -141,13 +137,10 @@ def main():
     parser.add_argument("folder", type=Path)
     folder = parser.parse_args().folder
     study = Study(folder)
-    samples = [round(study.rows("samples", sizes=[size]).mean()) for size in SIZES]
+    samples = [round(study.rows("samples", size=size).mean()) for size in SIZES]
     print(f"Level sets of {SIZES} routes hold about {samples} samples.\n")
     study.ablations()
-    on_level = {key: (f"{name}, level", places) for key, (name, places) in DRIVING.items()}
-    study.slopes(PROBE | HILLS | on_level, SIZES[-1:])
-    study.slopes(PROBE | HILLS, SIZES)
-    study.growth()
+    study.slopes()
     study.correlations()
     study.draw(folder / "slopes.png")
 
