@@ -3,6 +3,8 @@
 python -m benchmarks.overfit REFERENCE navsim|bench2drive [OPTIONS]
 
 The reference data has no images, so they are rendered. Training starts from random weights.
+The defaults fit a CPU. Every iteration's proposals count alike: with the released discount, a rate
+this high first drives all queries to one pose, and they take hundreds of steps to part again.
 """
 
 import argparse
@@ -23,6 +25,8 @@ from ipad_agent.training.run import train
 from ipad_agent.training.sources import open_source
 from tests.model.clips import NAME, copy_clip
 
+OPTIMISER = Optimiser(learning_rate=1e-3, betas=(0.9, 0.9), warmup_steps=10, final_fraction=0.02)
+
 
 def open_data(name, recipe, reference, scratch):
     if name == "navsim":
@@ -41,16 +45,18 @@ def overfit(arguments, scratch):
         {"name": view.name, "width": view.width // shrink, "height": view.height // shrink}
         for view in preset(name).views
     ]
+    recipe = read_recipe(name)
     changes = {
-        "model": preset(name, views=views),
+        "model": preset(name, views=views, proposals=arguments.proposals),
         "backbone_weights": None,
         "batch_size": count,
         "steps": steps,
         "validate_every": steps // 4,
-        "optimiser": Optimiser(learning_rate=3e-4, warmup_steps=20, final_fraction=0.02),
+        "optimiser": OPTIMISER,
+        "loss": recipe.loss.model_copy(update={"discount": 1.0}),
         "augmentation": Augmentation(),
     }
-    recipe = read_recipe(name).model_copy(update=changes)
+    recipe = recipe.model_copy(update=changes)
     source = open_data(name, recipe, arguments.reference.resolve(), scratch)
     every = np.union1d(source.training, source.validation)
     chosen = every[np.linspace(0, len(every) - 1, count).astype(int)]
@@ -80,9 +86,10 @@ def main():
     parser.add_argument("preset", choices=["navsim", "bench2drive"])
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--workers", type=int, default=0)
-    parser.add_argument("--samples", type=int, default=8)
-    parser.add_argument("--steps", type=int, default=600)
-    parser.add_argument("--shrink", type=int, default=1, help="divides the images' sides")
+    parser.add_argument("--samples", type=int, default=3)
+    parser.add_argument("--proposals", type=int, default=4, help="the presets have 64")
+    parser.add_argument("--steps", type=int, default=280)
+    parser.add_argument("--shrink", type=int, default=18, help="divides the images' sides")
     warnings.filterwarnings("ignore", "Validating on")
     with tempfile.TemporaryDirectory() as scratch:
         overfit(parser.parse_args(), Path(scratch))
