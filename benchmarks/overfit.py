@@ -3,8 +3,7 @@
 python -m benchmarks.overfit REFERENCE navsim|bench2drive [OPTIONS]
 
 The reference data has no images, so they are rendered. Training starts from random weights.
-The defaults fit a CPU. Every iteration's proposals count alike: with the released discount, a rate
-this high first drives all queries to one pose, and they take hundreds of steps to part again.
+The defaults fit a CPU; docs/training.md says how they differ from the released recipes.
 """
 
 import argparse
