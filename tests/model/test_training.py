@@ -31,7 +31,7 @@ def record(path):
 
 def test_it_learns_from_the_images_and_shows_its_progress(tmp_path):
     optimiser = Optimiser(learning_rate=6e-3, warmup_steps=5, final_fraction=0.05, clip_norm=5)
-    recipe = small_recipe(steps=120, validate_every=40, batch_size=6, optimiser=optimiser)
+    recipe = small_recipe(steps=200, validate_every=50, batch_size=6, optimiser=optimiser)
     source = ToySource(recipe.model, training=6)
     source.validation = source.training
     validations = record(train(recipe, [source], tmp_path))["validations"]
