@@ -77,9 +77,7 @@ def convert(source: Path, destination: Path) -> Description:
     try:
         with zipfile.ZipFile(source) as archive:
             if sum(entry.file_size for entry in archive.infolist()) > MAX_UNPACKED_BYTES:
-                raise InputError(
-                    f"{source} unpacks to over {MAX_UNPACKED_BYTES:,} bytes."
-                )
+                raise InputError(f"{source} unpacks to over {MAX_UNPACKED_BYTES:,} bytes.")
         state = dict(torch.load(source, map_location="cpu", weights_only=True)["state_dict"])
     except InputError:
         raise

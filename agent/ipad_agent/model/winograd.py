@@ -31,7 +31,7 @@ _TO_OUTPUT = ((1, 1, 1, 1, 1, 0), (0, 1, -1, 2, -2, 0), (0, 1, 1, 4, 4, 0), (0, 
 
 
 class Winograd(nn.Module):
-    """For inference on a CPU, in place of a 3x3 convolution with stride 1, padding 1 and a bias.
+    """For inference on a CPU, in place of a 3x3 convolution with stride 1 and padding 1.
 
     Its weights take four times the memory.
     """
@@ -45,7 +45,7 @@ class Winograd(nn.Module):
         )
         taps = weight.permute(2, 3, 1, 0)
         self.kernels = (of_kernel @ taps.reshape(9, -1)).view(-1, *taps.shape[2:])
-        self.bias = convolution.bias
+        self.bias = 0.0 if convolution.bias is None else convolution.bias.detach()
 
     def forward(self, features: Tensor) -> Tensor:
         """(B, C, H, W), with channels last in memory."""
