@@ -33,6 +33,11 @@ MAX_DRIVE_S = 40
 """A route that is not over by then is scored as it stands."""
 
 
+def episode_numbers(source):
+    """(samples,), the episode that each sample of a source is from."""
+    return np.repeat(np.arange(len(source.episodes)), list(map(len, source.episodes)))
+
+
 def _with_whole(counts):
     return np.vstack([np.ones(counts.shape[1]), counts])
 
@@ -46,7 +51,7 @@ def _mean(values, counts):
 def open_loop(network, recipe, source, device):
     """Log-replay scores on every third sample of some episodes, which are resampled whole."""
     samples = Samples([source], recipe)
-    episodes = np.repeat(np.arange(len(source.episodes)), list(map(len, source.episodes)))
+    episodes = episode_numbers(source)
     keys = np.array([(0, index) for index in range(0, len(episodes), 3)])
     rows = []
     for first in range(0, len(keys), _BATCH):

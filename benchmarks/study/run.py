@@ -56,8 +56,7 @@ def record(arguments, name, shard):
 
 def subset(source, routes, seed):
     """Leave a source with the training samples of so many routes."""
-    episodes = np.repeat(np.arange(len(source.episodes)), list(map(len, source.episodes)))
-    owners = episodes[source.training]
+    owners = judging.episode_numbers(source)[source.training]
     order = np.random.default_rng(seed).permutation(np.unique(owners))
     assert len(order) >= routes
     kept = np.isin(owners, order[:routes])
