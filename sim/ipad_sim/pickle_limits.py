@@ -1,7 +1,8 @@
 """What a pickle would take once loaded, found from its opcodes before any object is built.
 
 Python's loader trusts its input. A few bytes can make it allocate gigabytes for its table of
-references, or build a value that refers to its parts so often that nothing can walk it.
+references, or build a value that refers to its parts so often that nothing can walk it. Keys that
+are not text can be chosen so that their hashes collide, and each is then compared with all before.
 """
 
 from __future__ import annotations
@@ -14,6 +15,8 @@ import numpy as np
 from ipad_sim.arrays import Ints, compiled
 
 MAX_DEPTH = 100
+MAX_KEYS = 20_000
+"""That are not text. The tokens of navtest fit, should they be NumPy's strings."""
 _VALUE_BYTES = 64
 """About what the least of Python's objects takes. A reference, or a copy in an array, takes 8."""
 _REFERENCE_BYTES = 8
@@ -34,6 +37,16 @@ _OPCODES_BY_EFFECT = {
 }
 """All that protocols 2 to 5 write for data that does not contain itself."""
 
+# How a value counts as a key: not at all if it is text, whose hash is salted; once if it is a
+# number or a call's result; and by its size if it is compared part by part.
+_FREE, _ONCE, _BY_SIZE = range(3)
+_COST_BY_TYPE = {
+    **dict.fromkeys(("str", "bytes"), _FREE),
+    **dict.fromkeys(("tuple", "frozenset"), _BY_SIZE),
+}
+_KEY_STRIDES = {"SETITEM": 2, "SETITEMS": 2, "ADDITEMS": 1, "FROZENSET": 1}
+"""Among an opcode's operands, from the first."""
+
 # An opcode is followed by a number of fixed width, then perhaps by that many bytes or by two lines.
 _NOTHING, _PAYLOAD, _TWO_LINES = range(3)
 _TO_MARK = -1  # In place of a count of operands.
@@ -44,18 +57,19 @@ _WIDTH_OF_LENGTH = {
     pickletools.TAKEN_FROM_ARGUMENT8U: 8,
 }
 
-_SOUND, _MALFORMED, _TOO_LARGE, _TOO_DEEP, _CIRCULAR = range(5)
+_SOUND, _MALFORMED, _TOO_LARGE, _TOO_DEEP, _CIRCULAR, _TOO_MANY_KEYS = range(6)
 _CAUSES = {
     _MALFORMED: "it is not a whole pickle of protocol 2 or later",
     _TOO_LARGE: "loaded, it would be over the limit of {limit_mib:,} MiB for this file",
     _TOO_DEEP: f"it is nested deeper than the limit of {MAX_DEPTH}",
     _CIRCULAR: "a value in it contains itself, or changes after it is used",
+    _TOO_MANY_KEYS: f"its keys that are not plain text are over the limit of {MAX_KEYS:,}",
 }
 
 
 def _opcode_table() -> Ints:
-    """(256, 4) by opcode: its effect, its number's width, what follows that, and its operands."""
-    table = np.zeros((256, 4), np.int64)
+    """(256, 6): effect, width of the number, what follows, operands, key stride, cost as a key."""
+    table = np.zeros((256, 6), np.int64)
     opcodes = {opcode.name: opcode for opcode in pickletools.opcodes}
     for effect, names in _OPCODES_BY_EFFECT.items():
         for opcode in (opcodes[name] for name in names.split()):
@@ -66,7 +80,10 @@ def _opcode_table() -> Ints:
                 width, follows = _WIDTH_OF_LENGTH[width], _PAYLOAD
             marked = pickletools.markobject in opcode.stack_before
             operands = _TO_MARK if marked else len(opcode.stack_before) - (effect == _FILL)
-            table[ord(opcode.code)] = effect, width, follows, operands
+            stride = _KEY_STRIDES.get(opcode.name, 0)
+            made = opcode.stack_after[-1].name if opcode.stack_after else ""
+            cost = _COST_BY_TYPE.get(made, _ONCE)
+            table[ord(opcode.code)] = effect, width, follows, operands, stride, cost
     return table
 
 
@@ -74,7 +91,7 @@ _TABLE = _opcode_table()
 
 
 def check_pickle(content: bytes, limit_bytes: int) -> None:
-    """Refuse a pickle that is too large, with each reference counted as a copy, or too deep.
+    """Refuse a pickle that is over a limit, with each reference counted as a copy.
 
     Raises:
         pickle.UnpicklingError: With the cause.
@@ -105,11 +122,12 @@ def _argument(content: Ints, start: int, width: int, follows: int) -> tuple[int,
 def _follow(content: Ints, table: Ints, limit_bytes: int) -> int:
     """Do as the loader would, with each value's size and depth in place of the value."""
     sizes, depths, in_use = [0], [0], [True]  # By value. The first is a floor under the stack.
+    costs, keys_within = [_FREE], [0]  # Likewise: how it counts as a key, and the keys in it.
     stack, marks, memo = [0], [1], [0][:0]
-    total = start = frame_end = 0
+    total = total_keys = start = frame_end = 0
     while start < len(content):
         row = table[content[start]]
-        effect, width, follows, operands = row[0], row[1], row[2], row[3]
+        effect, width, follows, operands, key_stride = row[0], row[1], row[2], row[3], row[4]
         number, end = _argument(content, start + 1, width, follows)
         if effect == _REFUSE or end > len(content) or start < frame_end < end:
             return _MALFORMED
@@ -136,29 +154,39 @@ def _follow(content: Ints, table: Ints, limit_bytes: int) -> int:
             stack.append(memo[number])
             in_use[stack[-1]] = True
             total += sizes[stack[-1]]
+            total_keys += keys_within[stack[-1]]
         elif effect != _SKIP:
             if operands == _TO_MARK and len(marks) == 1:
                 return _MALFORMED
             first = marks.pop() if operands == _TO_MARK else len(stack) - operands
             if first < marks[-1]:
                 return _MALFORMED
-            size, depth = 0, 0
+            size, depth, keys = 0, 0, 0
             while len(stack) > first:
                 part = stack.pop()
                 size, depth = size + sizes[part], max(depth, depths[part] + 1)
+                keys += keys_within[part]
+                if key_stride and (len(stack) - first) % key_stride == 0 and costs[part] != _FREE:
+                    cost = 1 if costs[part] == _ONCE else sizes[part] // _REFERENCE_BYTES
+                    keys, total_keys = keys + cost, total_keys + cost
             if effect != _FILL:
                 stack.append(len(sizes))
                 sizes.append(_REFERENCE_BYTES + end - start)
                 depths.append(0)
                 in_use.append(effect == _NAME)
+                costs.append(row[5])
+                keys_within.append(0)
                 total += _VALUE_BYTES + end - start
             elif in_use[stack[-1]]:
                 return _CIRCULAR
             sizes[stack[-1]] += size
+            keys_within[stack[-1]] += keys
             depths[stack[-1]] = max(depths[stack[-1]], depth)
             if depth > MAX_DEPTH:
                 return _TOO_DEEP
         if total > limit_bytes:
             return _TOO_LARGE
+        if total_keys > MAX_KEYS:
+            return _TOO_MANY_KEYS
         start = end
     return _MALFORMED

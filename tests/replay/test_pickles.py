@@ -5,6 +5,7 @@ import lzma
 import os
 import pickle
 import struct
+import sys
 import zlib
 from collections import OrderedDict
 from fractions import Fraction
@@ -103,6 +104,14 @@ def test_a_pickle_of_many_frames_is_read(tmp_path):
     assert read_pickle(tmp_path / "a", "data") == data
 
 
+def test_keys_as_data_sets_have_them_are_within_the_limit(tmp_path):
+    tokens = np.array([f"{number:016x}" for number in range(12_146)])
+    by_text = {str(number): number for number in range(100_000)}
+    data = [dict.fromkeys(tokens), by_text, [{0: (1, 2), 1: 2.0} for _ in range(2000)]]
+    (tmp_path / "a").write_bytes(pickle.dumps(data))
+    assert read_pickle(tmp_path / "a", "data") == data
+
+
 def test_a_damaged_pickle_is_refused_or_read_as_python_reads_it(tmp_path):
     random, shared = np.random.default_rng(0), ["red", 7]
     sound = pickle.dumps([{"token": "a", "lights": (shared, 1.5, b"xy")}, shared, 1 << 40])
@@ -140,7 +149,18 @@ def copies():
     return pickle.dumps([Call(codecs.encode, (text, "latin1")) for _ in range(5000)])
 
 
+def colliding(start, end, wrap=b""):
+    """Numbers that all hash to 0, written out because Python would take minutes to collect them."""
+    numbers = (pickle.dumps(n * sys.hash_info.modulus, 2)[2:-1] for n in range(100_000))
+    return b"\x80\x04" + start + b"".join(number + wrap for number in numbers) + end + b"."
+
+
 BOMBS = {
+    "colliding keys": (colliding(b"}(", b"u", b"N"), "not plain text"),
+    "colliding keys, singly": (colliding(b"}", b"", b"Ns"), "not plain text"),
+    "colliding tuples in a set": (colliding(b"\x8f(", b"\x90", b"\x85"), "not plain text"),
+    "colliding frozen set": (colliding(b"(", b"\x91"), "not plain text"),
+    "keys used again": (pickle.dumps([dict.fromkeys(range(1000))] * 100), "not plain text"),
     "memo index": (b"\x80\x02Nr\xff\xff\xff\x7f.", "not a whole pickle"),
     "memo index as text": (b"Np2147483647\n.", "not a whole pickle"),
     "declared length": (b"\x80\x05\x96" + struct.pack("<Q", 1 << 40) + b".", "not a whole pickle"),
