@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cache
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,9 +14,9 @@ from ipad_eval.probe.projection import AMBIGUOUS_WITHIN, Case, project
 from ipad_eval.probe.staging import Studio
 from ipad_eval.probe.trials import Design, Part
 from ipad_sim import Camera, InputError
-from ipad_sim.render.look import Look
-from ipad_sim.render.renderer import Renderer, Viewpoint
+from ipad_sim.render.renderer import Viewpoint
 from ipad_sim.world.state import ActorKind
+from tests.render.scenes import depth_and_ids
 
 DESIGN = Design(seed=3, repeats=1)
 
@@ -30,14 +29,9 @@ def mounted(**changes):
 LEVEL, TILTED = mounted(), mounted(pitch_rad=-0.08, position_m=(2.0, 0.3, 2.1))
 
 
-@cache
-def renderer(camera):
-    return Renderer([camera], Look.of())
-
-
 def geometry(camera, stage):
     viewpoint = Viewpoint(pitch_rad=stage.pitch_rad)
-    return renderer(camera).depth_and_ids(stage.road(), stage.actors(), viewpoint)["front"]
+    return depth_and_ids(camera, stage.road(), stage.actors(), viewpoint)
 
 
 def seen(camera, stage, actor=1):

@@ -14,7 +14,7 @@ from ipad_sim.render.look import Look
 from ipad_sim.render.meshes import Lamps, Mesh, Paint, Scenery, Surface
 from ipad_sim.render.renderer import Renderer, Viewpoint
 from ipad_sim.world.state import ActorKind
-from tests.render.scenes import CAR_M, actors, camera, centroid, near, project
+from tests.render.scenes import CAR_M, actors, camera, centroid, depth_and_ids, near, project
 
 # Light that leaves every colour of the ground as it is.
 FLAT = replace(Look.of(), sunlight=np.zeros(3), ambient=np.ones(3), visibility_m=math.inf)
@@ -37,7 +37,7 @@ def picture(scenery, others=None, view=None, look=FLAT, lens=FRONT):
 
 
 def geometry(scenery, others=None, view=None, lens=FRONT):
-    return Renderer([lens], FLAT).depth_and_ids(scenery, others, view)[lens.name]
+    return depth_and_ids(lens, scenery, others, view)
 
 
 def rays(lens):

@@ -152,7 +152,7 @@ class Studio:
         """Images are taken with the body's pitch. The calibration is as mounted, as in driving."""
         self._renderer.look = stage.look
         scenery, actors = stage.road(), stage.actors()
-        placed, _ = place_actors(actors, np.zeros(3), lit=False)
+        placed = place_actors(actors, np.zeros(3), lit=False)
         scenery = _joined([scenery, Scenery(placed.mesh) if stage.floating else placed])
 
         def observe(age_s: float) -> Observation:

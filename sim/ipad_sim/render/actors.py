@@ -62,13 +62,10 @@ def _catalogue() -> _Catalogue:
     )
 
 
-def place_actors(actors: Actors | None, viewer: Floats, *, lit: bool) -> tuple[Scenery, Ints]:
-    """The actors in range of `viewer` (3,), and the id of each triangle's actor.
-
-    Vehicles' lamps are on if `lit`.
-    """
+def place_actors(actors: Actors | None, viewer: Floats, *, lit: bool) -> Scenery:
+    """The actors in range of `viewer` (3,). Vehicles' lamps are on if `lit`."""
     if actors is None or not len(actors.ids):
-        return Scenery(), np.zeros(0, int)
+        return Scenery()
     boxes = _boxes(actors)
     models, kinds = _catalogue(), actors.kinds
     distance = np.hypot(boxes[:, X] - viewer[X], boxes[:, Y] - viewer[Y])
@@ -87,7 +84,7 @@ def place_actors(actors: Actors | None, viewer: Floats, *, lit: bool) -> tuple[S
 
     shadows, _, _ = _copy(_SHADOW, 0 * seen, seen, boxes)
     paint = Paint(shadows, np.zeros(3), np.array(_SHADOW_OPACITY))
-    return Scenery(mesh, paint, _lamps(boxes, kinds, seen, lit)), actors.ids[owners]
+    return Scenery(mesh, paint, _lamps(boxes, kinds, seen, lit))
 
 
 def _boxes(actors: Actors) -> Floats:

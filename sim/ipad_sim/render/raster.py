@@ -2,7 +2,7 @@
 
 A `projection` (3, 4) takes a point (x, y, z, 1) to (u * depth, v * depth, depth). The buffer
 `nearness` holds 1 / depth, which is linear across a triangle's image, and 0 for the sky. Beside it,
-`samples` holds what was drawn there: a packed colour, or an actor's id.
+`samples` holds the packed colour that was drawn there.
 
 Every index is clamped to the buffers, whatever the coordinates are, NaN included.
 """

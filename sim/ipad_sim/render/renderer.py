@@ -15,7 +15,7 @@ from ipad_sim.geometry import HEADING, X, Y
 from ipad_sim.render import raster, shading
 from ipad_sim.render.actors import place_actors
 from ipad_sim.render.look import Look
-from ipad_sim.render.meshes import Mesh, Scenery, Surface, fan, ground, join, rectangle
+from ipad_sim.render.meshes import Scenery, Surface, fan, ground, join, rectangle
 from ipad_sim.world.state import Actors
 
 MAX_IMAGE_SIDE = 4096
@@ -52,15 +52,6 @@ class Viewpoint:
         return transform
 
 
-class Geometry(NamedTuple):
-    """What lies at the centre of each pixel; both arrays are (height, width)."""
-
-    depth_m: Floats
-    """Along the optical axis; infinite for the sky."""
-    ids: Ints
-    """The actor's id, or 0."""
-
-
 class Renderer:
     """Draws for a set of cameras, with four samples a pixel. Use one for each thread."""
 
@@ -80,7 +71,7 @@ class Renderer:
     ) -> dict[str, Image]:
         """Each camera's image, by name. `frame`, from 0 up, decides where the raindrops are."""
         look, viewpoint = self.look, viewpoint or Viewpoint()
-        placed, _ = place_actors(actors, viewpoint.position, lit=look.headlights > 0)
+        placed = place_actors(actors, viewpoint.position, lit=look.headlights > 0)
         meshes = [placed.mesh, scenery.mesh, _PLAIN.placed(viewpoint.position)]
         light = (look.ground, look.towards_sun, look.sunlight, look.ambient)
         colours = [
@@ -97,7 +88,11 @@ class Renderer:
         for film, drops in zip(self._films, self._raindrops(frame)):
             projection, eye = film.image_from_body @ body_from_world, film.eye(world_from_body)
             nearness, samples, planes = self._buffers[film.size]
-            _draw(meshes, colours, underside, projection * [[2], [2], [1]], eye, nearness, samples)
+            nearness.fill(0)
+            samples.fill(0)
+            onto_samples = projection * [[2], [2], [1]], eye, nearness, samples
+            for mesh, own in zip(meshes, colours):
+                raster.draw_triangles(mesh.triangles, mesh.surfaces, own, underside, *onto_samples)
             raster.resolve(nearness, samples, planes)
             for paint in (scenery.paint, placed.paint):
                 layer = paint.quads, paint.colours, paint.opacities
@@ -109,27 +104,6 @@ class Renderer:
             shading.draw_rain(drops, np.minimum(look.haze + 50, 255), image)
             images[film.camera.name] = image
         return images
-
-    def depth_and_ids(
-        self, scenery: Scenery, actors: Actors | None = None, viewpoint: Viewpoint | None = None
-    ) -> dict[str, Geometry]:
-        """What each camera's pixels show, by camera name."""
-        viewpoint = viewpoint or Viewpoint()
-        placed, owners = place_actors(actors, viewpoint.position, lit=False)
-        still = join([scenery.mesh, _PLAIN.placed(viewpoint.position)])
-        values = [owners.astype(np.int32), np.zeros(len(still.triangles), np.int32)]
-        world_from_body = viewpoint.world_from_body
-        found = {}
-        for film in self._films:
-            nearness = np.empty(film.size, np.float32)
-            ids = np.empty(nearness.shape, np.int32)
-            projection = film.image_from_body @ np.linalg.inv(world_from_body)
-            eye = film.eye(world_from_body)
-            _draw([placed.mesh, still], values, 0, projection, eye, nearness, ids)
-            nearness[nearness < raster.BACKDROP_BELOW] /= raster.BACKDROP_SCALE
-            with np.errstate(divide="ignore"):
-                found[film.camera.name] = Geometry(1 / nearness, ids)
-        return found
 
     def _raindrops(self, frame: int) -> Floats:
         shape = len(self._films), int(_RAIN_STREAKS * self.look.rain), 2
@@ -181,20 +155,3 @@ class _Film:
         air = look.haze, look.zenith, look.visibility_m, look.headlights
         shading.light_pixels(planes, self._rays, self._mount, up, *air, image)
         return image
-
-
-def _draw(
-    meshes: list[Mesh],
-    values: Sequence[Ints],
-    underside: int,
-    projection: Floats,
-    eye: Floats,
-    nearness: Floats,
-    samples: Ints,
-) -> None:
-    nearness.fill(0)
-    samples.fill(0)
-    for mesh, own in zip(meshes, values):
-        raster.draw_triangles(
-            mesh.triangles, mesh.surfaces, own, underside, projection, eye, nearness, samples
-        )
