@@ -17,7 +17,7 @@ from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
 from ipad_sim.planning import Command
 from ipad_sim.records import Status
-from ipad_sim.town import find_town, load_town, read_routes
+from ipad_sim.town import load_town, read_routes, town_files
 from ipad_sim.vehicle import Control
 from ipad_sim.world.state import STEP_S
 from ipad_sim.world.world import World
@@ -56,8 +56,8 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         self.render_mode = render_mode
         self._routes = {route.id: route for route in read_routes(routes)}
         self._towns = None if towns is None else Path(towns)
-        for town in sorted({route.town for route in self._routes.values()}):
-            find_town(town, self._towns)  # Refuse now, not at some later reset.
+        # Refuse a missing town now, not at some later reset.
+        town_files((route.town for route in self._routes.values()), self._towns)
         self._cameras = tuple(cameras)
         self.action_space = spaces.Box(np.array([-1, 0, 0], np.float32), np.ones(3, np.float32))
         images: dict[str, spaces.Space[Any]] = {

@@ -23,7 +23,7 @@ from ipad_sim.drivers.pilot import check_timing
 from ipad_sim.files import file_hash
 from ipad_sim.planning import Planner, image_notices
 from ipad_sim.records import EMBEDDED
-from ipad_sim.town import find_town, load_town
+from ipad_sim.town import load_town, town_files
 from ipad_sim.world.world import World
 
 _REPEATED_STEPS = 10
@@ -51,8 +51,7 @@ class Embedded(Backend):
 
 
 def _town_files(request: Request) -> dict[str, Path]:
-    names = dict.fromkeys(trial.route.town for trial in request.trials)
-    return {name: find_town(name, request.towns).absolute() for name in names}
+    return town_files((trial.route.town for trial in request.trials), request.towns)
 
 
 @dataclass(frozen=True)

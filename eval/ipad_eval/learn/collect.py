@@ -22,7 +22,7 @@ from ipad_sim.drivers.loop import Observer
 from ipad_sim.errors import InputError
 from ipad_sim.files import file_hash
 from ipad_sim.jpeg import encode_jpeg
-from ipad_sim.town import Route, find_town, load_town
+from ipad_sim.town import Route, load_town, town_files
 from ipad_sim.world.world import World
 
 JPEG_QUALITY = 85
@@ -113,7 +113,7 @@ def collect(
     """
     if not 0 <= pitch_deg <= MAX_PITCH_DEG:
         raise InputError(f"The pitch must be from 0 to {MAX_PITCH_DEG} degrees, not {pitch_deg:g}.")
-    files = {route.town: find_town(route.town, towns) for route in routes}
+    files = town_files((route.town for route in routes), towns)
     job = CollectJob(files, student, seed, pitch_deg)
     items = [Item(route.id, route) for route in sorted(routes, key=lambda route: route.town)]
     identity = {

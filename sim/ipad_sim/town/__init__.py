@@ -2,6 +2,7 @@
 
 from ipad_sim.town.library import find_town as find_town
 from ipad_sim.town.library import load_town as load_town
+from ipad_sim.town.library import town_files as town_files
 from ipad_sim.town.planner import plan_route as plan_route
 from ipad_sim.town.route import Route as Route
 from ipad_sim.town.route import RoutePlan as RoutePlan

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from pathlib import Path
 
@@ -58,6 +59,11 @@ def find_town(name: str, folder: Path | None = None) -> Path:
         f"CARLA_ROOT, or get CARLA's towns with `ipad towns --install`. "
         f"Towns found: {', '.join(towns)}."
     )
+
+
+def town_files(names: Iterable[str], folder: Path | None = None) -> dict[str, Path]:
+    """The absolute path of each town's OpenDRIVE file, by the name given."""
+    return {name: find_town(name, folder).absolute() for name in dict.fromkeys(names)}
 
 
 def load_town(name: str, folder: Path | None = None) -> Town:
