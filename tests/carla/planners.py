@@ -74,3 +74,7 @@ class Scripted(Planner):
         if self.fault == "hang":
             time.sleep(3600)
         return Plan(np.outer(TIMES_S, [self.speed_mps, 0, 0]))
+
+
+class Misdeclared(Sighted):
+    history_s = 0.5

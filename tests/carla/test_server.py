@@ -339,6 +339,12 @@ def test_rigs_that_carla_cannot_mount_are_refused():
         declare(replace(camera("front", (1.7, 0, 1.5)), width=1920, height=1080, intrinsic=navsim))
 
 
+def test_the_server_refuses_a_planner_with_a_bad_declaration():
+    done = ipad("serve", "--planner", "tests.carla.planners:Misdeclared")
+    assert done.returncode == 2
+    assert "history_s must be a tuple" in done.stderr
+
+
 def test_the_socket_is_private_and_replaces_only_a_dead_servers():
     with short_folder() as folder:
         with socket.socket(socket.AF_UNIX) as dead:

@@ -37,8 +37,10 @@ def serve(
     from ipad_agent.loading import load_planner, parse_arguments
     from ipad_agent.server.listening import listen, serve_forever
     from ipad_agent.server.service import Service
+    from ipad_sim.planning import check_declarations
 
     loaded = load_planner(planner, arguments=parse_arguments(planner_arg), device=device)
+    check_declarations(loaded)
     service = Service(loaded, seed=seed, blank_cameras=blank_cameras)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), listen(socket, port) as (listener, address):
