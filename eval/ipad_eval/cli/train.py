@@ -1,5 +1,6 @@
 """`ipad train`."""
 
+import os
 import sys
 import warnings
 from pathlib import Path
@@ -68,6 +69,8 @@ def train(
         for root in data
     ]
     cores = psutil.cpu_count(logical=False) or 1
+    if sys.platform == "linux":  # A scheduler's job is pinned to a few of its node's cores.
+        cores = min(cores, len(os.sched_getaffinity(0)))
     sources.prepare(opened, settings, cores if workers is None else workers)
     if workers is None:
         workers = 0 if device == "cpu" else cores
