@@ -14,6 +14,7 @@ from ipad_sim.planning import Planner
 
 DEFAULT_CHECKPOINT = Path(__file__).with_name("default.safetensors")
 
+_CHECKPOINT_SWITCHES = ("cuda_graph", "portable")
 _CLASS_NAME = re.compile(r"(?P<module>[^\W\d]\w*(\.\w+)*):(?P<attribute>[^\W\d]\w*)")
 
 
@@ -27,20 +28,21 @@ def load_planner(
 
     Args:
         name: Modules are looked for among installed packages, then in the working folder.
-        arguments: Keyword arguments for a `module:Class` planner. A checkpoint takes `cuda_graph`.
+        arguments: Keyword arguments for a `module:Class` planner. A checkpoint takes the switches
+            `cuda_graph` and `portable`.
         device: Where a checkpoint runs: `cpu`, `cuda` or `cuda:N`.
     """
     if match := _CLASS_NAME.fullmatch(str(name)):
         return _instantiate(match["module"], match["attribute"], arguments or {})
-    path, unused = checkpoint_path(name), dict(arguments or {})
-    cuda_graph = unused.pop("cuda_graph", False) if path else False
-    if unused or not isinstance(cuda_graph, bool):
-        takes = "only the argument cuda_graph=true" if path else "no arguments"
-        raise InputError(f"The planner {name} takes {takes}.")
+    path, switches = checkpoint_path(name), arguments or {}
+    for key, value in switches.items():
+        if not (path and key in _CHECKPOINT_SWITCHES and isinstance(value, bool)):
+            takes = "only the argument cuda_graph=true or portable=true" if path else "no arguments"
+            raise InputError(f"The planner {name} takes {takes}.")
     if path:
         from ipad_agent.planner import IpadPlanner
 
-        return IpadPlanner.load(path, device=device, cuda_graph=cuda_graph)
+        return IpadPlanner.load(path, device=device, **switches)
     from ipad_sim.drivers import baseline
 
     return baseline(str(name))

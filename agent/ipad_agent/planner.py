@@ -10,26 +10,42 @@ from ipad_agent.model.inference import Inference, find_device
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_sim.cameras import ImageSource
 from ipad_sim.datasets.samples import POSE_PERIOD_S
+from ipad_sim.errors import InputError
 from ipad_sim.planning import Observation, Plan, Planner
+
+PORTABLE_DECIMALS = 6
 
 
 class IpadPlanner(Planner):
-    """Drives the proposal that the network's scorer rates highest. It keeps no state."""
+    """Drives the proposal that the network's scorer rates highest. It keeps no state.
+
+    Processors and builds of torch round differently, and a closed loop magnifies that. A
+    `portable` planner computes in float64 and rounds its plan far above those differences.
+    """
 
     def __init__(
-        self, checkpoint: Checkpoint, *, device: str = "cpu", cuda_graph: bool = False
+        self,
+        checkpoint: Checkpoint,
+        *,
+        device: str = "cpu",
+        cuda_graph: bool = False,
+        portable: bool = False,
     ) -> None:
+        if cuda_graph and portable:
+            raise InputError("cuda_graph runs in bfloat16 and portable in float64. Choose one.")
         self.description = description = checkpoint.description
         self.cameras = tuple(stored.camera() for stored in description.rig)
         self.replan_period_s = description.model.replan_period_s
         self.needs_target_point = description.model.needs_target_point
         self.image_source = description.image_source
         self._preprocessor = Preprocessor(description.model)
-        self._inference = Inference(checkpoint.network(), find_device(device), graph=cuda_graph)
+        self._portable = portable
+        network = checkpoint.network().to(torch.float64 if portable else torch.float32)
+        self._inference = Inference(network, find_device(device), graph=cuda_graph)
 
     @classmethod
-    def load(cls, path: Path, *, device: str = "cpu", cuda_graph: bool = False) -> "IpadPlanner":
-        return cls(Checkpoint.load(path), device=device, cuda_graph=cuda_graph)
+    def load(cls, path: Path, *, device: str = "cpu", **switches: bool) -> "IpadPlanner":
+        return cls(Checkpoint.load(path), device=device, **switches)
 
     @torch.inference_mode()
     def plan(self, observation: Observation) -> Plan:
@@ -39,9 +55,12 @@ class IpadPlanner(Planner):
         outputs = self._inference(stack([prepared]))
         proposals = self._preprocessor.poses_to_ego(outputs.proposals[0].cpu().double().numpy())
         scores = outputs.ratings[0].cpu().numpy()
+        if self._portable:
+            proposals = proposals.round(PORTABLE_DECIMALS)
         best = int(scores.argmax())
 
-        corners, logits = self._inference.network.predict_agents(outputs.pooled[0, best].float())
+        network = self._inference.network
+        corners, logits = network.predict_agents(outputs.pooled[0, best].to(network.precision))
         key_agents = self._preprocessor.points_to_ego(corners.cpu().numpy())
         key_agents[logits.cpu().numpy() <= 0] = np.nan
         return Plan(proposals[best], POSE_PERIOD_S, proposals, scores, key_agents.swapaxes(0, 1))

@@ -1,6 +1,7 @@
 """Checkpoints, the planner and its fast paths, and loading planners by name."""
 
 import json
+import os
 import subprocess
 import sys
 from dataclasses import replace
@@ -51,6 +52,27 @@ def test_a_simulators_images_go_through_the_training_images_compression():
     expected = planner.plan(replace(logged, images=stored)).proposals
     assert (planner.plan(raw).proposals == expected).all()
     assert (planner.plan(logged).proposals != expected).any()
+
+
+def test_a_portable_planner_plans_the_same_with_other_arithmetic():
+    code = (
+        "import json; from tests.model.test_planner import default_plans;"
+        "print(json.dumps(default_plans()))"
+    )
+    without_vectors = {"ATEN_CPU_CAPABILITY": "default", "ONEDNN_MAX_CPU_ISA": "SSE41"}
+    elsewhere = subprocess.check_output(
+        [sys.executable, "-c", code], env=os.environ | without_vectors, cwd=STORED.parents[2]
+    )
+    plain, portable = default_plans()
+    assert json.loads(elsewhere)[1] == portable
+    assert plain != portable
+    np.testing.assert_allclose(plain, portable, atol=1e-3)
+
+
+def default_plans():
+    planners = [load_planner(arguments={"portable": portable}) for portable in (False, True)]
+    observation = observe(planners[0].description.model)
+    return [planner.plan(observation).proposals.tolist() for planner in planners]
 
 
 def test_a_missing_camera_is_named():
@@ -196,6 +218,8 @@ def test_a_class_in_the_working_folder_gets_its_arguments(tmp_path, monkeypatch)
         ("json:JSONDecoder", {}, "must subclass"),
         ("expert", {"arguments": {"speed": 1}}, "no arguments"),
         (STORED, {"arguments": {"cuda_graph": True}}, "needs --device cuda"),
+        (STORED, {"arguments": {"cuda_graph": True, "portable": True}}, "Choose one"),
+        (STORED, {"arguments": {"portable": "yes"}}, "portable=true"),
         (STORED, {"device": "cuda:99"}, "Cannot use cuda:99"),
         (STORED, {"device": "gpu"}, "no device called"),
     ],

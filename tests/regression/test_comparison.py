@@ -72,6 +72,17 @@ def test_a_hazard_that_never_fired_cannot_pass():
     assert compare(idle, idle).failed
 
 
+def test_an_unchanged_planner_that_regresses_fails_with_a_pointer_to_the_machine():
+    def by(planner_hash, score):
+        return results([[score]]).model_copy(update={"planner_hash": planner_hash})
+
+    found = compare(by("a", 100), by("a", 60))
+    assert found.failed
+    assert "another machine" in as_json(found)["warnings"][0]
+    for old, new, score in (("a", "b", 60), ("", "", 60), ("a", "a", 100)):
+        assert not as_json(compare(by(old, 100), by(new, score)))["warnings"]
+
+
 def test_what_was_taken_out_of_the_suite_is_named():
     found = compare(results([[100], [100]]), results([[100]]), expectations=expecting("succeeds"))
     assert "1 of the baseline's results, such as s1 (seed 0)." in markdown(found, "")

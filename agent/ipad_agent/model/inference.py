@@ -45,7 +45,8 @@ class Inference:
         """Run on a batch of one."""
         if self._graph:
             return self._graph(inputs)
-        inputs = Inputs(*(tensor.to(self.device) for tensor in inputs))
+        sheets, *numbers = (tensor.to(self.device) for tensor in inputs)
+        inputs = Inputs(sheets, *(tensor.to(self.network.precision) for tensor in numbers))
         config = self.network.config
         if config.equal_views and not config.image_summary:
             return self._encoding_on_demand(inputs)

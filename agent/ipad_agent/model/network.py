@@ -81,6 +81,11 @@ class IpadNetwork(nn.Module):
         self.register_buffer("choice_weights", weights, persistent=False)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
+    @property
+    def precision(self) -> torch.dtype:
+        """The weights' type, which poses and logits keep under autocast."""
+        return self.pose_units.dtype
+
     def forward(self, inputs: Inputs) -> Outputs:
         images = self.encoder.normalise(inputs.sheets)
         return self.from_images(images, inputs.image_from_frame, inputs.status)
@@ -133,7 +138,7 @@ class IpadNetwork(nn.Module):
         decoded = torch.unflatten(torch.stack(rounds, 1), 2, grid)
         features = torch.unflatten(queries, 1, grid)
         pooled = features.amax(2)
-        logits = self.score_head(pooled).float()
+        logits = self.score_head(pooled).to(self.precision)
         ratings = self._rate(logits.detach(), decoded[:, -1].detach())
         return Outputs(decoded, features, pooled, logits, ratings)
 
@@ -160,7 +165,7 @@ class IpadNetwork(nn.Module):
         for layer in layers:
             queries = layer(queries)
         with torch.autocast(queries.device.type, enabled=False):
-            poses: Tensor = last(queries.to(self.pose_units.dtype))
+            poses: Tensor = last(queries.to(self.precision))
         return poses * self.pose_units
 
 

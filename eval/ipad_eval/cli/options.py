@@ -26,7 +26,7 @@ PlannerName = Annotated[
 ]
 PlannerArgs = Annotated[
     list[str] | None,
-    Option("--planner-arg", metavar="KEY=VALUE", help="An argument for a module:Class planner."),
+    Option("--planner-arg", metavar="KEY=VALUE", help="An argument for the planner. Repeatable."),
 ]
 Towns = Annotated[Path | None, Option(help="Folder of OpenDRIVE towns (.xodr or .xodr.gz).")]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of everything random.")]

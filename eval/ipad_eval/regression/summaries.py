@@ -51,8 +51,17 @@ def method(comparison: Comparison) -> str:
 
 
 def cautions(comparison: Comparison) -> list[str]:
-    """What the gate let through without having tested it."""
+    """What the gate let through without having tested it, or may have blamed wrongly."""
     found = []
+    same_planner = comparison.baseline is not None and (
+        "" != comparison.baseline.planner_hash == comparison.candidate.planner_hash
+    )
+    if same_planner and comparison.exact and comparison.counts[Verdict.REGRESSED]:
+        found.append(
+            "The planner's files and arguments are the baseline's, so the cause lies elsewhere, "
+            "such as in a library or the processor. If the baseline is from another machine, make "
+            "it here instead; for a checkpoint, --planner-arg portable=true on both also serves."
+        )
     if dropped := comparison.dropped:
         some = [f"{each.scenario} (seed {each.seed})" for each in dropped[:_MAX_PAIRS_QUOTED]]
         found.append(
