@@ -18,6 +18,7 @@ from ipad_eval.cli.app import app
 from ipad_sim import Command, InputError, score_proposals
 from ipad_sim.datasets.bench2drive import SPLIT_FILE, Bench2DriveSource
 from ipad_sim.datasets.bench2drive_clips import Clip
+from ipad_sim.json_files import MAX_VALUES
 from tests.model.clips import NAME, copy_clip
 
 pytestmark = pytest.mark.filterwarnings("ignore:Validating on")
@@ -134,6 +135,21 @@ def test_bench2drives_own_split_is_found_beside_the_data(clips, towns, tmp_path)
     for given in (root, root / "v1"):
         source = Bench2DriveSource(given, towns)
         assert (source.validation.tolist(), source.training.tolist()) == ([0, 1, 2], [3, 4])
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"val": ["a",]}', "not valid JSON"),
+        ('{"validation": ["a"]}', "no `val`"),
+        (json.dumps({"val": [0] * MAX_VALUES}), "too large"),
+    ],
+    ids=["comma", "key", "size"],
+)
+def test_a_bad_split_is_refused_with_its_cause(clips, towns, tmp_path, text, cause):
+    (tmp_path / "split.json").write_text(text)
+    with pytest.raises(InputError, match=cause):
+        Bench2DriveSource(clips, towns, split=tmp_path / "split.json")
 
 
 def test_a_missing_speed_is_reported_and_taken_from_the_positions(clips, towns, tmp_path):

@@ -17,6 +17,7 @@ from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource
 from ipad_sim.errors import InputError
 from ipad_sim.geometry import to_local
 from ipad_sim.jpeg import check_jpeg, decode_jpeg
+from ipad_sim.json_files import read_json
 from ipad_sim.planning import Command, Observation
 from ipad_sim.replay.rules import BENCH2DRIVE
 from ipad_sim.scene import STATE_SIZE, Area, Polygons, RoadMap, Scene, Tracks
@@ -151,9 +152,7 @@ def _validation_clips(root: Path, split: Path | None, names: list[str]) -> set[s
         )
         return held_out
     try:
-        listed = _Split.model_validate_json(split.read_text("utf-8-sig")).val
-    except (OSError, UnicodeError, ValidationError):
-        raise InputError(
-            f"{split} is not a readable JSON file whose `val` lists clips, like {SPLIT_FILE}."
-        ) from None
+        listed = _Split.model_validate(read_json(split)).val
+    except ValidationError:
+        raise InputError(f"{split} has no `val` that lists clips, as {SPLIT_FILE} has.") from None
     return {Path(entry).name for entry in listed}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 import warnings
 from functools import lru_cache
@@ -13,6 +12,7 @@ import numpy as np
 import shapely
 
 from ipad_sim.errors import InputError
+from ipad_sim.json_files import read_json
 from ipad_sim.replay.pdm_closed.lane_map import Block, Lane, LaneMap
 
 VERSION_FILE = "nuplan-maps-v1.0.json"
@@ -26,14 +26,14 @@ def map_path(maps_root: Path, location: str) -> Path:
         raise InputError("These logs name no map, so they can be submitted but not scored.")
     location = _LOCATION_ALIASES.get(location, location)
     listing = maps_root / VERSION_FILE
-    try:
-        version = json.loads(listing.read_bytes())[location]["version"]
-    except OSError as error:
+    if not listing.is_file():
         raise InputError(
-            f"Cannot read {listing}: {error.strerror}. "
-            "Set NUPLAN_MAPS_ROOT to the folder of nuPlan's maps."
-        ) from None
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
+            f"{listing} is missing. Set NUPLAN_MAPS_ROOT to the folder of nuPlan's maps."
+        )
+    maps: Any = read_json(listing)
+    try:
+        version = maps[location]["version"]
+    except (LookupError, TypeError) as error:
         raise InputError(f"{listing} gives no version for the map {location}: {error!r}") from None
     path = maps_root / location / str(version) / "map.gpkg"
     if not path.is_file():
