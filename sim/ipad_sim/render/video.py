@@ -30,9 +30,14 @@ def write_video(path: Path, frames: Iterable[Image], *, frames_per_s: float = 10
     options = {"movflags": "+faststart"}
     with atomic_path(path) as scratch, av.open(str(scratch), "w", "mp4", options) as container:
         rate = Fraction(frames_per_s).limit_denominator(1000)
-        stream = container.add_stream("libx264", rate, options=_ENCODER_OPTIONS)
-        stream.height, stream.width = height + height % 2, width + width % 2
-        stream.pix_fmt = "yuv420p"
+        stream = container.add_stream(
+            "libx264",
+            rate,
+            options=_ENCODER_OPTIONS,
+            width=width + width % 2,
+            height=height + height % 2,
+            pix_fmt="yuv420p",
+        )
         for index, image in enumerate(chain([first], frames)):
             if image.shape != first.shape:
                 raise InputError(
