@@ -42,6 +42,14 @@ def test_the_order_of_search(tmp_path, monkeypatch):
         find_town("../mes villes é/TOWN12", maps)
 
 
+@pytest.mark.parametrize("trait", ["__version__", "__file__"])
+def test_another_numpy_compiles_its_own_town(monkeypatch, trait):
+    cache.compiled_town(SHAPES, "shapes")
+    assert cache.is_compiled(SHAPES)
+    monkeypatch.setattr(np, trait, "another")
+    assert not cache.is_compiled(SHAPES)
+
+
 def test_an_edited_town_is_compiled_again(tmp_path):
     path = put(tmp_path / "Mine.xodr")
     assert load_town("Mine", tmp_path) is load_town("Mine", tmp_path)

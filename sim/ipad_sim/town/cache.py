@@ -55,7 +55,9 @@ def is_compiled(source: Path) -> bool:
 
 
 def _entry(source: Path) -> Path:
-    return cache_folder("towns") / f"{file_hash(source)[:32]}-v{VERSION}"
+    # Builds of NumPy round differently, and a drive must not depend on which came here first.
+    build = zlib.crc32(repr((np.__version__, np.__file__)).encode())
+    return cache_folder("towns") / f"{file_hash(source)[:32]}-v{VERSION}-{build:08x}"
 
 
 def _compile(source: Path) -> dict[str, NDArray[Any]]:
