@@ -8,7 +8,6 @@ import shutil
 import struct
 import zlib
 from dataclasses import replace
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -127,9 +126,10 @@ def test_nested_shapes_in_a_cache_never_reach_geos(cache, tmp_path):
     content = lzma.decompress(cache.read_bytes())
     box = content.index(pickle.SHORT_BINBYTES + b"\x5d\x01\x03\x00\x00\x00")
     nested = struct.pack("<BII", 1, 6, 1) * 200_000
+    opcodes = list(pickletools.genops(content))
     unframed = b"".join(
         pickle.BINBYTES + struct.pack("<I", len(nested)) + nested if at == box else content[at:end]
-        for (opcode, _, at), (_, _, end) in pairwise(pickletools.genops(content))
+        for (opcode, _, at), (_, _, end) in zip(opcodes, opcodes[1:])
         if opcode.name != "FRAME"
     )
     (tmp_path / "a.pkl").write_bytes(lzma.compress(unframed + pickle.STOP, preset=0))
