@@ -37,13 +37,15 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/report.py
 	$(BIN)/python benchmarks/gate.py --trials 60
 	$(BIN)/python benchmarks/inference.py $(RELEASED)
+	$(BIN)/python benchmarks/inference.py --preset bench2drive $(RELEASED)
 	$(BIN)/python benchmarks/training.py feed "$(IPAD_REFERENCE)"
 	rm -rf runs/bench
 	$(BIN)/ipad collect --out runs/bench/episodes
 	$(BIN)/python benchmarks/training.py step runs/bench/episodes
 	$(BIN)/ipad towns $(TOWNS) --compile
-	time $(DRIVE_220) --planner expert --workers 2 --out runs/bench/expert-2
-	time $(DRIVE_220) --planner expert --workers 1 --out runs/bench/expert-1
+	$(BIN)/python benchmarks/workers.py --seeds 20
+	time $(BIN)/ipad probe --workers 2 --out runs/bench/probe
+	time $(DRIVE_220) --planner expert --workers 2 --out runs/bench/expert
 	time $(DRIVE_220) --planner default --workers 2 --out runs/bench/default
 
 install: $(INSTALLED)
