@@ -78,7 +78,7 @@ def driven(seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, default=400, help="simulated, for each shape")
-    parser.add_argument("--runs", type=int, default=10, help="of the noisy planner")
+    parser.add_argument("--runs", type=int, default=40, help="of the noisy planner")
     parser.add_argument("--seeds", type=int, default=4)
     options = parser.parse_args()
     rng = np.random.default_rng(0)

@@ -57,8 +57,9 @@ def test_a_failure_is_scored_explained_and_filmed(tmp_path):
         assert f"differs in: {name}." in done.stderr
 
 
-def test_noise_is_noticed_and_replays_can_be_turned_off(tmp_path):
-    drive("all", tmp_path, "Noisy", "--routes-subset", WALKER, "--no-replays")
+@pytest.mark.parametrize("planner", ["Noisy", "Unpunctual"])
+def test_noise_is_noticed_and_replays_can_be_turned_off(tmp_path, planner):
+    drive("all", tmp_path, planner, "--routes-subset", WALKER, "--no-replays")
     assert stamp(tmp_path)["repeatable"] is False
     assert not list(tmp_path.rglob("*.mp4"))
 

@@ -42,6 +42,13 @@ class Noisy(Hasty):
         return Plan(super().plan(observation).poses * (1 + secrets.randbelow(10**6) / 1e8))
 
 
+class Unpunctual(Hasty):
+    """Only its plans' timing varies, which does not show while it pulls away."""
+
+    def plan(self, observation):
+        return Plan(super().plan(observation).poses, dt_s=0.5 - secrets.randbelow(10**6) / 1e8)
+
+
 class Hanging(Hasty):
     def plan(self, observation):
         time.sleep(600)
