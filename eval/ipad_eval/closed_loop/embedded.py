@@ -75,18 +75,15 @@ class _DriveJob(Job):
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
         world = World(town, trial.route, seed=trial.seed)
         lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
-        egos, periods_s = [], []
+        egos = []
         for step in drive(world, planner, blank_cameras=self.blank_cameras):
             egos.append(step.state.ego)
             lines.append(trace_line(step))
-            periods_s.append(step.plan.dt_s)
             film.add(step)
         record = world.record()
 
         again = World(town, trial.route, seed=trial.seed, plan=world.plan)
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
-        # A trace leaves out the plans' timing, whose noise may not reach the pedals this early.
-        opening = list(islice(zip(lines, periods_s, strict=True), _REPEATED_STEPS))
         trace = trace_file(lines)
         files = {trace_path(item.id): trace}
         if egos:
@@ -95,7 +92,7 @@ class _DriveJob(Job):
             "record": record.to_json(),
             "junction_share": junction_share(town, world.plan),
             "fingerprint": fingerprint(trace),
-            "repeatable": [(trace_line(step), step.plan.dt_s) for step in repeated] == opening,
+            "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
             "notices": image_notices(planner, ImageSource.RENDERED),
         }
         if self.video:

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import io
+import struct
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,7 +32,8 @@ FIELDS = (
 def trace_line(step: "Step") -> str:
     """A row of the trace. Numbers are written in full, so equal rows mean equal values."""
     ego = step.state.ego
-    checksums = zlib.crc32(step.state.actors.poses.tobytes()), zlib.crc32(step.plan.poses.tobytes())
+    plan = step.plan.poses.tobytes() + struct.pack("d", step.plan.dt_s)
+    checksums = zlib.crc32(step.state.actors.poses.tobytes()), zlib.crc32(plan)
     values = (*ego.pose.tolist(), float(ego.speed_mps), *checksums, *map(float, step.control))
     return ",".join(map(repr, (step.state.time_s, *values)))
 
