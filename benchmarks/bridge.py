@@ -17,9 +17,9 @@ import numpy as np
 import psutil
 
 from ipad_agent.bridge.ipad_client import _Forwarder
-from ipad_sim.cameras import Camera
-from ipad_sim.drivers.pilot import Pilot
-from ipad_sim.planning import Command, Observation, Plan, Planner
+from ipad_sim.control.pilot import Pilot
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.planning import Command, Observation, Plan, Planner
 
 WIDTH, HEIGHT, CAMERAS = 1024, 576, 4
 WARM_UP_TICKS = 20

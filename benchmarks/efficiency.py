@@ -16,9 +16,9 @@ import numpy as np
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.expert import driver
 from ipad_sim.drivers.loop import drive
-from ipad_sim.records import Infraction, official_route_id, read_records
-from ipad_sim.town import load_town, read_routes
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.records import Infraction, official_route_id, read_records
+from ipad_sim.maps import load_town, read_routes
 
 
 def figures(record):

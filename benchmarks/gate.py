@@ -11,16 +11,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_eval.closed_loop.driving import drive_routes
-from ipad_eval.closed_loop.embedded import Embedded
-from ipad_eval.closed_loop.request import Request, Trial
-from ipad_eval.regression.comparison import compare
-from ipad_eval.regression.results import Result, ResultSet, read_results
+from ipad_eval.backends.embedded import Embedded
+from ipad_eval.backends.request import Request, Trial
+from ipad_eval.jobs.drive import drive_routes
+from ipad_eval.results.baselines import Result, ResultSet, read_results
+from ipad_eval.results.comparison import compare
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim import Plan
 from ipad_sim.drivers.simple import RouteFollower
-from ipad_sim.town import read_routes
+from ipad_sim.maps import read_routes
 
 ROUTES = "ControlLoss.1,DynamicObjectCrossing.1,ParkingCutIn.1"
 SHAPES = ((10, 1), (220, 1), (10, 3), (10, 5), (10, 10), (44, 3))

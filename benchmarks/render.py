@@ -18,9 +18,9 @@ import numpy as np
 from ipad_sim import Camera
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import drive
-from ipad_sim.render.town_cameras import CameraRenderer
-from ipad_sim.town import Weather, load_town, read_routes
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import Weather, load_town, read_routes
+from ipad_sim.sensors.town_cameras import CameraRenderer
 
 YAWS_DEG = {"front": 0, "front_left": 55, "front_right": -55, "back": 180}
 STEPS = 400

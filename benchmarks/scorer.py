@@ -29,10 +29,10 @@ from ipad_sim import (
     score_batch,
     score_proposals,
 )
+from ipad_sim.core.scene import Scene, Tracks
 from ipad_sim.replay.rules import EMBEDDED, PDMS
 from ipad_sim.replay.scorer import rank_paths
 from ipad_sim.replay.tracker import resample
-from ipad_sim.scene import Scene, Tracks
 
 REPEATS = 5
 

@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import shapely
 
-from ipad_sim.town import LaneKind, load_town, plan_route, read_routes
-from ipad_sim.town.tables import ROAD_S, WIDTH, X, Y, Z
+from ipad_sim.maps import LaneKind, load_town, plan_route, read_routes
+from ipad_sim.maps.tables import ROAD_S, WIDTH, X, Y, Z
 
 
 def lane_errors(town, carla_map, spacing_m=2.0):

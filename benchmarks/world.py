@@ -13,8 +13,8 @@ import numpy as np
 
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import drive
-from ipad_sim.town import load_town, plan_route, read_routes
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import load_town, plan_route, read_routes
 
 
 def measure(town, route):

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Planner
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Planner
 
 DEFAULT_CHECKPOINT = Path(__file__).with_name("default.safetensors")
 

@@ -8,10 +8,10 @@ import torch
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.inference import Inference, find_device
 from ipad_agent.preprocessing import Preprocessor, stack
-from ipad_sim.cameras import ImageSource
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Observation, Plan, Planner
 from ipad_sim.datasets.samples import POSE_PERIOD_S
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Observation, Plan, Planner
 
 PORTABLE_DECIMALS = 6
 

@@ -12,12 +12,12 @@ import torch
 from ipad_agent.model.config import ModelConfig, Status
 from ipad_agent.model.layout import Layout
 from ipad_agent.model.network import Inputs
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import Camera, rotation_matrix
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, X, Y, rotate, to_local, to_world
-from ipad_sim.jpeg import decode_jpeg, encode_jpeg
-from ipad_sim.planning import Command, Observation
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.cameras import Camera, rotation_matrix
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, X, Y, rotate, to_local, to_world
+from ipad_sim.core.planning import Command, Observation
+from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 
 # Every other command is "straight", the second of NAVSIM's four.
 _NAVSIM_COMMANDS = {Command.LEFT: 0, Command.RIGHT: 2, Command.UNKNOWN: 3}

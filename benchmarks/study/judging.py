@@ -15,17 +15,17 @@ from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_agent.training.batches import Samples
 from ipad_agent.training.labels import label
 from ipad_agent.training.recipe import Augmentation
-from ipad_eval.probe import metrics, resampling, summary, tunnel
-from ipad_eval.probe.metrics import Axis
-from ipad_eval.probe.network import NetworkSubject
-from ipad_eval.probe.projection import Case
-from ipad_eval.probe.staging import Studio
-from ipad_eval.probe.subjects import RATED
-from ipad_eval.probe.trials import Design, Part, measure
+from ipad_eval.jobs.probe import metrics, resampling, summary, tunnel
+from ipad_eval.jobs.probe.metrics import Axis
+from ipad_eval.jobs.probe.network import NetworkSubject
+from ipad_eval.jobs.probe.projection import Case
+from ipad_eval.jobs.probe.staging import Studio
+from ipad_eval.jobs.probe.subjects import RATED
+from ipad_eval.jobs.probe.trials import Design, Part, measure
 from ipad_sim import Plan, Planner
+from ipad_sim.control.pilot import Pilot
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.drivers.pilot import Pilot
 from ipad_sim.replay.rules import EMBEDDED
 
 _BATCH = 32

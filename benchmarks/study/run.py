@@ -20,14 +20,14 @@ import torch
 
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.training.run import train
-from ipad_eval.learn.collect import collect
+from ipad_eval.jobs.learn.collect import collect
 from ipad_eval.runner.job import Execution
 from ipad_sim.datasets.episode_source import FOLDER, EpisodeSource
-from ipad_sim.files import write_bytes
-from ipad_sim.town import load_town, read_routes, write_routes
-from ipad_sim.world.generator import generate_routes
-from ipad_sim.world.scenarios import SCENARIO_TYPES
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.io.files import write_bytes
+from ipad_sim.maps import load_town, read_routes, write_routes
+from ipad_sim.scenarios import SCENARIO_TYPES
+from ipad_sim.scenarios.generator import generate_routes
 from scenarios.millbrook.layout import write_town
 
 from . import design, judging

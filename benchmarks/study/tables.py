@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ipad_eval.probe import resampling
+from ipad_eval.jobs.probe import resampling
 
 from .design import ABLATIONS, BASE, SEEDS, SIZES, SLOPES, VARIANTS, Run
 

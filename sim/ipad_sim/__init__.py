@@ -4,9 +4,9 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
-from ipad_sim.cameras import Camera
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Command, Observation, Plan, Planner
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command, Observation, Plan, Planner
 
 if TYPE_CHECKING:
     from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache

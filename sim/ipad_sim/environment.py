@@ -11,16 +11,16 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import Camera
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command
+from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Command
-from ipad_sim.records import Status
-from ipad_sim.town import load_town, read_routes, town_files
-from ipad_sim.vehicle import Control
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.records import Status
+from ipad_sim.maps import load_town, read_routes, town_files
 from ipad_sim.world.state import STEP_S
-from ipad_sim.world.world import World
 
 FRONT_CAMERA = Camera.mounted(
     "front", width=256, height=128, fov_rad=math.radians(70), position_m=(2.2, 0.0, 1.6)

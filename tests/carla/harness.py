@@ -17,10 +17,10 @@ import numpy as np
 from pyproj import Proj
 
 from ipad_agent.bridge import ipad_client
-from ipad_eval.closed_loop.smoothness import metric_file
-from ipad_sim.cameras import Camera
-from ipad_sim.render.town_cameras import CameraRenderer
-from ipad_sim.vehicle import Control
+from ipad_eval.results.smoothness import metric_file
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.vehicle import Control
+from ipad_sim.sensors.town_cameras import CameraRenderer
 
 STAND_IN = Path(__file__).with_name("stand_in")
 VERSIONS = ("0.9.15", "0.9.16")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_sim.cameras import Camera
-from ipad_sim.planning import Command, Plan, Planner
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.planning import Command, Plan, Planner
 
 TIMES_S = 0.5 * np.arange(1, 7)
 TURNS = {Command.LEFT: 1, Command.RIGHT: -1}

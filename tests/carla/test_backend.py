@@ -16,15 +16,15 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
+from ipad_eval.backends.carla.seats import claim_ports
+from ipad_eval.backends.carla.watch import Watch
+from ipad_eval.backends.request import Request, Trial
 from ipad_eval.cli.backends import CarlaOptions, Simulator, choose
-from ipad_eval.closed_loop.carla.seats import claim_ports
-from ipad_eval.closed_loop.carla.watch import Watch
-from ipad_eval.closed_loop.request import Request, Trial
 from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.store import Run
 from ipad_eval.runner.supervisor import Supervisor
 from ipad_eval.runner.worker import Clocks, Worker
-from ipad_sim.town import read_routes
+from ipad_sim.maps import read_routes
 from tests.runner.commands import ipad
 from tests.runner.processes import wait_until, wait_until_gone
 
@@ -121,7 +121,7 @@ def test_every_route_gets_a_record_and_no_process_is_left(bench):
 
 
 def test_a_hang_is_noticed_by_lack_of_progress(bench, monkeypatch):
-    monkeypatch.setattr("ipad_eval.closed_loop.carla.watch.START_UP_PATIENCE", 100)
+    monkeypatch.setattr("ipad_eval.backends.carla.watch.START_UP_PATIENCE", 100)
     bench.write_routes("hang,linger")
     assert bench.drive(*IDLE, "--stall-timeout", 2).returncode == 0
     (item,) = Run.read(bench.out).records()

@@ -10,13 +10,13 @@ from itertools import product
 import numpy as np
 import pytest
 
-from ipad_eval.closed_loop.smoothness import metric_file
+from ipad_eval.results.smoothness import metric_file
+from ipad_sim.core.geometry import to_local
+from ipad_sim.core.planning import Command
 from ipad_sim.drivers.loop import Observer, drive
-from ipad_sim.geometry import to_local
-from ipad_sim.planning import Command
-from ipad_sim.town import Route, find_town, load_town, plan_route
-from ipad_sim.world.generator import generate_routes
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import Route, find_town, load_town, plan_route
+from ipad_sim.scenarios.generator import generate_routes
 from tests.carla.planners import Sighted
 from tests.carla.serving import served
 

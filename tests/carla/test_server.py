@@ -30,10 +30,10 @@ from ipad_agent.server.listening import listen, short_folder
 from ipad_agent.server.localisation import Localiser, fit_origin
 from ipad_agent.server.messages import parse_request
 from ipad_agent.server.service import Service
-from ipad_sim.cameras import Camera
-from ipad_sim.carla_frames import ego_from_camera, mount_of
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Command, Plan, Planner
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.carla_frames import ego_from_camera, mount_of
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command, Plan, Planner
 from tests.carla.planners import TIMES_S, Scripted, camera
 from tests.carla.serving import served
 from tests.runner.commands import ipad

@@ -12,9 +12,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ipad_eval.closed_loop.smoothness import metric_file, read_motion, smoothness
-from ipad_sim.errors import InputError
-from ipad_sim.town import plan_route
+from ipad_eval.results.smoothness import metric_file, read_motion, smoothness
+from ipad_sim.core.errors import InputError
+from ipad_sim.maps import plan_route
 from ipad_sim.world.state import STEP_S, Ego
 from tests.runner.commands import ipad
 
@@ -67,7 +67,7 @@ def plans_traced_once(monkeypatch):
             TRACED[route.id] = plan_route(town, route)
         return TRACED[route.id]
 
-    monkeypatch.setattr("ipad_eval.closed_loop.summary.plan_route", trace)
+    monkeypatch.setattr("ipad_eval.results.summary.plan_route", trace)
 
 
 @pytest.mark.usefixtures("plans_traced_once")

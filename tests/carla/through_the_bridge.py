@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 
 from ipad_agent import load_planner
+from ipad_sim.core.planning import Planner
 from ipad_sim.drivers.loop import drive
-from ipad_sim.planning import Planner
-from ipad_sim.town import load_town
-from ipad_sim.world.generator import generate_routes
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import load_town
+from ipad_sim.scenarios.generator import generate_routes
 from ipad_sim.world.state import STEP_S
-from ipad_sim.world.world import World
 from tests.carla.harness import NAN_FRAMES, VERSIONS, evaluator
 from tests.carla.serving import served
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import av
 import pytest
 
-from ipad_eval.closed_loop.traces import FIELDS, first_difference, trace_file
-from ipad_eval.report.rebuild import rebuild_report
-from ipad_sim.records import read_records
-from ipad_sim.town import read_routes, write_routes
+from ipad_eval.jobs.rebuild import rebuild_report
+from ipad_eval.results.traces import FIELDS, first_difference, trace_file
+from ipad_sim.episode.records import read_records
+from ipad_sim.maps import read_routes, write_routes
 from tests.runner.commands import ipad
 
 WALKER = "DynamicObjectCrossing.1"

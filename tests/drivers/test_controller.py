@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from ipad_sim import Command, InputError, Observation, Plan, Planner
-from ipad_sim.drivers.controller import track
-from ipad_sim.drivers.pilot import Pilot
-from ipad_sim.errors import PlannerError
-from ipad_sim.geometry import to_local, wrap_angle
+from ipad_sim.control.controller import track
+from ipad_sim.control.pilot import Pilot
+from ipad_sim.core.errors import PlannerError
+from ipad_sim.core.geometry import to_local, wrap_angle
 from ipad_sim.world import dynamics
 from ipad_sim.world.state import STEP_S
 

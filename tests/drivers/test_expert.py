@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from ipad_sim.core.geometry import to_local, to_world
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import Observer, drive
-from ipad_sim.geometry import to_local, to_world
-from ipad_sim.town import load_town, read_routes
-from ipad_sim.world.world import World
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import load_town, read_routes
 
 ROUTES = {route.scenarios[0].type: route for route in read_routes("all")}
 

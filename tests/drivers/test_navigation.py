@@ -1,7 +1,7 @@
 import numpy as np
 
 from ipad_sim import Command
-from ipad_sim.navigation import Navigator
+from ipad_sim.control.navigation import Navigator
 
 POINTS = np.array([[0.0, 0], [30, 0], [40, 10], [40, 50]])
 COMMANDS = [Command.FOLLOW_LANE, Command.LEFT, Command.FOLLOW_LANE, Command.FOLLOW_LANE]

@@ -5,8 +5,8 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipad_sim.errors import InputError
-from ipad_sim.yaml_files import Document, read_yaml
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.yaml_files import Document, read_yaml
 
 
 class Part(Document):

@@ -14,20 +14,20 @@ import pytest
 
 from ipad_agent import load_planner
 from ipad_agent.training.recipe import read_recipe
-from ipad_eval.learn.rounds import Curriculum
-from ipad_eval.open_loop.results import Results
-from ipad_eval.open_loop.table import read_scores
-from ipad_eval.probe.report import rebuild_page
-from ipad_eval.regression.expansion import expand
-from ipad_eval.regression.results import divergences, read_results
-from ipad_eval.regression.suite import read_suite
-from ipad_eval.report.rebuild import rebuild_report
+from ipad_eval.jobs.learn.rounds import Curriculum
+from ipad_eval.jobs.probe.report import rebuild_page
+from ipad_eval.jobs.rebuild import rebuild_report
+from ipad_eval.jobs.regress.expansion import expand
+from ipad_eval.jobs.regress.suite import read_suite
+from ipad_eval.results.baselines import divergences, read_results
+from ipad_eval.results.navsim_csv import read_scores
+from ipad_eval.results.scores import Results
 from ipad_eval.runner.store import Run
 from ipad_sim import InputError, load_scene, score_proposals
 from ipad_sim.datasets.episode_source import EpisodeSource
 from ipad_sim.datasets.episodes import Episode
 from ipad_sim.datasets.navsim.submission import read_submission
-from ipad_sim.yaml_files import read_yaml
+from ipad_sim.io.yaml_files import read_yaml
 from tests.runner.commands import ipad
 
 HERE = Path(__file__).parent

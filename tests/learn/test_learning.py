@@ -9,22 +9,22 @@ import pytest
 
 from ipad_agent import load_planner
 from ipad_agent.model.checkpoint import Checkpoint
-from ipad_eval.learn import lesson
-from ipad_eval.learn.collect import RIG, collect
-from ipad_eval.learn.rounds import DEFAULT, Curriculum, learn
+from ipad_eval.jobs.learn import lesson
+from ipad_eval.jobs.learn.collect import RIG, collect
+from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, learn
 from ipad_eval.runner.job import Execution
 from ipad_sim import InputError, Plan, Planner, score_proposals
+from ipad_sim.core.geometry import to_world
 from ipad_sim.datasets.episode_source import EpisodeSource
 from ipad_sim.datasets.episodes import Episode, Recording, episode_bytes
 from ipad_sim.drivers.course import Course
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.files import write_bytes
-from ipad_sim.geometry import to_world
+from ipad_sim.episode.episode import World
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.yaml_files import read_yaml
+from ipad_sim.maps import load_town
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
-from ipad_sim.town import load_town
-from ipad_sim.world.generator import generate_routes
-from ipad_sim.world.world import World
-from ipad_sim.yaml_files import read_yaml
+from ipad_sim.scenarios.generator import generate_routes
 
 HERE = Execution(workers=0)
 TYPES = ["HardBreakRoute", "VanillaSignalizedTurnEncounterRedLight"]

@@ -10,10 +10,10 @@ import pytest
 import yaml
 
 from ipad_agent.training.recipe import read_recipe
-from ipad_eval.learn.rounds import Curriculum
-from ipad_eval.regression.suite import read_suite
+from ipad_eval.jobs.learn.rounds import Curriculum
+from ipad_eval.jobs.regress.suite import read_suite
 from ipad_sim.datasets.navsim.splits import read_split
-from ipad_sim.yaml_files import read_yaml
+from ipad_sim.io.yaml_files import read_yaml
 from tests.conftest import ORACLES
 from tests.manual.pages import COMMANDS, PAGES, ROOT, blocks, flags, inline, ipad_commands, tokens
 

@@ -4,12 +4,12 @@ import shutil
 
 import numpy as np
 
+from ipad_sim.core.geometry import HEADING
 from ipad_sim.datasets.bench2drive_clips import Clip
-from ipad_sim.files import write_bytes
-from ipad_sim.geometry import HEADING
-from ipad_sim.jpeg import encode_jpeg
-from ipad_sim.render.town_cameras import CameraRenderer
-from ipad_sim.town import Weather, load_town
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.jpeg import encode_jpeg
+from ipad_sim.maps import Weather, load_town
+from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import ActorKind, Actors, Ego, WorldState
 
 NAME = "DynamicObjectCrossing_Town02_Route13_Weather6"

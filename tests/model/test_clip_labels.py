@@ -16,11 +16,11 @@ import pytest
 from ipad_agent.model.config import preset
 from ipad_agent.preprocessing import Preprocessor
 from ipad_sim import score_proposals
-from ipad_sim.cameras import rotation_matrix
+from ipad_sim.core.cameras import rotation_matrix
+from ipad_sim.core.geometry import box_corners, to_world
+from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.datasets.bench2drive import Bench2DriveSource
-from ipad_sim.geometry import box_corners, to_world
 from ipad_sim.replay.rules import BENCH2DRIVE
-from ipad_sim.vehicle import Vehicle
 from tests.model.clips import NAME
 from tests.model.released_labels import definition
 

@@ -18,7 +18,7 @@ from ipad_eval.cli.app import app
 from ipad_sim import Command, InputError, score_proposals
 from ipad_sim.datasets.bench2drive import SPLIT_FILE, Bench2DriveSource
 from ipad_sim.datasets.bench2drive_clips import Clip
-from ipad_sim.json_files import MAX_VALUES
+from ipad_sim.io.json_files import MAX_VALUES
 from tests.model.clips import NAME, copy_clip
 
 pytestmark = pytest.mark.filterwarnings("ignore:Validating on")

@@ -23,8 +23,8 @@ from ipad_agent.model.winograd import Winograd, replace_wide_convolutions
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_sim import InputError
-from ipad_sim.cameras import ImageSource
-from ipad_sim.jpeg import decode_jpeg, encode_jpeg
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 from tests.model.toy_data import SMALL_MODEL, ToySource
 
 STORED = Path(__file__).parents[1] / "formats" / "checkpoint.safetensors"

@@ -21,7 +21,7 @@ from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.recipe import Optimiser, departures, read_recipe
 from ipad_agent.training.run import train
 from ipad_sim import InputError
-from ipad_sim.errors import RunStopped
+from ipad_sim.core.errors import RunStopped
 from tests.model.toy_data import ToySource, small_recipe
 
 

@@ -8,11 +8,11 @@ import numpy as np
 from ipad_agent.model.config import preset
 from ipad_agent.training.recipe import Recipe
 from ipad_sim import Camera, Command, Observation
-from ipad_sim.cameras import ImageSource
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.geometry import box_corners, to_world
+from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.samples import Sample, SampleSource
-from ipad_sim.geometry import box_corners, to_world
-from ipad_sim.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import LINCOLN_MKZ
 
 SMALL_MODEL = {
     "views": [

@@ -9,12 +9,12 @@ import numpy as np
 import pytest
 
 from ipad_sim import Command
-from ipad_sim.cameras import ImageSource
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.samples import NavsimSource
 from ipad_sim.datasets.navsim.splits import read_split
-from ipad_sim.errors import InputError
-from ipad_sim.jpeg import encode_jpeg
+from ipad_sim.io.jpeg import encode_jpeg
 from ipad_sim.replay.rules import PDMS
 from tests.navsim.navsim_data import SPLIT, read_log, read_rows, write_log
 

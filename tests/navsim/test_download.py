@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.logs import read_index
 from ipad_sim.datasets.navsim.maps import read_map
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.datasets.navsim.submission import read_submission, write_submission
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Plan
 from ipad_sim.replay.rules import PDMS
 from tests.navsim.made_up import LOG, ORIGIN, SCENES, make_download
 from tests.navsim.navsim_data import read_log, read_rows

@@ -6,9 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipad_eval.open_loop.table import ScoreTable, columns, disagreements, read_scores, write_scores
+from ipad_eval.results.navsim_csv import (
+    ScoreTable,
+    columns,
+    disagreements,
+    read_scores,
+    write_scores,
+)
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.splits import SceneFilter, read_split
-from ipad_sim.errors import InputError
 from ipad_sim.replay.rules import EPDMS, EXTENDED_COMFORT, PDMS
 
 HEADER = ",token,valid," + ",".join(columns(PDMS))

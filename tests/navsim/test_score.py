@@ -9,13 +9,13 @@ import cv2
 import numpy as np
 import pytest
 
-from ipad_eval.open_loop.report import describe
-from ipad_eval.open_loop.results import Results
 from ipad_eval.report.page import rerun_command
+from ipad_eval.report.scores import describe
+from ipad_eval.results.scores import Results
 from ipad_eval.runner.store import Run
+from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.submission import write_submission
-from ipad_sim.planning import Plan
-from ipad_sim.render.canvas import EGO, WOULD_HIT
+from ipad_sim.sensors.canvas import EGO, WOULD_HIT
 from tests.navsim.navsim_data import SPLIT, read_rows
 
 STRAIGHT = ("--planner", "navsim_planners:Straight")

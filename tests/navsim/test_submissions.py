@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from ipad_agent import bridge
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.submission import read_submission, write_submission
-from ipad_sim.errors import InputError
-from ipad_sim.jpeg import encode_jpeg
-from ipad_sim.planning import Plan
+from ipad_sim.io.jpeg import encode_jpeg
 from tests.navsim.navsim_data import SPLIT, make_root, read_log, read_rows, run_official, write_log
 
 STRAIGHT = ("--planner", "navsim_planners:Straight", "--planner-arg", "sideways_mps=0.2")

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ipad_sim import Plan
+from ipad_sim.core.geometry import to_local
 from ipad_sim.drivers.simple import RouteFollower
-from ipad_sim.geometry import to_local
 from ipad_sim.world.state import ActorKind
 
 GAP_M = 14

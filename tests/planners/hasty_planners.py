@@ -8,8 +8,8 @@ import numpy as np
 
 from examples.cruise import Cruise
 from ipad_sim import Camera, Plan
-from ipad_sim.cameras import ImageSource
-from ipad_sim.geometry import box_corners
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.geometry import box_corners
 
 FRONT = Camera.mounted("front", width=96, height=48, fov_rad=math.pi / 2, position_m=(2, 0, 1.6))
 

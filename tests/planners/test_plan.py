@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ipad_sim import Plan
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 
 def test_a_plan_outlasts_the_array_that_it_was_made_from():

@@ -6,13 +6,13 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from ipad_eval.probe.audit import case_among, describe_audit, episode_centres, logged_centres
-from ipad_eval.probe.projection import Case
+from ipad_eval.jobs.probe.audit import case_among, describe_audit, episode_centres, logged_centres
+from ipad_eval.jobs.probe.projection import Case
 from ipad_eval.runner.store import Record
 from ipad_sim import Camera
 from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.splits import read_split
-from ipad_sim.pickles import read_pickle
+from ipad_sim.io.pickles import read_pickle
 from ipad_sim.replay.rules import PDMS
 from ipad_sim.world.state import ActorKind
 

@@ -12,15 +12,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from ipad_agent.model.checkpoint import StoredCamera
 from ipad_agent.training.run import train
-from ipad_eval.probe import findings, summary
-from ipad_eval.probe.callback import ProbeCallback
-from ipad_eval.probe.report import terminal_lines, write_page
-from ipad_eval.probe.trials import Part
+from ipad_eval.jobs.probe import findings, summary
+from ipad_eval.jobs.probe.callback import ProbeCallback
+from ipad_eval.jobs.probe.report import terminal_lines, write_page
+from ipad_eval.jobs.probe.trials import Part
 from ipad_sim import Camera
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.episodes import Episode, episode_bytes
-from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
-from ipad_sim.jpeg import encode_jpeg
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.jpeg import encode_jpeg
 from tests.model.toy_data import ToySource, small_recipe
 from tests.probe.probe_planners import CAMERA
 from tests.runner.commands import ipad
@@ -43,8 +43,8 @@ def _few_scenes():
     """These tests are of the command; `test_subjects.py` tries the full sets of scenes."""
     counts = {Part.CHOICE: 16, Part.PAIRS: 16, Part.SLOPES: 6, Part.POSITIONS: 16, Part.SIZES: 11}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ipad_eval.probe.trials._SCENES_PER_REPEAT", counts)
-        patch.setattr("ipad_eval.probe.tunnel.ANGLES", 4)
+        patch.setattr("ipad_eval.jobs.probe.trials._SCENES_PER_REPEAT", counts)
+        patch.setattr("ipad_eval.jobs.probe.tunnel.ANGLES", 4)
         yield
 
 
@@ -110,7 +110,7 @@ def test_two_planners_are_probed_and_a_damaged_run_resumes(trained, tmp_path, mo
     damaged = probe(out, *arguments)
     assert damaged.returncode == 2 and f"{arrays}: is damaged" in damaged.stderr
     arrays.unlink()
-    monkeypatch.setattr("ipad_eval.probe.run.write_page", lambda *_: None)  # Charts are slow.
+    monkeypatch.setattr("ipad_eval.jobs.probe.run.write_page", lambda *_: None)  # Charts are slow.
     assert "Resuming" in probe(out, *arguments).stderr
     assert results(out) == document
     assert "differs in: seed" in probe(out, *arguments, "--seed", 1).stderr

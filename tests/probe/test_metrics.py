@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ipad_eval.probe import metrics, resampling
-from ipad_eval.probe.metrics import Axis, Category
+from ipad_eval.jobs.probe import metrics, resampling
+from ipad_eval.jobs.probe.metrics import Axis, Category
 
 EXACT = {"abs": 1e-9, "rel": 0}
 

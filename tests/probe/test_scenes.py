@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 from scipy.ndimage import binary_dilation
 
-from ipad_eval.probe import tunnel
-from ipad_eval.probe.pairs import Move, make_pair
-from ipad_eval.probe.projection import AMBIGUOUS_WITHIN, Case, project
-from ipad_eval.probe.staging import Studio
-from ipad_eval.probe.trials import Design, Part
+from ipad_eval.jobs.probe import tunnel
+from ipad_eval.jobs.probe.pairs import Move, make_pair
+from ipad_eval.jobs.probe.projection import AMBIGUOUS_WITHIN, Case, project
+from ipad_eval.jobs.probe.staging import Studio
+from ipad_eval.jobs.probe.trials import Design, Part
 from ipad_sim import Camera, InputError
-from ipad_sim.render.renderer import Viewpoint
+from ipad_sim.sensors.renderer import Viewpoint
 from ipad_sim.world.state import ActorKind
 from tests.render.scenes import depth_and_ids
 

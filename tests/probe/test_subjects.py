@@ -8,12 +8,12 @@ from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera
 from ipad_agent.model.network import IpadNetwork
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
-from ipad_eval.probe import summary, tunnel
-from ipad_eval.probe.controls import CONTROLS, Control, TrueDepth
-from ipad_eval.probe.network import NetworkSubject
-from ipad_eval.probe.staging import Studio
-from ipad_eval.probe.subjects import PlannerSubject, Untrained, tapped
-from ipad_eval.probe.trials import Design, Part, measure
+from ipad_eval.jobs.probe import summary, tunnel
+from ipad_eval.jobs.probe.controls import CONTROLS, Control, TrueDepth
+from ipad_eval.jobs.probe.network import NetworkSubject
+from ipad_eval.jobs.probe.staging import Studio
+from ipad_eval.jobs.probe.subjects import PlannerSubject, Untrained, tapped
+from ipad_eval.jobs.probe.trials import Design, Part, measure
 from ipad_sim import InputError
 from tests.model.toy_data import ToySource, small_recipe
 from tests.probe.probe_planners import CAMERA, Leftish, Seeing

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ipad_eval.regression.results import read_results
+from ipad_eval.results.baselines import read_results
 from ipad_scenarios import BASELINES
 from tests.runner.commands import ipad
 

@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
-from ipad_eval.regression.comparison import Verdict, compare
-from ipad_eval.regression.expectations import Expectation
-from ipad_eval.regression.results import Result, ResultSet
-from ipad_eval.regression.summaries import as_json, markdown
-from ipad_sim.errors import InputError
+from ipad_eval.report.comparisons import as_json, markdown
+from ipad_eval.results.baselines import Result, ResultSet
+from ipad_eval.results.comparison import Verdict, compare
+from ipad_eval.results.expectations import Expectation
+from ipad_sim.core.errors import InputError
 
 COLLISION = 60.0
 

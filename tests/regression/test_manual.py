@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-from ipad_eval.regression.expansion import expand
-from ipad_eval.regression.suite import read_suite
+from ipad_eval.jobs.regress.expansion import expand
+from ipad_eval.jobs.regress.suite import read_suite
 from ipad_scenarios import SUITES
-from ipad_sim.records import read_records
+from ipad_sim.episode.records import read_records
 from tests.runner.commands import ipad
 
 ROOT = Path(__file__).parents[2]

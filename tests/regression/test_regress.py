@@ -10,9 +10,9 @@ import pytest
 from careful_planners import Moody
 from junitparser import JUnitXml
 
-from ipad_eval.regression.results import read_results
+from ipad_eval.jobs.rebuild import rebuild_report
 from ipad_eval.report.page import rerun_command
-from ipad_eval.report.rebuild import rebuild_report
+from ipad_eval.results.baselines import read_results
 from tests.runner.commands import ipad
 
 CAREFUL = "careful_planners:Careful"
@@ -92,7 +92,7 @@ def test_a_baseline_of_other_routes_is_refused_before_any_drive(folder):
 
 def test_a_failure_that_does_not_repeat_is_flaky(folder, monkeypatch):
     monkeypatch.setattr(Moody, "moods", iter([False, False, True]))
-    monkeypatch.setattr("ipad_eval.regression.regress.CONFIRMING_RUNS", 1)
+    monkeypatch.setattr("ipad_eval.jobs.regress.regress.CONFIRMING_RUNS", 1)
     moody = "careful_planners:Moody"
     done = regress(folder, "moody", moody, "--baseline", folder / "good.json")
     assert done.returncode == 0

@@ -5,8 +5,8 @@ import jsonschema
 import pytest
 import yaml
 
-from ipad_eval.regression.expansion import expand
-from ipad_eval.regression.suite import json_schema, read_suite
+from ipad_eval.jobs.regress.expansion import expand
+from ipad_eval.jobs.regress.suite import json_schema, read_suite
 from ipad_scenarios import SUITES
 from tests.runner.commands import ipad
 

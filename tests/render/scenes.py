@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.cameras import Camera
-from ipad_sim.render import raster
-from ipad_sim.render.actors import place_actors
-from ipad_sim.render.renderer import _PLAIN, Viewpoint
+from ipad_sim.core.cameras import Camera
+from ipad_sim.sensors import raster
+from ipad_sim.sensors.actors import place_actors
+from ipad_sim.sensors.renderer import _PLAIN, Viewpoint
 from ipad_sim.world.state import ActorKind, Actors, Ego, Light, WorldState
 
 CAR_M = (4.6, 1.9, 1.5)

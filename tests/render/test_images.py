@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipad_sim import Camera, InputError
-from ipad_sim.jpeg import decode_jpeg, encode_jpeg
+from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 from tests.render.scenes import camera
 
 JPEG = encode_jpeg(np.random.default_rng(0).integers(256, size=(8, 24, 3), dtype=np.uint8), 90)

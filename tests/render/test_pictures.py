@@ -8,13 +8,13 @@ import numpy as np
 import pytest
 
 from ipad_sim import InputError, Plan
-from ipad_sim.geometry import box_corners, to_world
-from ipad_sim.render import canvas
-from ipad_sim.render.birds_eye import BirdsEye
-from ipad_sim.render.canvas import Canvas
-from ipad_sim.render.frames import ReplayFrames, encode_png, picture_strip
-from ipad_sim.render.video import write_video
-from ipad_sim.town import Waypoint, load_town
+from ipad_sim.core.geometry import box_corners, to_world
+from ipad_sim.maps import Waypoint, load_town
+from ipad_sim.sensors import canvas
+from ipad_sim.sensors.birds_eye import BirdsEye
+from ipad_sim.sensors.canvas import Canvas
+from ipad_sim.sensors.frames import ReplayFrames, encode_png, picture_strip
+from ipad_sim.sensors.video import write_video
 from ipad_sim.world.state import ActorKind, Light
 from tests.render.scenes import actors, centroid, near, state_at
 

@@ -8,11 +8,11 @@ import pytest
 import shapely
 
 from ipad_sim import InputError
-from ipad_sim.geometry import to_world
-from ipad_sim.render import meshes
-from ipad_sim.render.look import Look
-from ipad_sim.render.meshes import Lamps, Mesh, Paint, Scenery, Surface
-from ipad_sim.render.renderer import Renderer, Viewpoint
+from ipad_sim.core.geometry import to_world
+from ipad_sim.sensors import meshes
+from ipad_sim.sensors.look import Look
+from ipad_sim.sensors.meshes import Lamps, Mesh, Paint, Scenery, Surface
+from ipad_sim.sensors.renderer import Renderer, Viewpoint
 from ipad_sim.world.state import ActorKind
 from tests.render.scenes import CAR_M, actors, camera, centroid, depth_and_ids, near, project
 

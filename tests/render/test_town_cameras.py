@@ -8,14 +8,14 @@ import cv2
 import numpy as np
 import pytest
 
-from ipad_sim.cameras import Camera
-from ipad_sim.geometry import to_local
-from ipad_sim.render import tiles
-from ipad_sim.render.look import Look
-from ipad_sim.render.meshes import Surface
-from ipad_sim.render.town_cameras import CameraRenderer
-from ipad_sim.town import LaneKind, Waypoint, Weather, load_town
-from ipad_sim.town.tables import RIGHT
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.geometry import to_local
+from ipad_sim.maps import LaneKind, Waypoint, Weather, load_town
+from ipad_sim.maps.tables import RIGHT
+from ipad_sim.sensors import tiles
+from ipad_sim.sensors.look import Look
+from ipad_sim.sensors.meshes import Surface
+from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import Ego, Light, WorldState
 from tests.render.scenes import actors, camera, centroid, near, project, state_at
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ipad_sim.core.scene import STATE_SIZE, VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import PACIFICA
 from ipad_sim.replay.rules import EMBEDDED, Tracker
 from ipad_sim.replay.scorer import with_reference
-from ipad_sim.scene import STATE_SIZE, VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import PACIFICA
 
 STEPS = 51
 

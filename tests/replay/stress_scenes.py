@@ -6,12 +6,12 @@ the official one are given. `RandomState` is used because its streams never chan
 
 import numpy as np
 
-from ipad_sim.geometry import to_world
+from ipad_sim.core.geometry import to_world
+from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import PACIFICA
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.rules import EPDMS
 from ipad_sim.replay.scorer import with_reference
-from ipad_sim.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import PACIFICA
 
 KINDS = ("comfort", "lights", "dense")
 SEEDS = range(15)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from ipad_sim.geometry import HEADING, wrap_angle
+from ipad_sim.core.geometry import HEADING, wrap_angle
+from ipad_sim.core.scene import Area
 from ipad_sim.replay.collisions import LOOKAHEAD, STEP, TRACK
 from ipad_sim.replay.rules import EPDMS, PDMS, PROGRESS
 from ipad_sim.replay.scorer import score_proposals
-from ipad_sim.scene import Area
 
 
 @pytest.fixture(scope="module")

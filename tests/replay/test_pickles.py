@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from ipad_sim import InputError
-from ipad_sim.pickles import read_pickle
+from ipad_sim.io.pickles import read_pickle
 
 DATA = st.recursive(
     st.none()

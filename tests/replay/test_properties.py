@@ -9,15 +9,15 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import savgol_filter
 
 from ipad_sim import score_proposals
-from ipad_sim.geometry import box_corners, to_world
+from ipad_sim.core.geometry import box_corners, to_world
+from ipad_sim.core.scene import STATE_SIZE, Area, Polygons, RoadMap, StopAreas, Tracks
+from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.replay.areas import locate
 from ipad_sim.replay.collisions import STEP, TRACK, find_collisions
 from ipad_sim.replay.comfort import smoothing_matrix
 from ipad_sim.replay.progress import project
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED, EPDMS, PDMS
 from ipad_sim.replay.stop_areas import first_steps_in
-from ipad_sim.scene import STATE_SIZE, Area, Polygons, RoadMap, StopAreas, Tracks
-from ipad_sim.vehicle import Vehicle
 from tests.replay.scenes import make_scene
 from tests.replay.stress_scenes import build, describe
 

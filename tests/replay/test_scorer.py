@@ -9,10 +9,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ipad_sim import InputError, explain, score_batch, score_proposals
+from ipad_sim.core.scene import Area, Polygons, RoadMap, StopAreas, Tracks
 from ipad_sim.replay import self_check, tracker
 from ipad_sim.replay.rules import EMBEDDED, EPDMS, PDMS
 from ipad_sim.replay.scorer import rank_paths
-from ipad_sim.scene import Area, Polygons, RoadMap, StopAreas, Tracks
 from tests.replay.scenes import ROAD, make_scene, plan, rectangle, stop_line, tracks
 from tests.replay.stress_scenes import build, describe
 

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ipad_sim import explain, score_proposals
-from ipad_sim.geometry import box_corners
+from ipad_sim.core.geometry import box_corners
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED
 from tests.replay.scenes import make_scene, plan, stop_line
 

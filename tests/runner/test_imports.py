@@ -8,7 +8,7 @@ import sys
 
 sys.modules.update(dict.fromkeys(["ray", "junitparser", "av", "pyogrio", "pyproj"]))
 
-import ipad_eval.learn.collect, ipad_eval.probe.run
+import ipad_eval.jobs.learn.collect, ipad_eval.jobs.probe.run
 from ipad_eval.cli import main
 
 main()

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ipad_eval.runner.dispatch import MAX_ATTEMPTS
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.store import Run, file_stem, open_run
-from ipad_sim.errors import InputError, RunStopped
+from ipad_sim.core.errors import InputError, RunStopped
 from tests.runner.toy_job import ITEMS, RESULTS, Squares, run, started
 
 ROOT = Path(__file__).parents[2]

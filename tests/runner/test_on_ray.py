@@ -6,12 +6,12 @@ from ipaddress import ip_address
 import psutil
 import pytest
 
-from ipad_eval.regression.results import read_results
+from ipad_eval.results.baselines import read_results
 from ipad_eval.runner.dispatch import MAX_ATTEMPTS
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.ray_pool import gpu_share
 from ipad_eval.runner.ray_session import ray_session
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 from tests.runner.commands import ipad
 from tests.runner.processes import stalled_processes, wait_until_gone
 from tests.runner.toy_job import RESULTS, Squares, run

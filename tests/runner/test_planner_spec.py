@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ipad_eval.runner.planners import PlannerSpec
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 FILES = {
     "own_planner/__init__.py": "",

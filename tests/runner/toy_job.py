@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 ITEMS = [Item(f"n{number}", number, cost=10 - number) for number in range(6)]
 RESULTS = [{"square": number**2} for number in range(6)]

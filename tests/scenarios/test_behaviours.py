@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from ipad_sim.geometry import to_local
-from ipad_sim.records import Infraction
-from ipad_sim.town import load_town, read_routes
-from ipad_sim.vehicle import Control
-from ipad_sim.world.scenarios import SCENARIO_TYPES
+from ipad_sim.core.geometry import to_local
+from ipad_sim.core.vehicle import Control
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.records import Infraction
+from ipad_sim.maps import load_town, read_routes
+from ipad_sim.scenarios import SCENARIO_TYPES
 from ipad_sim.world.state import STEP_S, ActorKind, Light
-from ipad_sim.world.world import World
 
 ROUTES = {route.scenarios[0].type: route for route in read_routes("all")}
 

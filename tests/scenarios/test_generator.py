@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from ipad_eval.cli import routes as command
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Command
-from ipad_sim.town import load_town, plan_route, read_routes, write_routes
-from ipad_sim.world.generator import generate_across, generate_routes
-from ipad_sim.world.scenarios import SCENARIO_TYPES
-from ipad_sim.world.world import World
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import load_town, plan_route, read_routes, write_routes
+from ipad_sim.scenarios import SCENARIO_TYPES
+from ipad_sim.scenarios.generator import generate_across, generate_routes
 
 DOCS = Path(__file__).parents[2] / "docs" / "scenarios.md"
 

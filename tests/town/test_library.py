@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from ipad_sim import InputError
-from ipad_sim.town import cache, find_town, load_town
-from ipad_sim.town.install import install_towns
+from ipad_sim.maps import cache, find_town, load_town
+from ipad_sim.maps.install import install_towns
 
 SHAPES = Path(__file__).parent / "shapes.xodr"
 

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 
 from benchmarks.town_accuracy import lane_errors
 from ipad_sim import InputError
-from ipad_sim.town import LaneKind, Marking, find_town, load_town
-from ipad_sim.town.cache import compiled_town
-from ipad_sim.town.tables import DISTANCE, LEFT, RIGHT, ROAD_S
+from ipad_sim.maps import LaneKind, Marking, find_town, load_town
+from ipad_sim.maps.cache import compiled_town
+from ipad_sim.maps.tables import DISTANCE, LEFT, RIGHT, ROAD_S
 
 HERE = Path(__file__).parent
 SHAPES = (HERE / "shapes.xodr").read_text()

@@ -12,8 +12,8 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 
 from ipad_sim import InputError
-from ipad_sim.town import LaneKind, load_town
-from ipad_sim.town.tables import HEADING, LEFT, RIGHT, WIDTH, X, Y, Z
+from ipad_sim.maps import LaneKind, load_town
+from ipad_sim.maps.tables import HEADING, LEFT, RIGHT, WIDTH, X, Y, Z
 
 
 @pytest.fixture(scope="module")

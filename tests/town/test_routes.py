@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from benchmarks.town_accuracy import plan_errors
 from ipad_sim import Command, InputError
-from ipad_sim.town import Route, Weather, load_town, plan_route, read_routes, write_routes
+from ipad_sim.maps import Route, Weather, load_town, plan_route, read_routes, write_routes
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/formats/routes.xml"

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ipad_sim.geometry import to_local, to_world
-from ipad_sim.town import Route, load_town
-from ipad_sim.vehicle import Control
+from ipad_sim.core.geometry import to_local, to_world
+from ipad_sim.core.vehicle import Control
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import Route, load_town
 from ipad_sim.world import dynamics
 from ipad_sim.world.actors import Body
 from ipad_sim.world.state import ActorKind
-from ipad_sim.world.world import World
 
 STREET = (250, -1.75), (400, -1.75)
 """Eastwards on a level two-way street, with no junction."""

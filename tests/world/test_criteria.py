@@ -3,9 +3,9 @@ import re
 import numpy as np
 import pytest
 
-from ipad_sim.geometry import to_world
-from ipad_sim.records import Infraction, Status
-from ipad_sim.vehicle import Control
+from ipad_sim.core.geometry import to_world
+from ipad_sim.core.vehicle import Control
+from ipad_sim.episode.records import Infraction, Status
 from ipad_sim.world.actors import Body
 from ipad_sim.world.state import ActorKind, Light
 from tests.world import driving as d

@@ -8,7 +8,7 @@ import pytest
 from gymnasium.utils.env_checker import check_env
 
 from ipad_sim import Camera, InputError
-from ipad_sim.town import ScenarioSpec, write_routes
+from ipad_sim.maps import ScenarioSpec, write_routes
 from tests.world import driving as d
 
 SMALL = Camera.mounted("front", width=32, height=16, fov_rad=1.2, position_m=(2.2, 0, 1.6))

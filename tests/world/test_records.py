@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipad_sim import InputError
-from ipad_sim.records import Infraction, RouteRecord, read_records, results_document
+from ipad_sim.episode.records import Infraction, RouteRecord, read_records, results_document
 
 KEPT = Path(__file__).parents[1] / "formats" / "route_records.json"
 
@@ -49,7 +49,7 @@ def test_every_published_file_opens_and_success_follows_the_official_rule(refere
 
 def test_files_past_the_limits_are_refused(tmp_path, monkeypatch):
     (path := tmp_path / "results.json").write_text("[" + "[]," * 1_000_000 + "[]]")
-    monkeypatch.setattr("ipad_sim.json_files.MAX_FILE_BYTES", 4 << 20)
+    monkeypatch.setattr("ipad_sim.io.json_files.MAX_FILE_BYTES", 4 << 20)
     for large in (path, Path("/dev/zero")):
         with pytest.raises(InputError, match="is too large"):
             read_records(large)

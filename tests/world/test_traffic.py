@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 import shapely
 
-from ipad_sim.geometry import box_corners, to_local
-from ipad_sim.town.tables import LEFT
+from ipad_sim.core.geometry import box_corners, to_local
+from ipad_sim.episode.traffic import CRUISE_MPS
+from ipad_sim.maps.tables import LEFT
 from ipad_sim.world.actors import Heed
 from ipad_sim.world.state import Light
-from ipad_sim.world.traffic import CRUISE_MPS
 from tests.world import driving as d
 
 

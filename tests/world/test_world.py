@@ -8,13 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks import dynamics as fit
-from ipad_sim import InputError
-from ipad_sim.records import Hazard, Status
-from ipad_sim.town import ScenarioSpec, load_town, read_routes
-from ipad_sim.vehicle import Control
-from ipad_sim.world import dynamics, scenarios
-from ipad_sim.world.hazard import Scenario, SetupError
-from ipad_sim.world.world import World
+from ipad_sim import InputError, scenarios
+from ipad_sim.core.vehicle import Control
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.hazard import Scenario, SetupError
+from ipad_sim.episode.records import Hazard, Status
+from ipad_sim.maps import ScenarioSpec, load_town, read_routes
+from ipad_sim.world import dynamics
 from tests.world import driving as d
 
 

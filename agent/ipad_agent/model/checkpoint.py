@@ -14,10 +14,10 @@ from torch import Tensor
 
 from ipad_agent.model.config import ModelConfig, Width
 from ipad_agent.model.network import IpadNetwork
-from ipad_sim.cameras import Camera, ImageSource
-from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
-from ipad_sim.yaml_files import Document
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.yaml_files import Document
 
 FORMAT_VERSION = 1
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
+from ipad_sim.io.yaml_files import Document, suggest
 from ipad_sim.replay import rules
-from ipad_sim.yaml_files import Document, suggest
 
 TOTAL = "score"
 """The scorer's output for the rules' total."""

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from ipad_agent.model.network import Inputs, IpadNetwork, Outputs
 from ipad_agent.model.winograd import replace_wide_convolutions
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 _WARM_UP_RUNS = 3
 

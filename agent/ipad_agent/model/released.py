@@ -12,11 +12,11 @@ from torch import Tensor
 
 from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera, check_weights
 from ipad_agent.model.config import ModelConfig, preset
-from ipad_sim.cameras import Camera, ImageSource
-from ipad_sim.errors import InputError
-from ipad_sim.files import file_hash
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.vehicle import LINCOLN_MKZ
+from ipad_sim.io.files import file_hash
 from ipad_sim.replay import rules
-from ipad_sim.vehicle import LINCOLN_MKZ
 
 PREFIX = "agent._pad_model."
 MAX_UNPACKED_BYTES = 2 * 10**9

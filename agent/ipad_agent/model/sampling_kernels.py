@@ -13,7 +13,7 @@ from numba import extending, types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from ipad_sim.arrays import Floats, Ints, compiled
+from ipad_sim.core.arrays import Floats, Ints, compiled
 
 LANES = 8
 

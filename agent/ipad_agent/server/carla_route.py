@@ -12,15 +12,15 @@ import numpy as np
 from ipad_agent.server.carla_sensors import camera_id
 from ipad_agent.server.localisation import Localiser, fit_origin
 from ipad_agent.server.messages import Readings, RoutePoint
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import Camera, ImageSource
-from ipad_sim.carla_frames import command_of, mirrored
-from ipad_sim.drivers.pilot import Pilot
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import to_world
-from ipad_sim.navigation import Navigator
-from ipad_sim.planning import Observation, Planner
-from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.control.navigation import Navigator
+from ipad_sim.control.pilot import Pilot
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.carla_frames import command_of, mirrored
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import to_world
+from ipad_sim.core.planning import Observation, Planner
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.world.state import STEP_S
 
 _ACCELEROMETER, _GYROSCOPE_Z, _COMPASS = slice(0, 3), 5, 6

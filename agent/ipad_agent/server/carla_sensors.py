@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ipad_sim.cameras import Camera
-from ipad_sim.carla_frames import mount_of
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.carla_frames import mount_of
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Planner
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.drivers.course import WorldDriver
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Planner
-from ipad_sim.vehicle import LINCOLN_MKZ
 
 GNSS, IMU, SPEEDOMETER = "gnss", "imu", "speedometer"
 MAX_CAMERAS = 8

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from ipad_agent.server.service import Service
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 MAX_CONNECTIONS = 256
 """Further clients wait until one leaves."""

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
 
 EARTH_RADIUS_M = 6378137.0
 MAX_START_ERROR_M = 30.0

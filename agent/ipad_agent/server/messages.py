@@ -14,9 +14,9 @@ from pydantic import (
     model_validator,
 )
 
-from ipad_sim.cameras import Camera, ImageSource
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Command, Observation
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command, Observation
 
 MAX_ROUTE_POINTS = 5000
 

@@ -13,9 +13,9 @@ from ipad_agent.bridge.ipad_client import MAX_ARRAY_BYTES, Channel, ProtocolErro
 from ipad_agent.server.carla_route import CarlaRoute
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
-from ipad_sim.cameras import ImageSource
-from ipad_sim.errors import InputError, PlannerError
-from ipad_sim.planning import Plan, Planner, image_notices
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError, PlannerError
+from ipad_sim.core.planning import Plan, Planner, image_notices
 
 _ROUTE_PATIENCE_S = 5.0
 """How long a new route waits for the last one's connection to be seen closed."""

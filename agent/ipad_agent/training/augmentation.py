@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from ipad_agent.model.encoder import IMAGENET_MEAN
-from ipad_sim.arrays import Floats, Image
+from ipad_sim.core.arrays import Floats, Image
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _GREY = np.tile(_LUMA, (3, 1))

@@ -16,10 +16,10 @@ from ipad_agent.model.network import Inputs
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_agent.training.augmentation import mask_grid, recolour
 from ipad_agent.training.recipe import Augmentation, Recipe
-from ipad_sim.arrays import Ints
+from ipad_sim.core.arrays import Ints
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.samples import SampleSource
-from ipad_sim.errors import InputError
-from ipad_sim.scene import Scene
 
 
 class Stream(IntEnum):

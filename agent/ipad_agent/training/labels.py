@@ -8,10 +8,10 @@ from torch import Tensor
 
 from ipad_agent.model.config import TOTAL
 from ipad_agent.preprocessing import Preprocessor
+from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.replay.rules import Rules
 from ipad_sim.replay.scorer import score_batch
-from ipad_sim.scene import Scene
 
 
 class Targets(NamedTuple):

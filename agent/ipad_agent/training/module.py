@@ -29,9 +29,9 @@ from ipad_agent.training.losses import loss_terms
 from ipad_agent.training.muon import MuonAdamW
 from ipad_agent.training.pictures import draw_proposals
 from ipad_agent.training.recipe import Recipe
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import MAX_MAGNITUDE
 from ipad_sim.replay.rules import rules_named
-from ipad_sim.scene import MAX_MAGNITUDE
 
 BEST, LAST, RESUME = "best.safetensors", "last.safetensors", "resume.ckpt"
 LOG_EVERY = 25

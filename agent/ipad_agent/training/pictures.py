@@ -5,12 +5,12 @@ import numpy as np
 from ipad_agent.model.network import Outputs
 from ipad_agent.preprocessing import Preprocessor
 from ipad_agent.training.batches import Batch
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.geometry import HEADING, to_world
-from ipad_sim.planning import Plan
-from ipad_sim.render.canvas import EGO, WHITE, Canvas
-from ipad_sim.render.frames import picture_strip
-from ipad_sim.scene import Area, Scene
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.geometry import HEADING, to_world
+from ipad_sim.core.planning import Plan
+from ipad_sim.core.scene import Area, Scene
+from ipad_sim.sensors.canvas import EGO, WHITE, Canvas
+from ipad_sim.sensors.frames import picture_strip
 
 _SAMPLES = 8
 _WIDTH, _HEIGHT = 384, 400

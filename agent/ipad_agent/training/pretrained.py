@@ -7,7 +7,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from ipad_agent.model.resnet import ResNet
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 _FILE_NAME = "model.safetensors"
 

@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 from pydantic import Field, field_validator, model_validator
 
 from ipad_agent.model.config import IMITATION, TOTAL, ModelConfig, Positive, Status
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.samples import POSE_PERIOD_S
-from ipad_sim.errors import InputError
+from ipad_sim.io.yaml_files import Document, read_yaml, suggest
 from ipad_sim.replay.rules import rules_named
-from ipad_sim.yaml_files import Document, read_yaml, suggest
 
 BUNDLED = Path(__file__).with_name("recipes")
 MAX_STEPS = 100_000_000

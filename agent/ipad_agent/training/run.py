@@ -27,12 +27,12 @@ from ipad_agent.training.batches import Samples
 from ipad_agent.training.module import LAST, RESUME, Training
 from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.recipe import Recipe
+from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.datasets.samples import SampleSource
-from ipad_sim.errors import InputError, RunStopped
-from ipad_sim.files import atomic_path, file_hash, write_text
-from ipad_sim.locks import locked
+from ipad_sim.io.files import atomic_path, file_hash, write_text
+from ipad_sim.io.locks import locked
+from ipad_sim.io.yaml_files import suggest
 from ipad_sim.replay.rules import rules_named
-from ipad_sim.yaml_files import suggest
 
 RUN = "training.json"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3

@@ -13,8 +13,8 @@ from rich.console import Console
 from rich.progress import track
 
 from ipad_agent.training.recipe import Recipe
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.samples import SampleSource
-from ipad_sim.errors import InputError
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED, EPDMS, PDMS, rules_named
 
 _CHUNK = 256

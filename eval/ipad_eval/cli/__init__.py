@@ -11,7 +11,7 @@ def main() -> None:
     try:
         app()
     except (ValueError, OSError) as error:
-        from ipad_sim.errors import InputError, RunStopped
+        from ipad_sim.core.errors import InputError, RunStopped
 
         if not isinstance(error, (InputError, OSError)):
             raise

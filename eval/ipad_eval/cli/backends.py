@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 from typer import Option
 
 if TYPE_CHECKING:
-    from ipad_eval.closed_loop.request import Backend
+    from ipad_eval.backends.request import Backend
     from ipad_eval.runner.planners import PlannerSpec
 
 STALL_TIMEOUT_S = 120.0
@@ -59,19 +59,19 @@ def choose(
 ) -> tuple["Backend", "PlannerSpec"]:
     """The simulator, and who drives in it."""
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.errors import InputError
+    from ipad_sim.core.errors import InputError
 
     if simulator is Simulator.EMBEDDED:
-        from ipad_eval.closed_loop.embedded import Embedded
+        from ipad_eval.backends.embedded import Embedded
 
         for name, default in CarlaOptions._field_defaults.items():
             if getattr(carla, name) != default:
                 raise InputError(f"--{name.replace('_', '-')} needs --backend carla.")
         return Embedded(), PlannerSpec.resolve(planner, planner_args)
 
-    from ipad_eval.closed_loop.carla.agents import StockAgent
-    from ipad_eval.closed_loop.carla.backend import Carla
-    from ipad_eval.closed_loop.carla.installation import Installation
+    from ipad_eval.backends.carla.agents import StockAgent
+    from ipad_eval.backends.carla.backend import Carla
+    from ipad_eval.backends.carla.installation import Installation
 
     installation = Installation.find(carla.bench2drive, carla.carla_root, carla.evaluator_python)
     backend = Carla(installation, carla.gpus, carla.adapters, carla.per_gpu, carla.stall_timeout)

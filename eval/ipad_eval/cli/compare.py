@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from ipad_eval.cli.options import ExitStatus
 
 if TYPE_CHECKING:
-    from ipad_eval.regression.comparison import Comparison
+    from ipad_eval.results.comparison import Comparison
 
 _KINDS = "A run's folder, a baseline file, Bench2Drive's JSON file or shards, or NAVSIM's CSV."
 
@@ -25,8 +25,10 @@ def compare(
     ] = None,
 ) -> None:
     """Say what regressed, improved or is flaky between two sets of results."""
-    from ipad_eval.regression import comparison, results, summaries
+    from ipad_eval.report import comparisons as summaries
     from ipad_eval.report.terminal import print_markdown
+    from ipad_eval.results import baselines as results
+    from ipad_eval.results import comparison
 
     found = comparison.compare(
         results.read_results(baseline),

@@ -21,7 +21,7 @@ def doctor(
     ] = None,
 ) -> None:
     """Check this install, the GPUs, CARLA, Bench2Drive and NAVSIM's data, and say what to fix."""
-    from ipad_eval.doctor import SetUp, Verdict, examine
+    from ipad_eval.jobs.doctor import SetUp, Verdict, examine
     from ipad_eval.report.content import printable
 
     sound = True

@@ -37,12 +37,12 @@ def drive(
     carla: backends.CarlaOptions,
 ) -> None:
     """Drive routes in closed loop, and score them by Bench2Drive's rules."""
-    from ipad_eval.closed_loop.driving import drive_routes
-    from ipad_eval.closed_loop.report import describe
-    from ipad_eval.closed_loop.request import Request, Trial
+    from ipad_eval.backends.request import Request, Trial
+    from ipad_eval.jobs.drive import drive_routes
+    from ipad_eval.report.drives import describe
     from ipad_eval.report.page import write_report
     from ipad_eval.report.terminal import print_report
-    from ipad_sim.town import read_routes
+    from ipad_sim.maps import read_routes
 
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     request = Request(

@@ -46,13 +46,13 @@ def collect(
 ) -> None:
     """Record episodes for `ipad train` in the embedded world, labelled by the expert."""
     from ipad_eval.cli.routes import OWN_TOWN
-    from ipad_eval.learn import collect as job
+    from ipad_eval.jobs.learn import collect as job
     from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.errors import InputError
-    from ipad_sim.town import load_town, read_routes
-    from ipad_sim.world.generator import generate_routes
-    from ipad_sim.world.scenarios import SCENARIO_TYPES
+    from ipad_sim.core.errors import InputError
+    from ipad_sim.maps import load_town, read_routes
+    from ipad_sim.scenarios import SCENARIO_TYPES
+    from ipad_sim.scenarios.generator import generate_routes
 
     if planner == "expert" and planner_args:
         raise InputError("The planner expert takes no arguments.")
@@ -83,9 +83,9 @@ def learn(
     device: Device = "cpu",
 ) -> None:
     """Train a camera planner by turns: it drives, the expert labels, and it trains on that."""
-    from ipad_eval.learn import rounds
+    from ipad_eval.jobs.learn import rounds
     from ipad_eval.runner.job import Execution
-    from ipad_sim.town import read_routes
+    from ipad_sim.maps import read_routes
 
     model = rounds.learn(
         curriculum or rounds.DEFAULT,

@@ -52,14 +52,14 @@ def probe(
     planner_timeout: PlannerTimeout = 60.0,
 ) -> None:
     """Find out whether a planner sees distance, or only height in the image."""
-    from ipad_eval.probe.audit import open_audits
-    from ipad_eval.probe.job import ProbeJob
-    from ipad_eval.probe.report import terminal_lines
-    from ipad_eval.probe.run import run_probe
-    from ipad_eval.probe.trials import Design
+    from ipad_eval.jobs.probe.audit import open_audits
+    from ipad_eval.jobs.probe.job import ProbeJob
+    from ipad_eval.jobs.probe.report import terminal_lines
+    from ipad_eval.jobs.probe.run import run_probe
+    from ipad_eval.jobs.probe.trials import Design
     from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.errors import InputError
+    from ipad_sim.core.errors import InputError
 
     specs = [PlannerSpec.resolve(name) for name in planners or ["default"]]
     if (planner_args or layers) and all(spec.checkpoint for spec in specs):

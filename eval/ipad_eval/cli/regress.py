@@ -33,11 +33,11 @@ def regress(
     carla: backends.CarlaOptions,
 ) -> None:
     """Run a suite, and fail if the planner got worse."""
-    from ipad_eval.regression import regress as job
-    from ipad_eval.regression.gate import SUMMARY
-    from ipad_eval.regression.suite import find_suite
+    from ipad_eval.jobs.regress import regress as job
+    from ipad_eval.jobs.regress.suite import find_suite
     from ipad_eval.report.page import REPORT
     from ipad_eval.report.terminal import print_markdown
+    from ipad_eval.results.gate import SUMMARY
 
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     asked = job.Regression(

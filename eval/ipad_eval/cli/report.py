@@ -14,11 +14,11 @@ def report(
     from ipad_eval.runner.store import Run
 
     if Run.read(run).kind == "probe":
-        from ipad_eval.probe.report import rebuild_page, terminal_lines
+        from ipad_eval.jobs.probe.report import rebuild_page, terminal_lines
 
         print(*terminal_lines(rebuild_page(run)), sep="\n")
     else:
-        from ipad_eval.report.rebuild import rebuild_report
+        from ipad_eval.jobs.rebuild import rebuild_report
         from ipad_eval.report.terminal import print_report
 
         print_report(rebuild_report(run))

@@ -36,10 +36,10 @@ def routes(
     """Generate routes like Bench2Drive's, each with a scenario that is known to set up."""
     from collections import Counter
 
-    from ipad_sim.errors import InputError
-    from ipad_sim.town import load_town, read_routes, write_routes
-    from ipad_sim.world.generator import generate_across
-    from ipad_sim.world.scenarios import SCENARIO_TYPES
+    from ipad_sim.core.errors import InputError
+    from ipad_sim.maps import load_town, read_routes, write_routes
+    from ipad_sim.scenarios import SCENARIO_TYPES
+    from ipad_sim.scenarios.generator import generate_across
 
     if file.is_dir() or (file.exists() and not overwrite):
         raise InputError(f"{file} exists. Name a new file, or replace a file with --overwrite.")
@@ -56,7 +56,7 @@ def routes(
 
 
 def _weighted(text: str) -> tuple[str, float]:
-    from ipad_sim.errors import InputError
+    from ipad_sim.core.errors import InputError
 
     name, given, weight = text.partition("=")
     try:

@@ -8,8 +8,8 @@ from typer import Exit, Option
 from ipad_eval.cli.options import ExitStatus, Out, PlannerArgs, Running, Seed, with_groups
 
 if TYPE_CHECKING:
-    from ipad_eval.open_loop.results import Results
-    from ipad_eval.open_loop.table import ScoreTable
+    from ipad_eval.results.navsim_csv import ScoreTable
+    from ipad_eval.results.scores import Results
 
 Data = Annotated[
     Path | None,
@@ -59,13 +59,13 @@ def score(
     running: Running,
 ) -> None:
     """Score a planner or a submission on NAVSIM's logged scenes."""
-    from ipad_eval.open_loop.report import describe
-    from ipad_eval.open_loop.request import HUMAN, PDM_CLOSED, Request, metric_named
-    from ipad_eval.open_loop.scoring import score_scenes
-    from ipad_eval.open_loop.table import read_scores
+    from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request, metric_named
+    from ipad_eval.jobs.score.scoring import score_scenes
+    from ipad_eval.report.scores import describe
     from ipad_eval.report.terminal import print_report
+    from ipad_eval.results.navsim_csv import read_scores
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.errors import InputError
+    from ipad_sim.core.errors import InputError
 
     if planner_args and planner in (None, HUMAN, PDM_CLOSED):
         raise InputError(f"{planner or 'A submission'} takes no --planner-arg.")
@@ -102,8 +102,8 @@ def score(
 
 
 def _explain(results: "Results") -> None:
-    from ipad_eval.open_loop.report import better_proposal
     from ipad_eval.report.content import printable
+    from ipad_eval.report.scores import better_proposal
 
     for scene in results.scenes:
         lines = [f"{incident.cause}: {incident.message}" for incident in scene.incidents]
@@ -113,7 +113,7 @@ def _explain(results: "Results") -> None:
 
 
 def _agrees(results: "Results", official: "ScoreTable", *, whole: bool) -> bool:
-    from ipad_eval.open_loop.table import AGREEMENT_TOLERANCE, disagreements
+    from ipad_eval.results.navsim_csv import AGREEMENT_TOLERANCE, disagreements
 
     ours = results.table
     found = disagreements(ours, official)

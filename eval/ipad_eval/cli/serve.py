@@ -37,7 +37,7 @@ def serve(
     from ipad_agent.loading import load_planner, parse_arguments
     from ipad_agent.server.listening import listen, serve_forever
     from ipad_agent.server.service import Service
-    from ipad_sim.planning import check_declarations
+    from ipad_sim.core.planning import check_declarations
 
     loaded = load_planner(planner, arguments=parse_arguments(planner_arg), device=device)
     check_declarations(loaded)

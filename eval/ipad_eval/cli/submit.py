@@ -38,8 +38,8 @@ def submit(
     running: Running,
 ) -> None:
     """Write a planner's submission.pkl for NAVSIM v1.1. Nothing is uploaded."""
-    from ipad_eval.open_loop.request import Request
-    from ipad_eval.open_loop.submit import SUBMISSION, submit_scenes
+    from ipad_eval.jobs.score.request import Request
+    from ipad_eval.jobs.score.submit import SUBMISSION, submit_scenes
     from ipad_eval.report.content import printable
     from ipad_eval.runner.planners import PlannerSpec
 

@@ -39,8 +39,8 @@ def summarize(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Give Bench2Drive's figures: driving score, success, abilities, efficiency and smoothness."""
-    from ipad_eval.closed_loop import summary as job
     from ipad_eval.report.content import printable
+    from ipad_eval.results import summary as job
 
     summary = job.summarize(
         results,

@@ -22,10 +22,10 @@ def towns(
     ] = False,
 ) -> None:
     """List the towns that routes can use, or install CARLA's."""
-    from ipad_sim.town import LaneKind, find_town, load_town
-    from ipad_sim.town.cache import is_compiled
-    from ipad_sim.town.install import CREDIT, install_towns
-    from ipad_sim.town.library import available_towns
+    from ipad_sim.maps import LaneKind, find_town, load_town
+    from ipad_sim.maps.cache import is_compiled
+    from ipad_sim.maps.install import CREDIT, install_towns
+    from ipad_sim.maps.library import available_towns
 
     if install or wheel:
         print(f"Installed in {install_towns(wheel)}. {CREDIT}\n")

@@ -53,7 +53,7 @@ def train(
     from ipad_agent.model.inference import find_device
     from ipad_agent.training import run, sources
     from ipad_agent.training.recipe import departures, read_recipe
-    from ipad_eval.probe.callback import ProbeCallback
+    from ipad_eval.jobs.probe.callback import ProbeCallback
 
     warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ipad_eval.report.content import Report, Row
 from ipad_eval.runner.store import file_stem
-from ipad_sim.files import write_text
+from ipad_sim.io.files import write_text
 
 REPORT = "report.html"
 

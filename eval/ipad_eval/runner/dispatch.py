@@ -11,8 +11,8 @@ from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
 from ipad_eval.runner.progress import Tracker
 from ipad_eval.runner.ray_pool import run_on_ray
 from ipad_eval.runner.store import MANIFEST, Run, open_run
-from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import write_bytes
 
 MAX_ATTEMPTS = 3
 """For each item, each time that the run is started."""

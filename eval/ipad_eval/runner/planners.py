@@ -14,9 +14,9 @@ from typing import Any
 
 from ipad_agent.loading import checkpoint_path, load_planner, parse_arguments
 from ipad_eval.runner.shipping import files_under
-from ipad_sim.errors import InputError
-from ipad_sim.files import file_hash
-from ipad_sim.planning import Planner, check_declarations
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Planner, check_declarations
+from ipad_sim.io.files import file_hash
 
 _MODEL_SUFFIXES = {
     ".bin",

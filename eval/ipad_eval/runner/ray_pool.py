@@ -13,7 +13,7 @@ from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, It
 from ipad_eval.runner.ray_session import ray_session
 from ipad_eval.runner.shipping import Parcel
 from ipad_eval.runner.supervisor import Supervisor
-from ipad_sim.errors import InputError, RunStopped
+from ipad_sim.core.errors import InputError, RunStopped
 
 WORKERS_PER_GPU = 4
 """When the user names no number of workers."""

@@ -17,7 +17,7 @@ from unittest import mock
 import psutil
 
 from ipad_eval.runner.sweeper import start_sweeper
-from ipad_sim.errors import InputError, RunStopped
+from ipad_sim.core.errors import InputError, RunStopped
 
 _OBJECT_STORE_BYTES = 512 << 20
 # Socket paths end at 107 bytes, of which Ray takes about 65.

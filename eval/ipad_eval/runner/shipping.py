@@ -4,8 +4,8 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from ipad_sim.errors import InputError
-from ipad_sim.files import cache_folder, write_bytes
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import cache_folder, write_bytes
 
 MAX_PARCEL_BYTES = 2 << 30
 

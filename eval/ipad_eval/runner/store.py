@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from ipad_eval.runner.job import Failure, Fault, Outcome
-from ipad_sim.errors import InputError, RunStopped
-from ipad_sim.files import check_format_version, write_bytes, write_text
-from ipad_sim.locks import locked
+from ipad_sim.core.errors import InputError, RunStopped
+from ipad_sim.io.files import check_format_version, write_bytes, write_text
+from ipad_sim.io.locks import locked
 
 FORMAT_VERSION = 1
 MANIFEST = "run/manifest.json"

@@ -21,7 +21,7 @@ from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Outcome
 from ipad_eval.runner.shipping import Parcel
 from ipad_eval.runner.worker import Clocks, Worker
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
 
 _POLL_S = 0.05
 _GRACE_S = 5.0

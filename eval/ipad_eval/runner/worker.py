@@ -14,8 +14,8 @@ import numpy as np
 
 from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Failure, Fault, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
-from ipad_sim.errors import InputError, PlannerError
-from ipad_sim.planning import Observation, Plan, Planner
+from ipad_sim.core.errors import InputError, PlannerError
+from ipad_sim.core.planning import Observation, Plan, Planner
 
 
 class Clocks:

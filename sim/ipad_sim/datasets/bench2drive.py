@@ -11,17 +11,17 @@ from pathlib import Path
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
-from ipad_sim.cameras import ImageSource
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import to_local
+from ipad_sim.core.planning import Command, Observation
+from ipad_sim.core.scene import STATE_SIZE, Area, Polygons, RoadMap, Scene, Tracks
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.bench2drive_clips import FRAME_PERIOD_S, Clip
 from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import to_local
-from ipad_sim.jpeg import check_jpeg, decode_jpeg
-from ipad_sim.json_files import read_json
-from ipad_sim.planning import Command, Observation
+from ipad_sim.io.jpeg import check_jpeg, decode_jpeg
+from ipad_sim.io.json_files import read_json
 from ipad_sim.replay.rules import BENCH2DRIVE
-from ipad_sim.scene import STATE_SIZE, Area, Polygons, RoadMap, Scene, Tracks
-from ipad_sim.vehicle import LINCOLN_MKZ
 
 SPLIT_FILE = "bench2drive_base_train_val_split.json"
 JPEG_QUALITY = 20

@@ -20,17 +20,17 @@ import numpy as np
 import shapely
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from ipad_sim.arrays import Bools, Floats, Ints
-from ipad_sim.cameras import Camera
-from ipad_sim.carla_frames import MIRROR, command_of, ego_from_camera, mirrored
+from ipad_sim.control.navigation import Navigator
+from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.carla_frames import MIRROR, command_of, ego_from_camera, mirrored
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, arc_lengths, to_world
+from ipad_sim.core.scene import Polygons
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.caches import cached_arrays, content_digest
-from ipad_sim.errors import InputError
-from ipad_sim.files import cache_folder
-from ipad_sim.geometry import HEADING, arc_lengths, to_world
-from ipad_sim.navigation import Navigator
-from ipad_sim.scene import Polygons
-from ipad_sim.town import Town, find_town, load_town
-from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.io.files import cache_folder
+from ipad_sim.maps import Town, find_town, load_town
 
 PREPARATION_VERSION = 2
 FRAME_PERIOD_S = 0.1

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from ipad_sim.errors import InputError
-from ipad_sim.files import atomic_path, cache_folder, file_hash, write_text
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import atomic_path, cache_folder, file_hash, write_text
 
 _Arrays = TypeVar("_Arrays", bound=NamedTuple)
 

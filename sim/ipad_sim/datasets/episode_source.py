@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_sim.arrays import Floats
-from ipad_sim.cameras import ImageSource
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.planning import Command, Observation
+from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, Episode, Recording
 from ipad_sim.datasets.samples import Sample, SampleSource
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.planning import Command, Observation
 from ipad_sim.replay.rules import EMBEDDED
-from ipad_sim.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import LINCOLN_MKZ
 from ipad_sim.world.state import ActorKind
 
 FOLDER = "episodes"

@@ -13,12 +13,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from ipad_sim.arrays import Bools, Floats, Image, Ints
-from ipad_sim.cameras import Camera
-from ipad_sim.errors import InputError
-from ipad_sim.files import check_format_version
-from ipad_sim.jpeg import decode_jpeg
-from ipad_sim.planning import Command
+from ipad_sim.core.arrays import Bools, Floats, Image, Ints
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Command
+from ipad_sim.io.files import check_format_version
+from ipad_sim.io.jpeg import decode_jpeg
 
 FORMAT_VERSION = 1
 SUFFIX = ".episode"

@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, X, Y, to_world
-from ipad_sim.pickles import Record, read_pickle
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, X, Y, to_world
+from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import Vehicle
+from ipad_sim.io.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, PDMS
 from ipad_sim.replay.scorer import with_reference
-from ipad_sim.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import Vehicle
 
 FILE_NAME = "metric_cache.pkl"
 MAX_BYTES = 256 << 20

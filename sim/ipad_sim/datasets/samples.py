@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from ipad_sim.arrays import Floats, Ints
-from ipad_sim.cameras import Camera, ImageSource
-from ipad_sim.planning import Observation
+from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.planning import Observation
 
 if TYPE_CHECKING:
-    from ipad_sim.scene import Scene
+    from ipad_sim.core.scene import Scene
 
 POSE_PERIOD_S = 0.5
 """Time between the expert's poses, and between those of a proposal."""

@@ -1,11 +1,11 @@
-"""The controller, and the planners that need no training."""
+"""The planners that need no training, and the loop in which any planner drives."""
 
 from __future__ import annotations
 
 from pkgutil import resolve_name
 
-from ipad_sim.errors import InputError
-from ipad_sim.planning import Planner
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Planner
 
 _BASELINES = {
     "expert": "ipad_sim.drivers.expert.driver:Expert",

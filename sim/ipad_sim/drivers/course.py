@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local, wrap_angle
-from ipad_sim.planning import Planner
-from ipad_sim.town import RoutePlan, Town, Waypoint
-from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, rotate, to_local, wrap_angle
+from ipad_sim.core.planning import Planner
+from ipad_sim.core.vehicle import LINCOLN_MKZ
+from ipad_sim.maps import RoutePlan, Town, Waypoint
 
 if TYPE_CHECKING:
-    from ipad_sim.world.world import World
+    from ipad_sim.episode.episode import World
 
 SPACING_M = 0.5
 LANE_CHANGE_M = 16.0

@@ -7,16 +7,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipad_sim.cameras import Camera
+from ipad_sim.control.navigation import Navigator
+from ipad_sim.control.pilot import Pilot
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.geometry import HEADING
+from ipad_sim.core.planning import Command, Observation, Plan, Planner
+from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.course import WorldDriver
-from ipad_sim.drivers.pilot import Pilot
-from ipad_sim.geometry import HEADING
-from ipad_sim.navigation import Navigator
-from ipad_sim.planning import Command, Observation, Plan, Planner
-from ipad_sim.render.town_cameras import CameraRenderer
-from ipad_sim.vehicle import Control
+from ipad_sim.episode.episode import World
+from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import WorldState
-from ipad_sim.world.world import World
 
 
 class Observer:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ipad_sim.core.geometry import X, to_local
+from ipad_sim.core.planning import Observation, Plan, Planner
 from ipad_sim.drivers.course import WorldDriver, sample
-from ipad_sim.geometry import X, to_local
-from ipad_sim.planning import Observation, Plan, Planner
 
 ROUTE_FOLLOWER_MPS = 6.0
 

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints, compiled
-from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.scene import Area, Scene
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.scene import Area, Scene
 
 FRONT_LEFT, REAR_LEFT, REAR_RIGHT, FRONT_RIGHT, CENTRE, REAR_AXLE = range(6)
 CORNERS = 4

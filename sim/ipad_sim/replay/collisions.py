@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints, compiled
-from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.scene import VX, VY, Area, Scene
 from ipad_sim.replay.areas import CORNERS, COS, REAR_AXLE, SIN, Footprints, in_blocks
 from ipad_sim.replay.rules import Definitions, Rules
-from ipad_sim.scene import VX, VY, Area, Scene
 
 STEP, TRACK, LOOKAHEAD = range(3)
 ZERO_STEP, ZERO_TRACK = 2, 3

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints, compiled
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.core.arrays import Floats, Ints, compiled
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.scene import AX, AY, STATE_SIZE, YAW_ACCELERATION, YAW_RATE, Scene
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, Definitions, Rules
-from ipad_sim.scene import AX, AY, STATE_SIZE, YAW_ACCELERATION, YAW_RATE, Scene
 
 
 class Bound(NamedTuple):

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from ipad_sim.core.scene import Area, Scene
 from ipad_sim.replay import rules as names
 from ipad_sim.replay.areas import CORNERS
 from ipad_sim.replay.comfort import NAVSIM_BOUNDS, SIMPLE_BOUNDS
 from ipad_sim.replay.results import Replay
-from ipad_sim.scene import Area, Scene
 
 CORNER_NAMES = ("front-left", "rear-left", "rear-right", "front-right")
 _EVENTS = {

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import Scene
 from ipad_sim.replay import comfort, progress
 from ipad_sim.replay.areas import Footprints, locate
 from ipad_sim.replay.collisions import STEP, Collisions, find_collisions
@@ -29,7 +30,6 @@ from ipad_sim.replay.rules import (
 )
 from ipad_sim.replay.stop_areas import first_steps_in
 from ipad_sim.replay.tracker import simulate
-from ipad_sim.scene import Scene
 
 _MIN_PROGRESS_M = 5.0
 # Added to both sides of the ratio of progress, so that it is defined for a standing expert.

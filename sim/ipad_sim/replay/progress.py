@@ -6,10 +6,10 @@ import math
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints, compiled
-from ipad_sim.geometry import HEADING, X, Y
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.scene import Area
 from ipad_sim.replay.areas import CENTRE, Footprints
-from ipad_sim.scene import Area
 
 _SEGMENTS_PER_CHUNK = 16
 _LANE_DEVIATION_M = 0.5

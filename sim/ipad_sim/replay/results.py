@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from ipad_sim.arrays import Bools, Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.replay.rules import Rules
 
 

@@ -9,8 +9,8 @@ from enum import Enum, auto
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
 
 # Sub-scores, under NAVSIM's column names where it has them.
 NO_COLLISIONS = "no_at_fault_collisions"

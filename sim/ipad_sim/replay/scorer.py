@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
 from ipad_sim.replay.comfort import extended_comfort
 from ipad_sim.replay.measures import Measures, forgive, measure
 from ipad_sim.replay.results import Labels, Replay, Scores
 from ipad_sim.replay.rules import EXTENDED_COMFORT, PDMS, Definitions, Rules, rules_named
 from ipad_sim.replay.tracker import resample, resample_reference
-from ipad_sim.scene import MAX_MAGNITUDE, Scene
 
 DEFAULT_DT_S = 0.5
 _MIN_DT_S = 0.001

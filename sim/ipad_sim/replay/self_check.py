@@ -6,11 +6,11 @@ from importlib.metadata import version
 
 import numpy as np
 
-from ipad_sim.errors import InputError
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, Tracks
+from ipad_sim.core.vehicle import PACIFICA
 from ipad_sim.replay.rules import PDMS
 from ipad_sim.replay.tracker import resample, simulate
-from ipad_sim.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, Tracks
-from ipad_sim.vehicle import PACIFICA
 
 _LIBRARIES = ("numpy", "numba", "scipy", "shapely")
 _SPEED_MPS = 10.0

@@ -6,11 +6,11 @@ import math
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints, compiled
-from ipad_sim.geometry import X, Y
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.core.geometry import X, Y
+from ipad_sim.core.scene import StopAreas
+from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.replay.areas import COS, SIN
-from ipad_sim.scene import StopAreas
-from ipad_sim.vehicle import Vehicle
 
 
 def first_steps_in(

@@ -17,10 +17,10 @@ from typing import Any
 
 import numpy as np
 
-from ipad_sim.errors import InputError
-from ipad_sim.files import check_format_version, write_bytes
-from ipad_sim.scene import Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import Vehicle
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import Vehicle
+from ipad_sim.io.files import check_format_version, write_bytes
 
 FORMAT_VERSION = 1
 MAX_BYTES = 256 << 20

@@ -11,10 +11,9 @@ from functools import lru_cache
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, compiled
-from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.replay.rules import Rules, Tracker
-from ipad_sim.scene import (
+from ipad_sim.core.arrays import Floats, compiled
+from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.scene import (
     AX,
     AY,
     STATE_SIZE,
@@ -26,6 +25,7 @@ from ipad_sim.scene import (
     YAW_RATE,
     Scene,
 )
+from ipad_sim.replay.rules import Rules, Tracker
 
 _SPEED_PENALTY = 1e-4
 _FIRST_CURVATURE_PENALTY = 1e-10

@@ -1,1 +1,1 @@
-"""The embedded world: dynamics, traffic, scenarios and criteria."""
+"""Bodies in a town, and how they move."""

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ipad_sim.arrays import Floats, Ints
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.errors import InputError
 from ipad_sim.world import motion, paths
 from ipad_sim.world import table as t
 from ipad_sim.world.state import ActorKind, Actors

@@ -11,7 +11,7 @@ import math
 from bisect import bisect
 from typing import NamedTuple
 
-from ipad_sim.vehicle import Control
+from ipad_sim.core.vehicle import Control
 
 GRAVITY_MPS2 = 9.81
 

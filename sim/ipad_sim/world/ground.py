@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from typing import NamedTuple
 
-from ipad_sim.arrays import compiled
-from ipad_sim.town import LaneKind, Town
-from ipad_sim.town.kernels import centre_at, nearest
-from ipad_sim.town.tables import Grid, Lanes
+from ipad_sim.core.arrays import compiled
+from ipad_sim.maps import LaneKind, Town
+from ipad_sim.maps.kernels import centre_at, nearest
+from ipad_sim.maps.tables import Grid, Lanes
 
 LANE_MARGIN_M = 0.5
 """How far past a lane's edge the ego's centre may be before it counts as outside."""

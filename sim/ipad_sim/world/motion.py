@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 
-from ipad_sim.arrays import Floats, Ints, compiled
+from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.world import table as t
 from ipad_sim.world.paths import move_to, place_at
 from ipad_sim.world.state import STEP_S, Light

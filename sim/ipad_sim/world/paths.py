@@ -6,9 +6,9 @@ import math
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Ints, compiled
-from ipad_sim.town.kernels import centre_at
-from ipad_sim.town.tables import LaneKind, Lanes
+from ipad_sim.core.arrays import Floats, Ints, compiled
+from ipad_sim.maps.kernels import centre_at
+from ipad_sim.maps.tables import LaneKind, Lanes
 from ipad_sim.world.table import (
     ALONG,
     BEND_SPEED,

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints
-from ipad_sim.town import RoutePlan, Town
-from ipad_sim.town.tables import StopLines
+from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.maps import RoutePlan, Town
+from ipad_sim.maps.tables import StopLines
 from ipad_sim.world.state import Light
 from ipad_sim.world.table import LEVEL_M, STOP_SIGN
 

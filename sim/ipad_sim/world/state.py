@@ -10,7 +10,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints
 
 STEP_S = 0.05
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Floats
+from ipad_sim.core.arrays import Floats
 
 # Columns of `Table.rows`, in metres, seconds and radians.
 X, Y, HEADING, Z, PITCH, LENGTH, WIDTH, HEIGHT, SPEED = range(9)

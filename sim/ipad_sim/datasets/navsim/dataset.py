@@ -13,6 +13,8 @@ import numpy as np
 from rich.console import Console
 from rich.progress import track
 
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
 from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex, read_annotations, read_index
 from ipad_sim.datasets.navsim.maps import map_path, read_map
@@ -23,12 +25,10 @@ from ipad_sim.datasets.navsim.prepare import (
     prepare_scene,
 )
 from ipad_sim.datasets.navsim.splits import SceneFilter, Split
-from ipad_sim.errors import InputError
-from ipad_sim.files import cache_folder
+from ipad_sim.io.files import cache_folder
 from ipad_sim.replay.pdm_closed.lane_map import LaneMap
 from ipad_sim.replay.rules import Rules
 from ipad_sim.replay.storage import load_scene, save_scene
-from ipad_sim.scene import MAX_MAGNITUDE, Scene
 
 LOGS_FOLDER = "navsim_logs"
 _IMAGES_FOLDER = "sensor_blobs"

@@ -17,15 +17,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ipad_sim.arrays import Bools, Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, to_local, to_world
+from ipad_sim.core.planning import Command
+from ipad_sim.core.scene import AY, MAX_MAGNITUDE, STATE_SIZE, VX
 from ipad_sim.datasets.caches import cached_arrays, key_of
-from ipad_sim.errors import InputError
-from ipad_sim.files import cache_folder
-from ipad_sim.geometry import HEADING, to_local, to_world
-from ipad_sim.pickles import read_pickle
-from ipad_sim.planning import Command
+from ipad_sim.io.files import cache_folder
+from ipad_sim.io.pickles import read_pickle
 from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
-from ipad_sim.scene import AY, MAX_MAGNITUDE, STATE_SIZE, VX
 
 FRAME_PERIOD_S = 0.5
 NAME_PATTERN = r"^\w[\w .+=@-]{0,199}$"

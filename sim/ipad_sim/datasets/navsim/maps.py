@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ipad_sim.errors import InputError
-from ipad_sim.json_files import read_json
+from ipad_sim.core.errors import InputError
+from ipad_sim.io.json_files import read_json
 from ipad_sim.replay.pdm_closed.lane_map import Block, Lane, LaneMap
 
 VERSION_FILE = "nuplan-maps-v1.0.json"

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import Camera, ImageSource
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, to_local
+from ipad_sim.core.planning import Command, Observation
+from ipad_sim.core.scene import AX, AY, VX, VY
 from ipad_sim.datasets.navsim.dataset import Moment, check_ego
 from ipad_sim.datasets.navsim.logs import CAMERA_KEYS, FRAME_PERIOD_S
 from ipad_sim.datasets.navsim.rendering import LogRenderer
-from ipad_sim.errors import InputError
-from ipad_sim.geometry import HEADING, to_local
-from ipad_sim.jpeg import check_jpeg, decode_jpeg
-from ipad_sim.planning import Command, Observation
-from ipad_sim.scene import AX, AY, VX, VY
+from ipad_sim.io.jpeg import check_jpeg, decode_jpeg
 
 IMAGE_WIDTH, IMAGE_HEIGHT = 1920, 1080
 

@@ -7,15 +7,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.scene import Polygons, Scene, StopAreas, Tracks
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex
-from ipad_sim.errors import InputError
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.pdm_closed.forecast import Objects
 from ipad_sim.replay.pdm_closed.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.planner import plan
 from ipad_sim.replay.rules import EPDMS, PDMS, Rules
 from ipad_sim.replay.scorer import with_reference
-from ipad_sim.scene import Polygons, Scene, StopAreas, Tracks
 
 PREPARATION_VERSION = 1
 """Part of every prepared scene's cache key. Raise it when the same files give another scene."""

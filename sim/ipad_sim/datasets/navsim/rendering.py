@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 import shapely
 
-from ipad_sim.arrays import Floats, Image
-from ipad_sim.cameras import Camera
+from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.cameras import Camera
+from ipad_sim.core.geometry import HEADING, X, Y, rotate, to_local
 from ipad_sim.datasets.navsim.dataset import Dataset, Moment
-from ipad_sim.geometry import HEADING, X, Y, rotate, to_local
-from ipad_sim.render import meshes
-from ipad_sim.render.look import Look
-from ipad_sim.render.renderer import Renderer
 from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
 from ipad_sim.replay.pdm_closed.lane_map import Lane, LaneMap
+from ipad_sim.sensors import meshes
+from ipad_sim.sensors.look import Look
+from ipad_sim.sensors.renderer import Renderer
 from ipad_sim.world.state import ActorKind, Actors
 
 _REACH_M = 100.0

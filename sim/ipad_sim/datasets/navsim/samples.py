@@ -11,7 +11,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_sim.cameras import Camera, ImageSource
+from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.dataset import Dataset, Moment
 from ipad_sim.datasets.navsim.logs import CAMERA_KEYS
 from ipad_sim.datasets.navsim.observations import (
@@ -23,8 +24,7 @@ from ipad_sim.datasets.navsim.observations import (
 from ipad_sim.datasets.navsim.rendering import LogRenderer
 from ipad_sim.datasets.navsim.splits import read_split, validation_logs
 from ipad_sim.datasets.samples import Sample, SampleSource
-from ipad_sim.errors import InputError
-from ipad_sim.jpeg import check_jpeg
+from ipad_sim.io.jpeg import check_jpeg
 from ipad_sim.replay.rules import PDMS, Rules
 
 _RENDERED_SIZE = (768, 432)

@@ -11,9 +11,9 @@ from typing import Annotated, Any
 
 from pydantic import Field, model_validator
 
+from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.logs import NAME_PATTERN
-from ipad_sim.errors import InputError
-from ipad_sim.yaml_files import Document, read_yaml, suggest
+from ipad_sim.io.yaml_files import Document, read_yaml, suggest
 
 _CONFIG_IN_PACKAGE = Path("planning/script/config/common/train_test_split")
 _LOG_SPLIT_IN_CONFIG = "training/default_train_val_test_log_split.yaml"

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ipad_sim.errors import InputError
-from ipad_sim.files import write_bytes
-from ipad_sim.pickles import read_pickle
-from ipad_sim.planning import Plan
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.planning import Plan
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.pickles import read_pickle
 
 _TRAJECTORY = "navsim.common.dataclasses.Trajectory"
 _SAMPLING = "nuplan.planning.simulation.trajectory.trajectory_sampling.TrajectorySampling"

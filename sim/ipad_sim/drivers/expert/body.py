@@ -1,6 +1,6 @@
 """The ego's measures, as plain numbers that compiled code can read."""
 
-from ipad_sim.vehicle import LINCOLN_MKZ
+from ipad_sim.core.vehicle import LINCOLN_MKZ
 
 HALF_LENGTH_M = LINCOLN_MKZ.length_m / 2
 HALF_WIDTH_M = LINCOLN_MKZ.width_m / 2

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats
+from ipad_sim.core.arrays import Bools, Floats
+from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.drivers.course import Course, smoothstep
 from ipad_sim.drivers.expert.body import HALF_WIDTH_M, NOSE_M, TAIL_M
-from ipad_sim.geometry import HEADING, X, Y
-from ipad_sim.town import LaneKind, Waypoint
-from ipad_sim.town.tables import LEFT, RIGHT
+from ipad_sim.episode.episode import World
+from ipad_sim.maps import LaneKind, Waypoint
+from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.world.state import ActorKind
-from ipad_sim.world.world import World
 
 SIGHT_M = 90.0
 PASSING_MPS = 11.0

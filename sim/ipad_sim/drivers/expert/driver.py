@@ -6,7 +6,9 @@ import math
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats
+from ipad_sim.core.arrays import Bools, Floats
+from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
+from ipad_sim.core.planning import Observation, Plan
 from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, poses_along, sample
 from ipad_sim.drivers.expert.body import CENTRE_M, NOSE_M
 from ipad_sim.drivers.expert.detours import PASSING_MPS, SIGHT_M, Detour, find_detours
@@ -19,10 +21,8 @@ from ipad_sim.drivers.expert.pace import (
     Limits,
     pace,
 )
-from ipad_sim.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
-from ipad_sim.planning import Observation, Plan
+from ipad_sim.episode.episode import World
 from ipad_sim.world.state import ActorKind, Light
-from ipad_sim.world.world import World
 
 CRUISE_MPS = 8.0
 """The same on every road, since a camera planner that learns from it is not told the limit."""

@@ -16,10 +16,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, compiled
+from ipad_sim.core.arrays import Bools, Floats, compiled
+from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.drivers.course import SPACING_M
 from ipad_sim.drivers.expert.body import CENTRE_M, HALF_LENGTH_M, HALF_WIDTH_M
-from ipad_sim.geometry import HEADING, X, Y
 
 TICK_S = 0.25
 TICKS = 56

@@ -7,8 +7,8 @@ from enum import IntEnum
 
 import numpy as np
 
-from ipad_sim.arrays import Bools, Floats, Ints
-from ipad_sim.geometry import HEADING
+from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.core.geometry import HEADING
 
 _RADIUS_M = 100.0
 

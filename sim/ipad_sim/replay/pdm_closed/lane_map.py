@@ -9,8 +9,8 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from ipad_sim.arrays import Floats
-from ipad_sim.errors import InputError
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
 
 
 @dataclass(eq=False)

@@ -8,16 +8,16 @@ from dataclasses import replace
 import numpy as np
 import shapely
 
-from ipad_sim.arrays import Floats
-from ipad_sim.geometry import HEADING, box_corners, to_world
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.geometry import HEADING, box_corners, to_world
+from ipad_sim.core.scene import VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.vehicle import PACIFICA
 from ipad_sim.replay.pdm_closed.forecast import Objects, extrapolate, nearest
 from ipad_sim.replay.pdm_closed.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.proposals import FORECAST_STRIDE, STEP_S, STEPS, Obstacles, propose
 from ipad_sim.replay.pdm_closed.route import centreline, repair_route, starting_lane
 from ipad_sim.replay.rules import Rules
 from ipad_sim.replay.scorer import rank_paths
-from ipad_sim.scene import VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
-from ipad_sim.vehicle import PACIFICA
 
 _MAP_REACH_M = 100.0
 _SIZE_M = np.array([PACIFICA.length_m, PACIFICA.width_m])

@@ -8,9 +8,9 @@ import numpy as np
 import shapely
 import shapely.ops
 
-from ipad_sim.arrays import Floats, Ints, compiled
-from ipad_sim.geometry import HEADING, X, Y, arc_lengths, box_corners, wrap_angle
-from ipad_sim.vehicle import Vehicle
+from ipad_sim.core.arrays import Floats, Ints, compiled
+from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, box_corners, wrap_angle
+from ipad_sim.core.vehicle import Vehicle
 
 STEP_S = 0.1
 STEPS = 50

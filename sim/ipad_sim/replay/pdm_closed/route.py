@@ -8,8 +8,8 @@ from collections.abc import Collection, Sequence
 import numpy as np
 import shapely
 
-from ipad_sim.arrays import Floats
-from ipad_sim.geometry import HEADING, box_corners, wrap_angle
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.geometry import HEADING, box_corners, wrap_angle
 from ipad_sim.replay.pdm_closed.lane_map import Block, Lane, LaneMap
 
 _EGO_BLOCK_REACH_M = 1.0

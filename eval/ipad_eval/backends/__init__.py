@@ -1,0 +1,1 @@
+"""The simulators in which routes are driven."""

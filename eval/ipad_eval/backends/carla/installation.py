@@ -1,0 +1,158 @@
+"""The user's Bench2Drive checkout, CARLA install and evaluator's Python, and what they need."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from ipad_eval.backends.carla import import_check
+from ipad_sim.core.errors import InputError
+
+EVALUATOR = "leaderboard/leaderboard/leaderboard_evaluator.py"
+LAUNCHER = "CarlaUE4.sh"
+
+_ROUTE_PARSER = "leaderboard/leaderboard/utils/route_parser.py"
+_NEWEST_STOCK_PYTHON = (3, 8)
+_IMPORT_TIMEOUT_S = 600.0
+_SPECIAL_IN_SHELL = re.compile(r"[^\w@%+=,./-]")
+_RECIPE = "docs/carla.md has a recipe for its environment."
+_CURES = {
+    "agents": "It comes with CARLA, in PythonAPI/carla/agents: check --carla-root.",
+    "carla": "Install it there: pip install carla==0.9.15.",
+    "pkg_resources": "Install it there: pip install 'setuptools<81'.",
+}
+
+
+def find_checkout(folder: Path | None) -> Path:
+    if folder is None:
+        raise InputError("Name your Bench2Drive checkout with --bench2drive.")
+    folder = folder.expanduser().absolute()
+    if not (folder / EVALUATOR).is_file():
+        raise InputError(f"{folder} is no Bench2Drive checkout: it has no {EVALUATOR}.")
+    if os.pathsep in str(folder):
+        raise InputError(f"{folder}: PYTHONPATH cannot hold a path with {os.pathsep!r}. Move it.")
+    return folder
+
+
+def find_carla(folder: Path | None) -> Path:
+    """The install at `folder`, or else at `CARLA_ROOT`."""
+    given = folder or os.environ.get("CARLA_ROOT")
+    if not given:
+        raise InputError("Name your CARLA install with --carla-root, or set CARLA_ROOT.")
+    folder = Path(given).expanduser().absolute()
+    if special := _SPECIAL_IN_SHELL.search(str(folder)):
+        raise InputError(
+            f"{folder}: the evaluator puts this path in a shell command, unquoted, where "
+            f"{special[0]!r} would be misread. Give a symbolic link with a plain path instead."
+        )
+    if not (folder / LAUNCHER).is_file():
+        raise InputError(f"{folder} is no CARLA install: it has no {LAUNCHER}.")
+    if not os.access(folder / LAUNCHER, os.X_OK):
+        raise InputError(f"{folder / LAUNCHER} is not executable. Make it so with chmod +x.")
+    return folder
+
+
+def find_python(name: Path | None) -> Path:
+    """Links are not followed, since that would leave a virtual environment."""
+    if name is None:
+        raise InputError(f"Name the evaluator's Python with --evaluator-python. {_RECIPE}")
+    if not (found := shutil.which(name.expanduser())):
+        raise InputError(f"--evaluator-python {name}: there is no such program. {_RECIPE}")
+    return Path(found).absolute()
+
+
+def check_towns(carla_root: Path, names: Iterable[str]) -> bool:
+    """Refuse towns that a packaged CARLA lacks. False if it shows no maps to check against."""
+    maps = {path.stem for path in carla_root.glob("CarlaUE4/Content/*/Maps/**/*.umap")}
+    if maps and (absent := sorted(set(names) - maps)):
+        raise InputError(
+            f"{carla_root} has no {', '.join(absent)}. Import CARLA's AdditionalMaps package for "
+            "its own towns. The project's town exists only in the embedded world."
+        )
+    return bool(maps)
+
+
+def town_folder(carla_root: Path, name: str) -> Path | None:
+    """Where the install keeps a town's OpenDRIVE file."""
+    files = carla_root.glob("CarlaUE4/Content/Carla/Maps/**/OpenDrive/*.xodr")
+    return next((file.parent for file in files if file.stem == name), None)
+
+
+@dataclass(frozen=True)
+class Installation:
+    """Absolute paths, from the `find_` functions.
+
+    Attributes:
+        user_path: The user's own PYTHONPATH. A worker's is this package's, for another Python.
+    """
+
+    checkout: Path
+    carla_root: Path
+    python: Path
+    user_path: str
+
+    @classmethod
+    def find(
+        cls, checkout: Path | None, carla_root: Path | None, python: Path | None
+    ) -> "Installation":
+        user_path = os.environ.get("PYTHONPATH", "")
+        return cls(find_checkout(checkout), find_carla(carla_root), find_python(python), user_path)
+
+    def variables(self) -> dict[str, str]:
+        """What Bench2Drive's own start scripts export for every agent."""
+        leaderboard, runner = self.checkout / "leaderboard", self.checkout / "scenario_runner"
+        api = self.carla_root / "PythonAPI"
+        path = [api, api / "carla", leaderboard, leaderboard / "team_code", runner]
+        return {
+            "CARLA_ROOT": str(self.carla_root),
+            "LEADERBOARD_ROOT": str(leaderboard),
+            "SCENARIO_RUNNER_ROOT": str(runner),
+            "IS_BENCH2DRIVE": "True",
+            "PYTHONPATH": os.pathsep.join(filter(None, [self.user_path, *map(str, path)])),
+            "PYTHONUNBUFFERED": "1",  # It does not flush its warning about a skipped scenario.
+        }
+
+    def check_python(self, agent: Path, agent_variables: dict[str, str]) -> str:
+        """Refuse a Python that cannot run the evaluator with this agent. Return its version."""
+        command = [self.python, import_check.__file__, self.checkout / EVALUATOR, agent]
+        try:
+            done = subprocess.run(
+                list(map(str, command)),
+                cwd=self.checkout,
+                env={**os.environ, **self.variables(), **agent_variables},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_IMPORT_TIMEOUT_S,
+                check=False,
+            )
+        except subprocess.TimeoutExpired:
+            raise InputError(f"{self.python} hangs while importing the evaluator.") from None
+        try:
+            found = json.loads(done.stdout.splitlines()[-1])
+            version, problem = tuple(found["python"]), found["problem"]
+        except (IndexError, ValueError, KeyError, TypeError):
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[-1]
+            raise InputError(
+                f"{self.python} is no working Python 3 (status {done.returncode}). {said}".strip()
+            ) from None
+        name = "Python {}.{}".format(*version)
+        parser = self.checkout / _ROUTE_PARSER
+        if (
+            version > _NEWEST_STOCK_PYTHON
+            and parser.is_file()
+            and b".getchildren(" in parser.read_bytes()
+        ):
+            raise InputError(
+                f"{self.python} is {name}, but {parser} calls getchildren, which Python 3.9 "
+                f"removed. Use Python 3.8: {_RECIPE}"
+            )
+        if problem:
+            cure = _CURES.get(found["missing"], _RECIPE)
+            raise InputError(
+                f"{self.python} cannot import the evaluator and its agent: {problem}. {cure}"
+            )
+        return name

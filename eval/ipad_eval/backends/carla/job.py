@@ -1,0 +1,244 @@
+"""One attempt at a route: a planner server and an evaluator, which starts its own CARLA."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from ipad_agent.bridge import ipad_client
+from ipad_agent.server.listening import short_folder
+from ipad_eval.backends.carla import agents
+from ipad_eval.backends.carla.installation import EVALUATOR, Installation, town_folder
+from ipad_eval.backends.carla.seats import Ports, claim_ports
+from ipad_eval.backends.carla.watch import Watch
+from ipad_eval.backends.request import Trial
+from ipad_eval.results.abilities import ABILITIES, TRAFFIC_SIGNS, junction_share
+from ipad_eval.results.causes import NO_MEASURE_OF_DRIVING
+from ipad_eval.results.smoothness import metric_path, saved_folder
+from ipad_eval.runner.guardian import Guarded
+from ipad_eval.runner.job import Failure, Fault, Item, Job, Outcome
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.store import file_stem
+from ipad_eval.runner.worker import Worker
+from ipad_sim.core.errors import InputError
+from ipad_sim.episode.records import Hazard, RouteRecord, Status, read_records
+from ipad_sim.maps import Route, load_town, plan_route
+
+_ROUTE, _RESULT, _SOCKET, _SAVED = "route.xml", "result.json", "planner", "saved"
+# `Failed` with no cause is a route that was cut short. The evaluator's own resuming redoes it too.
+_CUT_SHORT = (Status.STARTED, Status.FAILED)
+_LINES_KEPT_OF_A_FAILURE = 40
+
+
+class Launch(NamedTuple):
+    """A command, and what is added to its environment."""
+
+    command: list[str]
+    variables: dict[str, str]
+
+
+@dataclass(frozen=True)
+class CarlaJob(Job):
+    """Drives each route with new processes, so that no crash reaches the next.
+
+    Attributes:
+        route_files: By route id.
+        gpus: Workers take them in turn, by slot. Empty on a cluster, where Ray allots GPUs.
+        adapters: By GPU. Empty where each GPU's number is its adapter's.
+        notices: For every result.
+    """
+
+    installation: Installation
+    planner: PlannerSpec
+    route_files: Mapping[str, bytes]
+    towns: Path | None
+    gpus: tuple[int, ...]
+    adapters: Mapping[int, int]
+    device: str
+    blank_cameras: bool
+    planner_timeout_s: float
+    stall_timeout_s: float
+    notices: Sequence[str]
+
+    def inputs(self) -> Sequence[Path]:
+        return self.planner.inputs
+
+    def start(self, worker: Worker) -> Callable[[Item], Outcome | Failure]:
+        if self.gpus:
+            gpu = self.gpus[worker.slot % len(self.gpus)]
+        elif (allotted := os.environ.get("CUDA_VISIBLE_DEVICES", "")).isdecimal():
+            gpu = int(allotted)
+        else:
+            raise InputError(f"Ray gave a worker the GPU {allotted!r}; CARLA needs one by number.")
+        if self.adapters and gpu not in self.adapters:
+            raise InputError(f"Ray gave a worker GPU {gpu}, which --adapters leaves out.")
+        return partial(self._drive, worker, gpu)
+
+    def server(
+        self, trial: Trial, gpu: int, scratch: Path, local: Callable[[Path], Path] = Path
+    ) -> Launch | None:
+        """None for a stock agent, which needs none."""
+        if isinstance(self.planner, agents.StockAgent):
+            return None
+        command = agents.serve_command(self.planner, local)
+        command += ["--socket", str(scratch / _SOCKET), "--device", self.device]
+        command += ["--seed", str(trial.seed), *["--blank-cameras"] * self.blank_cameras]
+        return Launch(command, _only(gpu))
+
+    def agent(self, scratch: Path) -> tuple[Path, dict[str, str]]:
+        """The agent's file, and the variables that Bench2Drive's start scripts give an agent."""
+        if isinstance(self.planner, agents.StockAgent):
+            file, config = Path(self.planner.name), self.planner.config
+        else:
+            file, config = Path(ipad_client.__file__), str(scratch / _SOCKET)
+        kept = os.environ.get("SAVE_PATH")
+        return file, {
+            "TEAM_AGENT": str(file),
+            "TEAM_CONFIG": config,
+            "ROUTES": str(scratch / _ROUTE),
+            "CHECKPOINT_ENDPOINT": str(scratch / _RESULT),
+            "SAVE_PATH": str(Path(kept).absolute() if kept else scratch / _SAVED),
+            ipad_client.TIMEOUT_VARIABLE: str(self.planner_timeout_s),
+        }
+
+    def evaluator(self, trial: Trial, gpu: int, ports: Ports, scratch: Path) -> Launch:
+        file, variables = self.agent(scratch)
+        is_stock = isinstance(self.planner, agents.StockAgent)
+        options = {
+            "routes": scratch / _ROUTE,
+            "agent": file,
+            "agent-config": variables["TEAM_CONFIG"],
+            "track": (is_stock and os.environ.get("CHALLENGE_TRACK_CODENAME")) or "SENSORS",
+            "checkpoint": scratch / _RESULT,
+            "debug-checkpoint": scratch / "live.txt",
+            "port": ports.rpc,
+            "traffic-manager-port": ports.traffic_manager,
+            "traffic-manager-seed": trial.seed,
+            "gpu-rank": self.adapters.get(gpu, gpu),
+        }
+        if trial.route.id.isdecimal():  # Names the route in a process list. Others would crash it.
+            options["routes-subset"] = trial.route.id
+        command = [str(self.installation.python), str(self.installation.checkout / EVALUATOR)]
+        command += [f"--{name}={value}" for name, value in options.items()]
+        return Launch(command, {**self.installation.variables(), **variables, **_only(gpu)})
+
+    def _drive(self, worker: Worker, gpu: int, item: Item) -> Outcome | Failure:
+        trial: Trial = item.payload
+        with short_folder() as scratch, claim_ports() as ports, ExitStack() as running:
+            server_log = scratch / "server.log"
+            server_log.touch()
+            if server := self.server(trial, gpu, scratch, worker.local):
+                variables = {
+                    **server.variables,
+                    **agents.serve_variables(self.planner, worker.local),
+                }
+                serving = agents.planner_server(
+                    server.command, variables, scratch / _SOCKET, server_log
+                )
+                if not running.enter_context(serving):
+                    said = _lines(server_log)
+                    message = " ".join(["The planner server did not start.", *said[-1:]])
+                    return Failure(Fault.PLANNER, message, _tail(said), transient=True)
+
+            (scratch / _ROUTE).write_bytes(self.route_files[trial.route.id])
+            (scratch / _SAVED).mkdir()
+            launch = self.evaluator(trial, gpu, ports, scratch)
+            ending, watch = self._evaluate(launch, ports, scratch / "evaluator.log")
+            record = _final_record(scratch / _RESULT)
+            if record is None or record.status in NO_MEASURE_OF_DRIVING:
+                stack = "\n".join([_tail(list(watch.lines)), _tail(_lines(server_log))])
+                return replace(_failure(record, ending, watch.exception), stack=stack.strip())
+            saved = Path(launch.variables["SAVE_PATH"])
+            return self._outcome(item, record, watch, saved, _lines(server_log))
+
+    def _evaluate(self, launch: Launch, ports: Ports, log: Path) -> tuple[str, Watch]:
+        with log.open("ab") as output, log.open("rb") as reader:
+            watch = Watch(reader, ports.rpc, self.stall_timeout_s)
+            evaluator = Guarded(
+                launch.command,
+                env={**os.environ, **launch.variables},
+                cwd=self.installation.checkout,
+                output=output,
+            )
+            try:
+                return watch.until_the_end(evaluator).strip(), watch
+            finally:
+                evaluator.kill()
+
+    def _outcome(
+        self, item: Item, record: RouteRecord, watch: Watch, saved: Path, server_said: list[str]
+    ) -> Outcome:
+        trial: Trial = item.payload
+        files = {f"logs/{file_stem(item.id)}.log": "\n".join([*watch.lines, *server_said]).encode()}
+        warnings = []
+        if folder := saved_folder(saved, record.save_name):
+            files[metric_path(item.id)] = (folder / ipad_client.METRIC_FILE).read_bytes()
+            with suppress(FileNotFoundError):  # Only our agent counts them.
+                fallbacks = json.loads((folder / ipad_client.FALLBACKS_FILE).read_bytes())
+                warnings += [
+                    f"Route {trial.route.id}: {fallback} (ticks: {ticks})."
+                    for fallback, ticks in fallbacks.items()
+                ]
+        record = replace(
+            record,
+            scenario_type=trial.route.scenarios[0].type,
+            seed=trial.seed,
+            warnings=tuple(warnings),
+        )
+        if watch.skipped:
+            reason = f"The evaluator drove the route without its hazard: {watch.skipped[0]}"
+            record = replace(record, invalid_reason=reason, hazard=Hazard(False, False))
+        result = {
+            "record": record.to_json(),
+            "notices": self.notices,
+            "junction_share": self._junction_share(trial.route),
+        }
+        return Outcome(result, files)
+
+    def _junction_share(self, route: Route) -> float | None:
+        if route.scenarios[0].type not in ABILITIES[TRAFFIC_SIGNS]:
+            return None
+        try:
+            folder = self.towns or town_folder(self.installation.carla_root, route.town)
+            town = load_town(route.town, folder)
+            return junction_share(town, plan_route(town, route))
+        except InputError:
+            return None  # The drive stands. `ipad summarize` says what this one ability lacks.
+
+
+def _only(gpu: int) -> dict[str, str]:
+    """The one GPU that CUDA may see, numbered as nvidia-smi does. CARLA ignores these."""
+    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": str(gpu)}
+
+
+def _final_record(path: Path) -> RouteRecord | None:
+    """The evaluator's exit status says little, and a kill can leave its file absent or torn."""
+    try:
+        records = read_records(path)
+    except InputError:
+        return None
+    return next((each for each in records if each.status not in _CUT_SHORT), None)
+
+
+def _failure(record: RouteRecord | None, ending: str, exception: str) -> Failure:
+    if record is None:
+        return Failure(
+            Fault.INFRASTRUCTURE, f"The route was not finished. {ending}", transient=True
+        )
+    message = f"{record.status.removeprefix('Failed - ')}. {exception}".strip()
+    if record.status == Status.SIMULATION_CRASHED:
+        return Failure(Fault.INFRASTRUCTURE, message, transient=True)
+    repeats = record.status == Status.INVALID_SENSORS or exception.startswith("The planner's ")
+    return Failure(Fault.PLANNER, message, transient=not repeats)
+
+
+def _lines(log: Path) -> list[str]:
+    return log.read_text(errors="replace").splitlines()
+
+
+def _tail(lines: list[str]) -> str:
+    return "\n".join(lines[-_LINES_KEPT_OF_A_FAILURE:])

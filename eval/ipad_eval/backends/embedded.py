@@ -1,0 +1,105 @@
+"""The embedded world as a backend."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from ipad_eval.backends.replays import Film
+from ipad_eval.backends.request import Backend, Request, Trial
+from ipad_eval.jobs.drive import video_path
+from ipad_eval.results.abilities import junction_share
+from ipad_eval.results.smoothness import metric_file, metric_path
+from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
+from ipad_eval.runner.job import Execution, Item, Job, Outcome
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.store import file_stem
+from ipad_eval.runner.worker import Worker
+from ipad_sim.control.pilot import check_timing
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.planning import Planner, image_notices
+from ipad_sim.drivers.loop import drive
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.records import EMBEDDED
+from ipad_sim.io.files import file_hash
+from ipad_sim.maps import load_town, town_files
+
+_REPEATED_STEPS = 10
+"""Of each route, driven again afterwards to learn whether the planner repeats itself."""
+
+
+class Embedded(Backend):
+    simulator = EMBEDDED
+    # The planner's own limit catches its hangs. A large network on a CPU may take hours a route.
+    deadline_s = 6 * 3600.0
+
+    def prepare(self, request: Request, execution: Execution) -> tuple[Job, Execution]:
+        towns = _town_files(request)
+        if execution.address is None:  # Elsewhere this machine may lack what the planner needs.
+            check_timing(request.planner.load())
+        for name, path in towns.items():
+            load_town(name, path.parent)  # Compiled once here, and not by every worker.
+        job = _DriveJob(
+            request.planner, towns, request.blank_cameras, request.video, request.replays
+        )
+        return job, execution
+
+    def identity(self, request: Request) -> Mapping[str, Any]:
+        return {"towns": {name: file_hash(path) for name, path in _town_files(request).items()}}
+
+
+def _town_files(request: Request) -> dict[str, Path]:
+    return town_files((trial.route.town for trial in request.trials), request.towns)
+
+
+@dataclass(frozen=True)
+class _DriveJob(Job):
+    planner: PlannerSpec
+    towns: Mapping[str, Path]
+    blank_cameras: bool
+    video: bool
+    replays: bool
+
+    def inputs(self) -> Sequence[Path]:
+        return [*self.planner.inputs, *self.towns.values()]
+
+    def start(self, worker: Worker) -> Callable[[Item], Outcome]:
+        planner = worker.load_planner(self.planner)
+        check_timing(planner)
+        return partial(self._drive, worker, planner)
+
+    def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:
+        trial: Trial = item.payload
+        town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
+        world = World(town, trial.route, seed=trial.seed)
+        lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
+        egos = []
+        for step in drive(world, planner, blank_cameras=self.blank_cameras):
+            egos.append(step.state.ego)
+            lines.append(trace_line(step))
+            film.add(step)
+        record = world.record()
+
+        again = World(town, trial.route, seed=trial.seed, plan=world.plan)
+        repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
+        trace = trace_file(lines)
+        files = {trace_path(item.id): trace}
+        if egos:
+            files[metric_path(item.id)] = metric_file(egos)
+        result = {
+            "record": record.to_json(),
+            "junction_share": junction_share(town, world.plan),
+            "fingerprint": fingerprint(trace),
+            "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
+            "notices": image_notices(planner, ImageSource.RENDERED),
+        }
+        if self.video:
+            path, video = video_path(item.id), film.whole(record)
+        else:
+            path = f"replays/{file_stem(item.id)}.mp4"
+            video = film.around_failures(record) if self.replays else None
+        if video is not None:
+            result["video"], files[path] = path, video
+        return Outcome(result, files)

@@ -1,1 +1,0 @@
-"""Driving routes, in the embedded world or in CARLA."""

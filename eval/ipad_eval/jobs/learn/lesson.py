@@ -1,0 +1,106 @@
+"""One recorded drive, in which the expert labels every state whoever is at the wheel.
+
+An expert that drives alone shows no recoveries, so it is pushed off its line now and then. A
+student drives until it is about to go badly wrong, and the expert takes over for a moment.
+"""
+
+import numpy as np
+
+from ipad_eval.jobs.learn.recorder import Frame, Moment, record
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.geometry import HEADING, X, Y, to_world
+from ipad_sim.core.planning import Observation, Plan, Planner
+from ipad_sim.datasets.episodes import FRAME_S, Recording
+from ipad_sim.drivers.course import WorldDriver
+from ipad_sim.drivers.expert.driver import Expert
+from ipad_sim.drivers.loop import Observer, drive
+from ipad_sim.episode.episode import World
+
+MAX_LESSON_S = 70.0
+WAIT_KEEPS_ONE_IN = 4
+"""Of the frames of a wait that has lasted this many, unless the student wanted to go."""
+
+_PUSH_EVERY_S = 5.0
+_PUSH_S = 1.25
+_TAKE_OVER_S = 1.0
+_STUCK_FRAMES = 5
+_AFTER_1_S, _AFTER_2_S = 1, 3
+
+
+class _Lesson(WorldDriver):
+    replan_period_s = FRAME_S
+
+    def __init__(self, world: World, observer: Observer, student: Planner | None) -> None:
+        self.frames: list[Frame] = []
+        self.moments: list[Moment] = []
+        self._expert, self._student = Expert(), student
+        self._observer = observer
+        self._rng = np.random.default_rng(world.seed)
+        self._waited = self._stuck = 0
+        self._until_s = 0.0
+        self._push = 0.0, 1.0
+
+    def attach(self, world: World) -> None:
+        self._expert.attach(world)
+        self._attached = self._expert.attached
+
+    def reset(self, seed: int) -> None:
+        if self._student is not None:
+            self._student.reset(seed)
+
+    def plan(self, observation: Observation) -> Plan:
+        world, _ = self.attached
+        frame, speed_mps = len(self.frames), world.state.ego.speed_mps
+        self.frames.append(Frame(world.state, ~world.route_signals.stops_honoured))
+        right = self._expert.plan(observation)
+        waiting = speed_mps < 0.1 and right.poses[_AFTER_2_S, X] < 0.1
+        self._waited = self._waited + 1 if waiting else 0
+        if self._waited > WAIT_KEEPS_ONE_IN and self._waited % WAIT_KEEPS_ONE_IN:
+            return right
+        seen = self._observer.observe()
+        if self._student is None:
+            self.moments.append(Moment(frame, seen, right.poses, 0.0))
+            return self._pushed(right, world.time_s)
+        own = self._student.plan(seen)
+        poses = own.poses_at(right.times_s[: _AFTER_2_S + 1])
+        errors_m = np.hypot(*(poses - right.poses[: len(poses)])[:, :HEADING].T)
+        self.moments.append(Moment(frame, seen, right.poses, float(errors_m.mean())))
+        if errors_m.mean() > 0.5:
+            self._waited = 0
+        if self._goes_wrong(poses, right.poses, speed_mps):
+            self._until_s = world.time_s + _TAKE_OVER_S
+        return right if world.time_s < self._until_s else own
+
+    def _pushed(self, plan: Plan, time_s: float) -> Plan:
+        """The plan, at times turned aside or slowed. The car then has to recover."""
+        if time_s >= self._until_s and self._rng.random() < FRAME_S / _PUSH_EVERY_S:
+            self._until_s = time_s + _PUSH_S * self._rng.uniform(0.5, 1.5)
+            turn_rad = self._rng.uniform(0.04, 0.2) * self._rng.choice((-1, 1))
+            self._push = turn_rad, self._rng.choice((1.0, 1.0, 1.15, 0.6, 0.0))
+        if time_s >= self._until_s:
+            return plan
+        turn_rad, pace = self._push
+        slowed = plan.poses_at(plan.times_s * pace)
+        return Plan(to_world(slowed, np.array([0.0, 0.0, turn_rad])), plan.dt_s)
+
+    def _goes_wrong(self, own: Floats, right: Floats, speed_mps: float) -> bool:
+        """Whether the student is stuck, is not braking when it must, or is far off the line."""
+        own_m, right_m = own[_AFTER_1_S, X], right[_AFTER_1_S, X]
+        self._stuck = self._stuck + 1 if max(own_m, speed_mps) < 0.5 < right_m else 0
+        must_brake = right_m < max(speed_mps - 2.5, 0.3) and own_m > right_m + 1.2
+        off_line = abs(own[_AFTER_1_S, Y] - right[_AFTER_1_S, Y]) > 1.3
+        return bool(self._stuck >= _STUCK_FRAMES or must_brake or off_line)
+
+
+def give_lesson(
+    world: World, observer: Observer, student: Planner | None
+) -> tuple[Recording, list[Observation]]:
+    """Drive until the route ends, something is hit or time is up. Also gives the views."""
+    lesson = _Lesson(world, observer, student)
+    for step in drive(world, lesson):
+        if step.replanned and (
+            world.time_s > MAX_LESSON_S or any(actor.touched_ego for actor in world.fleet)
+        ):
+            break
+    recording = record(world, lesson.attached[1], lesson.frames, lesson.moments)
+    return recording, [moment.observation for moment in lesson.moments]

@@ -1,0 +1,95 @@
+"""`ipad learn`: drive, have the expert label what was reached, train, and go round again."""
+
+import sys
+from collections.abc import Sequence
+from itertools import cycle, islice
+from pathlib import Path
+
+from pydantic import Field
+
+from ipad_agent.model.config import Positive
+from ipad_agent.model.inference import find_device
+from ipad_agent.training.module import LAST
+from ipad_agent.training.recipe import Recipe, Steps, read_recipe
+from ipad_agent.training.run import train
+from ipad_eval.jobs.learn.collect import MAX_PITCH_DEG, collect
+from ipad_eval.runner.job import Execution
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_sim.core.errors import InputError, RunStopped
+from ipad_sim.datasets.episode_source import EpisodeSource
+from ipad_sim.io.files import write_bytes
+from ipad_sim.io.yaml_files import Document, read_yaml
+from ipad_sim.maps import Route
+from ipad_sim.replay.rules import EMBEDDED
+
+DEFAULT = Path(__file__).with_name("default.yaml")
+RESULT = "model.safetensors"
+
+
+class Round(Document):
+    """The latest model drives some routes, then trains on every episode so far."""
+
+    routes: int = Field(ge=1)
+    """How many of the route file's, going on from where the last round stopped."""
+    steps: Steps
+    learning_rate: Positive
+    final_fraction: float = Field(ge=0, le=1)
+    """Of the learning rate, at the round's end."""
+
+    def applied_to(self, recipe: Recipe, number: int) -> Recipe:
+        rates = self.model_dump(include={"learning_rate", "final_fraction"})
+        optimiser = recipe.optimiser.model_copy(update=rates)
+        changes = {"steps": self.steps, "epochs": None, "seed": recipe.seed + number}
+        return recipe.model_copy(update=changes | {"optimiser": optimiser})
+
+
+class Curriculum(Document):
+    """In the first round there is no model yet, and the expert drives."""
+
+    recipe: str
+    """A training recipe: a bundled one's name, or a file beside this one."""
+    rounds: tuple[Round, ...] = Field(min_length=1)
+    pitch_deg: float = Field(0.0, ge=0, le=MAX_PITCH_DEG)
+    """The most by which an episode's cameras are pitched from their calibration."""
+
+
+def learn(
+    curriculum_file: Path,
+    routes: Sequence[Route],
+    out: Path,
+    *,
+    towns: Path | None,
+    execution: Execution,
+) -> Path:
+    """Run or resume every round, and return the final checkpoint's path.
+
+    Each round has its own folders, so rounds may be added to a finished run.
+    """
+    curriculum = read_yaml(curriculum_file, Curriculum)
+    beside = curriculum_file.parent / curriculum.recipe
+    recipe = read_recipe(beside if beside.is_file() else curriculum.recipe)
+    if recipe.rules != EMBEDDED.name:
+        raise InputError(f"{curriculum_file}: its recipe needs `rules: {EMBEDDED.name}`.")
+    if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
+        raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")
+    find_device(execution.device)
+
+    upcoming = cycle(routes)
+    sources, model = [], None
+    for number, part in enumerate(curriculum.rounds):
+        print(f"Round {number + 1} of {len(curriculum.rounds)}", file=sys.stderr)
+        folder, settings = out / f"round{number + 1}", part.applied_to(recipe, number)
+        if not collect(
+            list(islice(upcoming, part.routes)),
+            folder / "data",
+            towns=towns,
+            student=PlannerSpec.resolve(str(model)) if model else None,
+            seed=settings.seed,
+            execution=execution,
+            pitch_deg=curriculum.pitch_deg,
+        ):
+            raise RunStopped(f"{folder / 'data'}: some routes have no episode; see above.")
+        sources.append(EpisodeSource(folder / "data"))
+        model = train(settings, sources, folder / "training", init=model, device=execution.device)
+    write_bytes(out / RESULT, (folder / "training" / LAST).read_bytes())
+    return out / RESULT

@@ -1,0 +1,104 @@
+"""An iPad checkpoint as a subject: its anchors can be held, or put on a candidate."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ipad_agent.model.checkpoint import Checkpoint, Description
+from ipad_agent.model.inference import find_device
+from ipad_agent.model.network import IpadNetwork, Outputs
+from ipad_agent.preprocessing import Preprocessor, stack
+from ipad_eval.jobs.probe import tunnel
+from ipad_eval.jobs.probe.staging import Shot
+from ipad_eval.jobs.probe.subjects import Features, Subject, leaning, pooled, tapped
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.planning import Plan
+from ipad_sim.datasets.samples import POSE_PERIOD_S
+
+_ENCODER = "encoder"
+_BLOCKS = ("self-attention", "cross-attention", "feed-forward")
+
+
+class NetworkSubject(Subject):
+    """Features are those of the proposal that a pair's first render would have it drive."""
+
+    def __init__(self, network: IpadNetwork, description: Description, device: str) -> None:
+        network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
+        self._device = find_device(device)
+        self._network, self._config = network.to(self._device), network.config
+        self._jpeg_quality = description.jpeg_quality
+        self._preprocessor = Preprocessor(self._config)
+        self._layers = {_ENCODER: network.encoder} | dict(
+            zip(_BLOCKS, network.refiner.norms, strict=True)
+        )
+        self.poses = self._config.poses
+
+    @classmethod
+    def of(cls, checkpoint: Checkpoint, device: str = "cpu") -> "NetworkSubject":
+        return cls(checkpoint.network(), checkpoint.description, device)
+
+    @classmethod
+    def untrained(
+        cls, description: Description, seed: int, device: str = "cpu"
+    ) -> "NetworkSubject":
+        """The same network, as training would begin it without pretrained weights."""
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(seed)
+            return cls(IpadNetwork(description.model), description, device)
+
+    @torch.inference_mode()
+    def features(
+        self, firsts: Sequence[Shot], seconds: Sequence[Shot]
+    ) -> tuple[Features, Features]:
+        with tapped(self._layers) as before:
+            free = self._iterate(self._read(firsts))
+        with tapped(self._layers) as after:
+            self._iterate(self._read(seconds), free.rounds)
+        chosen = free.ratings.argmax(-1)
+        return self._pooled(before, chosen), self._pooled(after, chosen)
+
+    @torch.inference_mode()
+    def preferences(self, shots: Sequence[Shot]) -> Floats:
+        candidates, seen = tunnel.candidates(self.poses), self._read(shots)
+        left, right = (self._log_rating(seen, candidate) for candidate in candidates)
+        free = self._iterate(seen)
+        chosen = free.proposals[torch.arange(len(shots)), free.ratings.argmax(-1)]
+        plans = self._preprocessor.poses_to_ego(chosen.cpu().double().numpy())
+        driven = [leaning(Plan(poses, POSE_PERIOD_S), candidates) for poses in plans]
+        return np.column_stack([(left - right).cpu().numpy(), driven])
+
+    def _log_rating(self, seen: tuple[Tensor, Tensor, Tensor], candidate: Floats) -> Tensor:
+        """(B,). All proposals are anchored on the candidate, so that none's habits decide."""
+        config, network = self._config, self._network
+        poses = torch.tensor(self._preprocessor.poses_from_ego(candidate), dtype=torch.float32)
+        anchors = poses.to(self._device).expand(
+            len(seen[0]), config.iterations, config.proposals, -1, -1
+        )
+        logits = self._iterate(seen, anchors).score_logits
+        return (torch.nn.functional.logsigmoid(logits) * network.choice_weights).sum(-1).mean(-1)
+
+    def _read(self, shots: Sequence[Shot]) -> tuple[Tensor, Tensor, Tensor]:
+        """The context, the calibration and the values, which anchors do not change."""
+        prepare, quality = self._preprocessor.prepare, self._jpeg_quality
+        inputs = stack([prepare(shot.observation, jpeg_quality=quality) for shot in shots])
+        sheets, image_from_frame, status = (tensor.to(self._device) for tensor in inputs)
+        context, values = self._network.read(self._network.encoder.normalise(sheets), status)
+        return context, image_from_frame, values
+
+    def _iterate(
+        self, seen: tuple[Tensor, Tensor, Tensor], anchors: Tensor | None = None
+    ) -> Outputs:
+        context, image_from_frame, values = seen
+        return self._network.iterate(context, image_from_frame, lambda _: values, anchors)
+
+    def _pooled(self, outputs: list[tuple[str, Tensor]], chosen: Tensor) -> Features:
+        """Positions are the encoder's cells, and then the chosen proposal's poses."""
+        (_, maps), *blocks = outputs
+        named = [(_ENCODER, maps.flatten(1, 2))]
+        for index, (block, queries) in enumerate(blocks):
+            by_proposal = torch.unflatten(queries, 1, (-1, self.poses))
+            own = by_proposal[torch.arange(len(chosen)), chosen]
+            named.append((f"{block} {index // len(_BLOCKS) + 1}", own))
+        return pooled(named)

@@ -1,0 +1,33 @@
+"""The report of any stored run."""
+
+from pathlib import Path
+
+from ipad_eval.report.content import Report
+from ipad_eval.report.page import write_report
+from ipad_eval.results.gate import Gate, with_comparison
+from ipad_eval.runner.store import Run
+from ipad_sim.core.errors import InputError
+
+
+def describe_run(run: Run) -> Report:
+    """A run by itself, with no baseline."""
+    if run.kind == "drive":
+        from ipad_eval.report.drives import describe as describe_routes
+
+        return describe_routes(run)
+    if run.kind == "score":
+        from ipad_eval.report.scores import describe as describe_scenes
+        from ipad_eval.results.scores import Results
+
+        return describe_scenes(Results.of(run))
+    raise InputError(f"{run.folder}: is a run of `ipad {run.kind}`, which has no report.")
+
+
+def rebuild_report(folder: Path) -> Report:
+    """Write `report.html` from what the folder holds, without running anything."""
+    run = Run.read(folder)
+    report = describe_run(run)
+    if gate := Gate.stored_in(folder):
+        report = with_comparison(report, gate.judge(folder), run)
+    write_report(report, folder)
+    return report

@@ -1,0 +1,97 @@
+"""A worker's way from a logged scene to a plan."""
+
+import math
+import zlib
+from dataclasses import replace
+
+import numpy as np
+
+from ipad_eval.jobs.score.request import HUMAN, Logs, Request, Task
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.worker import Worker
+from ipad_sim.core.arrays import Floats
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, to_local
+from ipad_sim.core.planning import Observation, Plan, image_notices
+from ipad_sim.core.scene import Scene
+from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S
+from ipad_sim.datasets.navsim.observations import check_camera_names, frames_back, observe
+from ipad_sim.datasets.navsim.rendering import LogRenderer
+
+_MOST_POSES = 4000
+
+
+class LogPlanner:
+    """A planner, once it is known that the logs can meet its needs.
+
+    Attributes:
+        warning: What a reader of its results should know; empty if nothing.
+    """
+
+    def __init__(self, worker: Worker, spec: PlannerSpec, request: Request, logs: Logs | None):
+        self._planner = planner = worker.load_planner(spec)
+        self._seed = request.seed
+        self._cameras = [camera.name for camera in planner.cameras]
+        self._renderer = None
+        self.warning = ""
+        if planner.needs_target_point:
+            raise InputError(f"Planner {spec.label} needs a target point, and NAVSIM has none.")
+        if logs is None:
+            # A metric cache holds the ego's motion but no route command, which a planner may read.
+            if spec.name != "constant-velocity":
+                raise InputError(f"Planner {spec.label} needs the logs: add --data and --split.")
+            return
+        self._back = frames_back(planner.history_s, logs.history_frames)
+        if not self._cameras:
+            return
+        if request.render_cameras:
+            self._renderer = LogRenderer(logs.dataset, planner.cameras)
+        else:
+            check_camera_names(self._cameras)
+            logs.example.log.check_images_folder()
+        given = ImageSource.RENDERED if request.render_cameras else ImageSource.REAL
+        self.warning = " ".join(image_notices(planner, given))
+
+    def observe(self, task: Task) -> Observation:
+        assert task.moment is not None
+        return observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
+
+    def plan(self, token: str, observation: Observation) -> Plan:
+        """The seed depends on the scene alone, not on what the worker did before."""
+        self._planner.reset(zlib.crc32(f"{self._seed} {token}".encode()))
+        return self._planner.plan(observation)
+
+
+def privileged_plan(name: str, scene: Scene) -> Plan:
+    """What the human did or PDM-Closed would do, as NAVSIM's agents give it: every 0.5 s."""
+    if name == HUMAN:
+        if scene.expert_poses is None:
+            raise InputError("A v1.1 metric cache lacks the human's drive: add --data and --split.")
+        return Plan(scene.expert_poses, scene.expert_dt_s)
+    assert scene.reference_poses is not None
+    stride = round(FRAME_PERIOD_S / scene.step_s)
+    poses = scene.reference_poses[stride::stride]
+    return Plan(to_local(poses, scene.ego_state[: HEADING + 1]), FRAME_PERIOD_S)
+
+
+def covering(plan: Plan, horizon_s: float, *, extend: bool) -> Plan:
+    """The plan if it reaches the horizon. A shorter one is refused, or extended on request."""
+    needed = math.ceil(horizon_s / plan.dt_s - 1e-6)
+    if len(plan.poses) >= needed:
+        return plan
+    if not extend or needed > _MOST_POSES:
+        raise InputError(
+            f"The plan's {len(plan.poses)} poses, {plan.dt_s:g} s apart, end at "
+            f"{len(plan.poses) * plan.dt_s:g} s, but {horizon_s:g} s are scored. "
+            "--extend-plans continues short plans at their last velocity."
+        )
+    proposals = None if plan.proposals is None else _extended(plan.proposals, needed)
+    return replace(plan, poses=_extended(plan.poses, needed), proposals=proposals)
+
+
+def _extended(poses: Floats, count: int) -> Floats:
+    last = poses[..., -1:, :]
+    step = np.diff(poses, axis=-2, prepend=0.0)[..., -1:, :] * [1.0, 1.0, 0.0]
+    beyond = np.arange(1, count - poses.shape[-2] + 1)[:, None]
+    return np.concatenate([poses, last + beyond * step], axis=-2)

@@ -1,0 +1,133 @@
+"""A closed-loop run as a report."""
+
+from statistics import fmean
+
+from ipad_eval.report.content import Incident, Medium, Report, Row
+from ipad_eval.results.abilities import Attempt, ability_rates
+from ipad_eval.results.bench2drive import METRIC_VERSION, route_record
+from ipad_eval.results.causes import CAUSES, NOT_COMPLETED, problem_of
+from ipad_eval.runner.store import Record, Run
+from ipad_sim.episode.records import EMBEDDED, Event, RouteRecord, Status
+
+_LEGEND = (
+    "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
+    "agent that the planner expects to hit is outlined in red, and the near miss in orange."
+)
+_ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT)
+
+
+def describe(run: Run) -> Report:
+    """Totals are over every route that was asked for."""
+    items = list(run.records())
+    records = [route_record(run, item) for item in items]
+    rows = [_row(run, item, record) for item, record in zip(items, records, strict=True)]
+    embedded = run.identity["simulator"] == EMBEDDED
+    where = "embedded" if embedded else "CARLA"
+    invalid = sum(row.score is None for row in rows)
+    successes = sum(row.success for row in rows)
+    totals = {
+        f"Driving score ({where})": f"{fmean(r.scores.score_composed for r in records):.2f}",
+        "Success": f"{successes / len(rows):.1%} ({successes} of {len(rows)})",
+        "Route completion": f"{fmean(r.scores.score_route for r in records):.1f}%",
+    }
+    notices = [text for item in items for text in (item.result or {}).get("notices", ())]
+    if invalid:
+        totals["Without a valid result"] = str(invalid)
+        notices.append(
+            f"Incomplete: {invalid} of {len(rows)} have no valid result, and stay in the totals."
+        )
+    missed = [
+        item.id for item, r in zip(items, records, strict=True) if r.success and _hazard_missed(r)
+    ]
+    if missed:
+        notices.append(f"These passed without their hazard ever firing: {', '.join(missed)}.")
+    if odd := list(dict.fromkeys(text for record in records for text in record.warnings)):
+        more = f" The routes' rows hold {len(odd) - 1} more such warnings." if odd[1:] else ""
+        notices.append(odd[0] + more)
+    facts = {
+        "Simulator": "the embedded world; these are not CARLA scores" if embedded else "CARLA",
+        "Planner hash": run.identity["planner"][:12],
+        "Seed": ", ".join(map(str, run.identity["seed"])),
+        "Rules": f"Bench2Drive {METRIC_VERSION}",
+        "ipad-drive": run.identity["version of ipad-drive"],
+    }
+    blank = " with blank cameras" if run.identity["--blank-cameras"] else ""
+    return Report(
+        title=f"{run.details['planner']}{blank} on {run.details['title']} ({where})",
+        metric="Driving score",
+        full_score=100.0,
+        totals=totals,
+        facts=facts,
+        rows=rows,
+        abilities=_abilities(items, records),
+        notices=list(dict.fromkeys(notices)),
+    )
+
+
+def _abilities(items: list[Record], records: list[RouteRecord]) -> dict[str, float]:
+    attempts = [
+        Attempt(record, record.scenario_type, (item.result or {}).get("junction_share"))
+        for item, record in zip(items, records, strict=True)
+    ]
+    rates = ability_rates(attempts).items()
+    return {name.replace("_", " "): 100 * rate for name, rate in rates if rate is not None}
+
+
+def _hazard_missed(record: RouteRecord) -> bool:
+    return record.hazard is not None and not record.hazard.fired
+
+
+def _row(run: Run, item: Record, record: RouteRecord) -> Row:
+    trial, problem = run.details["trials"][item.id], problem_of(record)
+    own_file = run.details["own_files"].get(trial["source"])  # The folder may have moved.
+    source = str(run.folder / own_file) if own_file else trial["source"]
+    command = ["ipad", "drive", source, "--routes-subset", trial["route"]]
+    command += ["--seed", str(trial["seed"]), *run.details["options"]]
+    command += ["--video"] if record.simulator == EMBEDDED else []
+    notes = list(record.warnings)
+    if _hazard_missed(record) and not problem:
+        notes.append("The scenario's hazard never fired.")
+    video = (item.result or {}).get("video")
+    return Row(
+        id=item.id,
+        score=None if problem else record.scores.score_composed,
+        success=record.success and not problem,
+        values={
+            "Scenario": trial["scenario_type"] or "",
+            "Town": trial["town"],
+            "Completed, %": record.scores.score_route,
+        },
+        incidents=[Incident(_blame(item), problem)] if problem else _incidents(record),
+        media=[Medium(video, _LEGEND)] if video else (),
+        command=command,
+        attempts=item.failures,
+        notes=notes,
+    )
+
+
+def _blame(item: Record) -> str:
+    if item.result is not None:
+        return "invalid route"
+    return f"{item.failures[-1].fault.value} fault" if item.failures else "not run"
+
+
+def _incidents(record: RouteRecord) -> list[Incident]:
+    incidents = [
+        Incident(CAUSES[event.kind], event.message, event.time_s, _actor(event))
+        for event in record.events
+    ]
+    if not record.events:  # CARLA's evaluator gives messages alone.
+        incidents = [
+            Incident(cause, message)
+            for kind, cause in CAUSES.items()
+            for message in record.infractions.get(kind.value, ())
+        ]
+    if not record.completed and record.status not in _ENDINGS_WITH_AN_INFRACTION:
+        incidents.append(Incident(NOT_COMPLETED, record.status, record.meta.duration_game))
+    return incidents
+
+
+def _actor(event: Event) -> str | None:
+    if event.actor_kind is None:
+        return None
+    return f"{event.actor_kind.replace('_', ' ')} {event.actor_id}"

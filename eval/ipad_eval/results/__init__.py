@@ -1,0 +1,1 @@
+"""Results: their types, the official formats, and comparing them."""

@@ -1,0 +1,271 @@
+"""Bench2Drive's official figures, for our results and anyone's."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import fmean
+from typing import Any, Literal
+
+from ipad_agent.bridge.ipad_client import METRIC_FILE
+from ipad_eval.results import abilities
+from ipad_eval.results.bench2drive import METRIC_VERSION, Found, read_all_records, stamp_in
+from ipad_eval.results.causes import problem_of
+from ipad_eval.results.smoothness import (
+    METRICS_FOLDER,
+    Motion,
+    read_motion,
+    saved_folder,
+    smoothness,
+)
+from ipad_sim.core.errors import InputError
+from ipad_sim.episode.records import EMBEDDED, Infraction, RouteRecord, official_route_id
+from ipad_sim.io.json_files import read_json
+from ipad_sim.maps import Route, find_town, load_town, plan_route, read_routes
+
+DuplicateRule = Literal["first", "last", "best", "worst"]
+
+MAX_EFFICIENCY_PERCENT = 1000.0
+"""The official tool discards checkpoints above this."""
+MAX_REPETITIONS = 100
+
+_PERCENTAGE = re.compile(r"\b(\d{1,30}\.?\d{0,30})%")
+_MAX_NAMES_SHOWN = 5
+_LABELS = {abilities.TRAFFIC_SIGNS: "Traffic_Signs, 0.0.4 rule", "mean": "Mean of the five"}
+
+
+@dataclass(frozen=True)
+class Summary:
+    """Rates and smoothness are fractions; the driving score and efficiency are percentages.
+
+    Attributes:
+        routes: The denominator: the route file's routes, times the repetitions.
+        abilities: Under the official tool's keys, with their `mean`.
+        missing: The routes without a record. They count as zero in score and success.
+        invalid: By route, why its record says nothing of driving. It counts as recorded.
+    """
+
+    simulator: str
+    routes: int
+    recorded: int
+    driving_score: float
+    success_rate: float
+    abilities: dict[str, float | None]
+    traffic_signs_by_0_0_3: float | None
+    efficiency: float | None
+    smoothness: float | None
+    smoothness_corrected: float | None
+    missing: list[str]
+    invalid: dict[str, str]
+    warnings: list[str]
+
+    def to_json(self) -> dict[str, Any]:
+        renamed = {"traffic_signs_by_0_0_3": "traffic_signs_0.0.3_rule"}
+        figures = {renamed.get(name, name): value for name, value in vars(self).items()}
+        return {"metric_version": METRIC_VERSION, **figures}
+
+    def lines(self) -> Iterator[str]:
+        """For a terminal."""
+        where = "embedded; not a CARLA score" if self.simulator == EMBEDDED else "CARLA"
+        yield f"Driving score ({where}): {self.driving_score:.2f}"
+        yield f"Routes: {self.recorded} recorded of {self.routes}"
+        yield f"Success rate: {self.success_rate:.2%}"
+        for name, rate in self.abilities.items():
+            yield f"{_LABELS.get(name, name)}: {_shown(rate, '.2%')}"
+        yield f"Traffic_Signs, 0.0.3 rule: {_shown(self.traffic_signs_by_0_0_3, '.2%')}"
+        yield f"Efficiency: {_shown(self.efficiency, '.2f')}"
+        yield f"Smoothness, official: {_shown(self.smoothness, '.2%')}"
+        yield f"Smoothness, units corrected: {_shown(self.smoothness_corrected, '.2%')}"
+        if self.missing:
+            yield f"Missing, and counted as zero ({len(self.missing)}): {', '.join(self.missing)}"
+        yield from (f"No valid result for {name}: {cause}" for name, cause in self.invalid.items())
+
+
+def summarize(
+    paths: Sequence[Path],
+    routes_file: str,
+    *,
+    subset: str | None = None,
+    towns: Path | None = None,
+    metric_dir: Path | None = None,
+    duplicates: DuplicateRule | None = None,
+) -> Summary:
+    """Sum up result files and folders of them, over the routes of a file or a part of it."""
+    for folder in (towns, metric_dir):
+        if folder is not None and not folder.is_dir():
+            raise InputError(f"{folder}: there is no such folder.")
+    warnings: list[str] = []
+    routes = {route.id: route for route in read_routes(routes_file)}
+    everything = read_all_records(paths)
+    _check_routes(everything, routes, routes_file)
+    if len(drivers := _drivers(everything)) > 1:
+        warnings.append(f"These figures mix the results of several planners: {_some(drivers)}.")
+    if subset:
+        routes = {route.id: route for route in read_routes(routes_file, subset=subset)}
+    wanted = [each for each in everything if each.record.route in routes]
+    found = _one_each(wanted, duplicates, warnings)
+    records = [each.record for each in found]
+
+    repetitions = 1 + max(map(_repetition, wanted), default=0)
+    names = {
+        official_route_id(route, number): route if repetitions == 1 else f"{route} (rep{number})"
+        for route in routes
+        for number in range(repetitions)
+    }
+    recorded = {record.route_id for record in records}
+    attempts = _attempts(records, routes, towns, warnings)
+    rates = abilities.ability_rates(attempts)
+    known = [rate for rate in rates.values() if rate is not None]
+    motions = _motions(found, metric_dir, warnings)
+    return Summary(
+        simulator=everything[0].record.simulator,
+        routes=len(names),
+        recorded=len(records),
+        driving_score=sum(record.scores.score_composed for record in records) / len(names),
+        success_rate=sum(record.success for record in records) / len(names),
+        abilities={**rates, "mean": fmean(known) if len(known) == len(rates) else None},
+        traffic_signs_by_0_0_3=abilities.traffic_signs_by_0_0_3(attempts),
+        efficiency=_mean([_efficiency(each) for each in found]),
+        smoothness=_mean([smoothness(motion) for motion in motions]),
+        smoothness_corrected=_mean([smoothness(motion, corrected=True) for motion in motions]),
+        missing=[name for route_id, name in names.items() if route_id not in recorded],
+        invalid={names[r.route_id]: problem_of(r) for r in records if problem_of(r)},
+        warnings=warnings,
+    )
+
+
+def _check_routes(everything: Sequence[Found], routes: dict[str, Route], source: str) -> None:
+    for file, record in everything:
+        route = routes.get(record.route)
+        if (
+            route is None
+            or (record.town_name or route.town).casefold() != route.town.casefold()
+            or record.scenario_type not in (None, _scenario_type(route))
+        ):
+            what = ", ".join(
+                filter(None, [record.route_id, record.town_name, record.scenario_type])
+            )
+            raise InputError(
+                f"{file}: {what} is not a route of {source}. Give the route file that was driven; "
+                "--routes-subset picks a part of it."
+            )
+
+
+def _scenario_type(route: Route) -> str | None:
+    return route.scenarios[0].type if route.scenarios else None
+
+
+def _drivers(everything: Sequence[Found]) -> list[str]:
+    """A file for each planner that these results are known to come from."""
+    files = {}
+    for file in dict.fromkeys(each.file for each in everything):
+        if stamp := stamp_in(read_json(file), file):
+            files[str([stamp.get("planner_hash"), stamp.get("blank_cameras")])] = str(file)
+    return list(files.values())
+
+
+def _repetition(found: Found) -> int:
+    record = found.record
+    for number in range(MAX_REPETITIONS):
+        if record.route_id == official_route_id(record.route, number):
+            return number
+    raise InputError(
+        f"{found.file}: the route_id {record.route_id!r} must look like RouteScenario_ID_repN, "
+        f"with N below {MAX_REPETITIONS}."
+    )
+
+
+def _one_each(found: list[Found], rule: DuplicateRule | None, warnings: list[str]) -> list[Found]:
+    groups: dict[str, list[Found]] = {}
+    for each in found:
+        groups.setdefault(each.record.route_id, []).append(each)
+    kept = []
+    for route_id, group in groups.items():
+        first = group[0]
+        other = next((each for each in group if _outcome(each) != _outcome(first)), None)
+        if other and rule is None:
+            raise InputError(
+                f"{route_id} has conflicting duplicates, in {first.file} and {other.file}. Keep "
+                "one result for each route, or choose with --duplicates first, last, best or worst."
+            )
+        if rule in ("best", "worst"):
+            group.sort(key=lambda each: (each.record.scores.score_composed, each.record.success))
+        kept.append(group[-1 if rule in ("last", "best") else 0])
+    if repeated := [group[0].record.route for group in groups.values() if group[1:]]:
+        how = f"the {rule} of each counts" if rule else "they agree, and count once"
+        warnings.append(f"Routes with duplicate records: {_some(repeated)}; {how}.")
+    return kept
+
+
+def _outcome(found: Found) -> tuple[object, ...]:
+    record = found.record
+    return record.status, record.scores, record.infractions, record.valid
+
+
+def _attempts(
+    records: list[RouteRecord], routes: dict[str, Route], towns: Path | None, warnings: list[str]
+) -> list[abilities.Attempt]:
+    attempts, absent_towns = [], set()
+    for record in sorted(records, key=lambda record: routes[record.route].town):
+        route, share = routes[record.route], None
+        scenario_type = _scenario_type(route)
+        if scenario_type in abilities.ABILITIES[abilities.TRAFFIC_SIGNS]:
+            try:
+                find_town(route.town, towns)
+            except InputError:
+                absent_towns.add(route.town)
+            else:
+                town = load_town(route.town, towns)
+                share = abilities.junction_share(town, plan_route(town, route))
+        attempts.append(abilities.Attempt(record, scenario_type, share))
+    if absent_towns:
+        warnings.append(
+            f"Traffic_Signs needs the maps of {_some(sorted(absent_towns))}. Give their folder "
+            "with --towns, set CARLA_ROOT, or run `ipad towns --install`."
+        )
+    return attempts
+
+
+def _efficiency(found: Found) -> float | None:
+    """The ego's speed as a percentage of the traffic's, over a route's checkpoints."""
+    percentages = []
+    for message in found.record.infractions.get(Infraction.MIN_SPEED, ()):
+        if not (match := _PERCENTAGE.search(message)):
+            raise InputError(
+                f"{found.file}: {found.record.route_id}: no percentage in {message[:100]!r}."
+            )
+        percentages.append(float(match[1]))
+    return _mean([value for value in percentages if value <= MAX_EFFICIENCY_PERCENT])
+
+
+def _motions(found: list[Found], metric_dir: Path | None, warnings: list[str]) -> list[Motion]:
+    motions, lacking = [], []
+    for file, record in found:
+        folder = saved_folder(metric_dir or file.parent / METRICS_FOLDER, record.save_name)
+        try:
+            motion = read_motion(folder / METRIC_FILE) if folder else None
+        except InputError as error:
+            raise InputError(f"{error} Remove it to leave its route out of smoothness.") from None
+        if motion:
+            motions.append(motion)
+        else:
+            lacking.append(record.route)
+    if lacking and (motions or metric_dir):
+        warnings.append(f"Smoothness leaves out routes without a {METRIC_FILE}: {_some(lacking)}.")
+    elif lacking:
+        warnings.append("For smoothness, give --metric-dir: the evaluator's SAVE_PATH.")
+    return motions
+
+
+def _mean(values: Sequence[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return fmean(known) if known else None
+
+
+def _some(names: Sequence[str]) -> str:
+    more = len(names) - _MAX_NAMES_SHOWN
+    return ", ".join(names[:_MAX_NAMES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+
+
+def _shown(value: float | None, form: str) -> str:
+    return "unknown" if value is None else format(value, form)

@@ -1,0 +1,1 @@
+"""From a planner's plans to pedals, in any simulator."""

@@ -1,0 +1,1 @@
+"""Frames, boxes, scenes, and the planner interface with its types."""

@@ -1,0 +1,1 @@
+"""One route in one simulation, with its scenarios, traffic and criteria."""

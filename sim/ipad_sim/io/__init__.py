@@ -1,0 +1,1 @@
+"""Files: atomic writes, and one bounded reader for each format."""

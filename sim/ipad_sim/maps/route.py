@@ -1,0 +1,158 @@
+"""Routes as route files state them, and the dense plans traced from them. World frame."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, wrap_angle
+
+TRIGGER_REACH_M = 2.0
+TRIGGER_ANGLE_RAD = math.radians(10)
+
+
+@dataclass(frozen=True)
+class Weather:
+    """CARLA's weather, under its names and in its units: 0 to 100, and degrees for the sun.
+
+    The defaults are what Bench2Drive gives a route that states none.
+    """
+
+    cloudiness: float = 50.0
+    precipitation: float = 0.0
+    precipitation_deposits: float = 0.0
+    wetness: float = 0.0
+    wind_intensity: float = 0.0
+    fog_density: float = 0.0
+    sun_azimuth_angle: float = 0.0
+    sun_altitude_angle: float = 70.0
+
+
+@dataclass(frozen=True, eq=False)
+class ScenarioSpec:
+    """A scenario as a route file declares it.
+
+    Attributes:
+        type: Such as "ParkingCutIn".
+        name: Such as "ParkingCutIn_1".
+        trigger_pose: (3,) x, y, heading.
+        trigger_elevation_m: z of the trigger.
+        parameters: By element name: text or a number for `value`, a pair for `from` and `to`, and
+            an array (3,) x, y, z in the world frame for a position.
+    """
+
+    type: str
+    name: str
+    trigger_pose: Floats
+    trigger_elevation_m: float
+    parameters: Mapping[str, str | float | tuple[float, float] | Floats] = field(
+        default_factory=dict
+    )
+
+    def text(self, name: str, default: str | None = None) -> str:
+        """A parameter such as `direction`. Without a default it is required, here and below."""
+        value = self.parameters.get(name, default)
+        if not isinstance(value, str):
+            raise self._needs(name, 'value="TEXT"')
+        return value
+
+    def number(self, name: str, default: float | None = None) -> float:
+        """A parameter such as `distance`, in the file's unit."""
+        value = self.parameters.get(name, default)
+        try:
+            number = float(value) if isinstance(value, (str, int, float)) else math.nan
+        except ValueError:
+            number = math.nan
+        if not math.isfinite(number):
+            raise self._needs(name, 'value="NUMBER"')
+        return number
+
+    def interval(
+        self, name: str, default: tuple[float, float] | None = None
+    ) -> tuple[float, float]:
+        """A parameter such as `source_dist_interval`."""
+        value = self.parameters.get(name, default)
+        if not isinstance(value, tuple):
+            raise self._needs(name, 'from="NUMBER" to="NUMBER"')
+        return value
+
+    def position(self, name: str) -> Floats:
+        """A parameter such as `start_actor_flow`: (3,) x, y, z in the world frame."""
+        value = self.parameters.get(name)
+        if not isinstance(value, np.ndarray):
+            raise self._needs(name, 'x="NUMBER" y="NUMBER" z="NUMBER"')
+        return value
+
+    def _needs(self, name: str, attributes: str) -> InputError:
+        return InputError(f"Scenario {self.name} needs <{name} {attributes}/>.")
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """One `<route>` of a route file.
+
+    Attributes:
+        id: Letters, digits, underscores and dots, so it is safe in a file name.
+        town: The name to give `load_town`.
+        keypoints: (K, 3) x, y, z; two or more.
+        weathers: (percentage of the route, weather there), ascending.
+    """
+
+    id: str
+    town: str
+    keypoints: Floats
+    scenarios: tuple[ScenarioSpec, ...] = ()
+    weathers: tuple[tuple[float, Weather], ...] = ((0.0, Weather()),)
+
+    @property
+    def weather(self) -> Weather:
+        """At the start. Bench2Drive's routes keep it throughout."""
+        return self.weathers[0][1]
+
+
+@dataclass(frozen=True, eq=False)
+class RoutePlan:
+    """A route traced along lane centres about every metre, as CARLA's planner traces it.
+
+    As there, points often repeat, may step back a little where two keypoints' traces meet, and
+    jump sideways at a lane change.
+
+    Attributes:
+        poses: (D, 3) x, y and the lane's direction.
+        elevations_m: (D,).
+        commands: (D,) of `Command`.
+        lanes: (D,), the lane of each point.
+        lane_distances_m: (D,), how far along that lane it lies.
+        distances_m: (D,), summed straight-line steps in space, from 0.
+        sparse_indices: The points that Bench2Drive hands to an agent.
+        warnings: What is odd about the route, in sentences that name it.
+    """
+
+    poses: Floats
+    elevations_m: Floats
+    commands: Ints
+    lanes: Ints
+    lane_distances_m: Floats
+    distances_m: Floats
+    sparse_indices: Ints
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def length_m(self) -> float:
+        return float(self.distances_m[-1])
+
+    def trigger_index(self, scenario: ScenarioSpec) -> int | None:
+        """The point nearest a scenario's trigger, among those that Bench2Drive accepts for it."""
+        offsets = self.poses - scenario.trigger_pose
+        gaps_m = np.linalg.norm(offsets[:, :HEADING], axis=1)
+        accepted = np.flatnonzero(
+            (gaps_m < TRIGGER_REACH_M)
+            & (scenario.trigger_elevation_m - self.elevations_m < TRIGGER_REACH_M)
+            & (np.abs(wrap_angle(offsets[:, HEADING])) < TRIGGER_ANGLE_RAD)
+        )
+        return int(accepted[gaps_m[accepted].argmin()]) if len(accepted) else None

@@ -1,0 +1,79 @@
+"""Bench2Drive's 44 scenario types, each a behaviour with its options."""
+
+from __future__ import annotations
+
+from difflib import get_close_matches
+from functools import partial
+
+from ipad_sim.episode.episode import World
+from ipad_sim.episode.hazard import Scenario, SetupError
+from ipad_sim.episode.stage import Play, Stage
+from ipad_sim.maps import ScenarioSpec
+from ipad_sim.scenarios import crossers, flows, followers, lights, obstacles
+from ipad_sim.world.state import Light
+
+_left_turn = partial(flows.turn_through_flow, left=True)
+_right_turn = partial(flows.turn_through_flow, left=False)
+
+PLAYS: dict[str, Play] = {
+    "T_Junction": lights.follow_route,
+    "SequentialLaneChange": lights.follow_route,
+    "VanillaNonSignalizedTurn": lights.cross_junction,
+    "VanillaNonSignalizedTurnEncounterStopsign": lights.cross_junction,
+    "VanillaSignalizedTurnEncounterGreenLight": partial(lights.cross_junction, light=Light.GREEN),
+    "VanillaSignalizedTurnEncounterRedLight": partial(lights.cross_junction, light=Light.RED),
+    "ControlLoss": lights.lose_control,
+    "Accident": obstacles.accident,
+    "AccidentTwoWays": partial(obstacles.accident, two_ways=True),
+    "ConstructionObstacle": obstacles.construction,
+    "ConstructionObstacleTwoWays": partial(obstacles.construction, two_ways=True),
+    "ParkedObstacle": obstacles.parked_obstacle,
+    "ParkedObstacleTwoWays": partial(obstacles.parked_obstacle, two_ways=True),
+    "VehicleOpensDoorTwoWays": obstacles.open_door,
+    "BlockedIntersection": obstacles.blocked_intersection,
+    "ParkingExit": obstacles.parking_exit,
+    "EnterActorFlow": partial(flows.join_flow, every_lane=True),
+    "MergerIntoSlowTraffic": flows.join_flow,
+    "MergerIntoSlowTrafficV2": partial(flows.join_flow, from_ramp=True),
+    "HighwayExit": flows.highway_exit,
+    "InterurbanActorFlow": flows.leave_interurban_road,
+    "InterurbanAdvancedActorFlow": flows.join_interurban_road,
+    "CrossingBicycleFlow": flows.cross_bicycles,
+    "SignalizedJunctionLeftTurn": partial(_left_turn, lights=True),
+    "NonSignalizedJunctionLeftTurn": partial(_left_turn, lights=False),
+    "SignalizedJunctionLeftTurnEnterFlow": partial(_left_turn, lights=True, join=True),
+    "NonSignalizedJunctionLeftTurnEnterFlow": partial(_left_turn, lights=False, join=True),
+    "SignalizedJunctionRightTurn": partial(_right_turn, lights=True),
+    "NonSignalizedJunctionRightTurn": partial(_right_turn, lights=False),
+    "InvadingTurn": flows.invading_turn,
+    "DynamicObjectCrossing": crossers.hidden_pedestrian,
+    "ParkingCrossingPedestrian": partial(crossers.hidden_pedestrian, behind_car=True),
+    "PedestrianCrossing": crossers.pedestrians_at_junction,
+    "VehicleTurningRoute": crossers.cyclist_after_turn,
+    "VehicleTurningRoutePedestrian": crossers.pedestrian_after_turn,
+    "OppositeVehicleRunningRedLight": partial(crossers.priority_taken, lights=True),
+    "OppositeVehicleTakingPriority": partial(crossers.priority_taken, lights=False),
+    "ParkingCutIn": followers.parking_cut_in,
+    "StaticCutIn": followers.static_cut_in,
+    "HighwayCutIn": followers.highway_cut_in,
+    "HazardAtSideLane": followers.cyclists_in_lane,
+    "HazardAtSideLaneTwoWays": partial(followers.cyclists_in_lane, two_ways=True),
+    "HardBreakRoute": followers.hard_brake,
+    "YieldToEmergencyVehicle": followers.emergency_vehicle_behind,
+}
+
+SCENARIO_TYPES = tuple(sorted(PLAYS))
+
+
+def unknown_type(name: str) -> str:
+    """Says that a name is no scenario type, and which one may have been meant."""
+    close = get_close_matches(name, SCENARIO_TYPES, n=1)
+    cure = f"Did you mean {close[0]}?" if close else f"The types: {', '.join(SCENARIO_TYPES)}."
+    return f"{name!r} is not a scenario type. {cure}"
+
+
+def build(world: World, spec: ScenarioSpec) -> Scenario:
+    """Set a scenario up in a world, or raise `SetupError`."""
+    if spec.type not in PLAYS:
+        raise SetupError(unknown_type(spec.type))
+    return Stage(world, spec, PLAYS[spec.type])
