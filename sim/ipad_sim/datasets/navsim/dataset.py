@@ -26,7 +26,7 @@ from ipad_sim.datasets.navsim.prepare import (
 )
 from ipad_sim.datasets.navsim.splits import SceneFilter, Split
 from ipad_sim.io.files import cache_folder
-from ipad_sim.replay.pdm_closed.lane_map import LaneMap
+from ipad_sim.replay.lane_map import LaneMap
 from ipad_sim.replay.rules import Rules
 from ipad_sim.replay.storage import load_scene, save_scene
 

@@ -13,7 +13,7 @@ import shapely
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.json_files import read_json
-from ipad_sim.replay.pdm_closed.lane_map import Block, Lane, LaneMap
+from ipad_sim.replay.lane_map import Block, Lane, LaneMap
 
 VERSION_FILE = "nuplan-maps-v1.0.json"
 _LOCATION_ALIASES = {"las_vegas": "us-nv-las-vegas-strip"}
@@ -108,6 +108,7 @@ def _build(file: _GeoPackage) -> LaneMap:
         "lanes_polygons", "lane_group_fid", "speed_limit_mps"
     ):
         add_lane(lane_id, block_id, polygon, limit)
+    plain_lanes = list(lanes.values())
     outlines = {
         lane_id: polygon
         for _, polygon, lane_id in file.rows(
@@ -130,6 +131,8 @@ def _build(file: _GeoPackage) -> LaneMap:
                 lanes[lane_id].successors.append(lanes[after])
     return LaneMap(
         blocks.values(),
+        lanes=plain_lanes,
+        connectors=(lanes[lane_id] for lane_id in outlines if lane_id in lanes),
         intersections=(polygon for _, polygon in file.rows("intersections")),
         car_parks=(polygon for _, polygon in file.rows("carpark_areas")),
     )

@@ -12,8 +12,8 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, box_corners, to_world
 from ipad_sim.core.scene import VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import PACIFICA
+from ipad_sim.replay.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.forecast import Objects, extrapolate, nearest
-from ipad_sim.replay.pdm_closed.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.proposals import FORECAST_STRIDE, STEP_S, STEPS, Obstacles, propose
 from ipad_sim.replay.pdm_closed.route import centreline, repair_route, starting_lane
 from ipad_sim.replay.rules import Rules

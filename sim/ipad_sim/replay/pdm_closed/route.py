@@ -10,7 +10,7 @@ import shapely
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, box_corners, wrap_angle
-from ipad_sim.replay.pdm_closed.lane_map import Block, Lane, LaneMap
+from ipad_sim.replay.lane_map import Block, Lane, LaneMap
 
 _EGO_BLOCK_REACH_M = 1.0
 _ALIGNED_DISTANCE_M = 3.0

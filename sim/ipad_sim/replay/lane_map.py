@@ -8,8 +8,9 @@ from functools import cached_property
 
 import numpy as np
 import shapely
+from numpy.typing import NDArray
 
-from ipad_sim.core.arrays import Floats
+from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
 
 
@@ -52,17 +53,22 @@ class Block:
 
 
 class LaneMap:
-    """One city. Queries answer in the map file's order, which breaks PDM-Closed's ties."""
+    """One city. Queries answer in the map file's order, which breaks NAVSIM's ties."""
 
     def __init__(
         self,
         blocks: Iterable[Block],
+        lanes: Iterable[Lane],
+        connectors: Iterable[Lane],
         intersections: Iterable[shapely.Polygon],
         car_parks: Iterable[shapely.Polygon],
     ) -> None:
         self._blocks = list(blocks)
         self._block_by_id = {str(block.id): block for block in self._blocks}
         self._block_tree = shapely.STRtree([block.polygon for block in self._blocks])
+        self._lanes, self._connectors = list(lanes), list(connectors)
+        self._lane_tree = shapely.STRtree([lane.polygon for lane in self._lanes])
+        self._connector_tree = shapely.STRtree([lane.polygon for lane in self._connectors])
         self._intersection_tree = shapely.STRtree(list(intersections))
         self._car_park_tree = shapely.STRtree(list(car_parks))
 
@@ -88,6 +94,23 @@ class LaneMap:
             nearest.setdefault(self._blocks[index].is_connector, self._blocks[index])
         return [nearest[is_connector] for is_connector in sorted(nearest)]
 
+    def lanes_under(self, points: Floats) -> tuple[list[list[Lane]], Bools]:
+        """The lanes that hold each point (N, 2), and whether it is in a lane or an intersection.
+
+        A point in no lane gets the connectors that hold it, but only within an intersection.
+        """
+        shapes = shapely.points(points)
+        found: list[list[Lane]] = [[] for _ in shapes]
+        for point, lane in _holding(self._lane_tree, shapes):
+            found[point].append(self._lanes[lane])
+        on_network = np.array([bool(lanes) for lanes in found], bool)
+        crossing = np.zeros_like(on_network)
+        crossing[self._intersection_tree.query(shapes, predicate="within")[0]] = True
+        rest = np.flatnonzero(crossing & ~on_network)
+        for point, lane in _holding(self._connector_tree, shapes[rest]):
+            found[rest[point]].append(self._connectors[lane])
+        return found, on_network | crossing
+
     def intersections_near(self, point: Floats, reach_m: float) -> list[shapely.Polygon]:
         tree = self._intersection_tree
         return list(tree.geometries[_meeting(tree, point, reach_m)])
@@ -100,3 +123,8 @@ class LaneMap:
 def _meeting(tree: shapely.STRtree, point: Floats, reach_m: float) -> list[int]:
     square = shapely.box(*(point - reach_m), *(point + reach_m))
     return sorted(tree.query(square, predicate="intersects").tolist())
+
+
+def _holding(tree: shapely.STRtree, points: NDArray[np.object_]) -> list[list[int]]:
+    """Sorted pairs of a point and a polygon that holds it."""
+    return sorted(tree.query(points, predicate="within").T.tolist())
