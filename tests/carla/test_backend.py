@@ -16,7 +16,7 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from ipad_eval.backends.carla.seats import claim_ports
+from ipad_eval.backends.carla.ports import claim_ports
 from ipad_eval.backends.carla.watch import Watch
 from ipad_eval.backends.request import Request, Trial
 from ipad_eval.cli.backends import CarlaOptions, Simulator, choose
@@ -118,6 +118,48 @@ def test_every_route_gets_a_record_and_no_process_is_left(bench):
     figures = json.loads(summary.stdout)
     assert (summary.returncode, list(figures["invalid"]), figures["smoothness"]) == (3, ["3"], 1)
     assert "differs in: planner" in bench.drive(*IDLE, "--agent-config", "other").stderr
+
+
+@pytest.mark.parametrize(
+    ("route", "kind", "script", "status"),
+    [
+        (23901, "InterurbanActorFlow", "no lane", 0),
+        (23901, "InterurbanActorFlow", "skip", 3),
+        (23901, "HardBreakRoute", "no lane", 3),
+        (23902, "InterurbanActorFlow", "no lane", 3),
+    ],
+)
+def test_only_the_skips_that_every_published_run_has_are_valid(bench, route, kind, script, status):
+    text = ROUTE.format(id=route, script=script).replace("HardBreakRoute", kind)
+    bench.routes.write_text(f"<routes>{text}</routes>")
+    done = bench.drive(*IDLE)
+    summary = ipad("summarize", bench.out, "--routes", bench.routes)
+    assert done.returncode == summary.returncode == status
+    assert "100.0% (1 of 1)" in done.stdout and "Success rate: 100.00%" in summary.stdout
+    if status == 0:
+        for text in (done.stdout + done.stderr, summary.stdout):
+            assert "published results: 23901" in " ".join(text.split())
+        assert ipad("compare", bench.out, bench.out).returncode == 0
+
+
+def test_an_evaluator_with_other_penalties_gives_no_result(bench):
+    bench.write_routes("slow")
+    assert bench.drive(*IDLE).returncode == 3
+    assert "not scored by Bench2Drive's rules" in bench.records()[0]["invalid_reason"]
+
+
+@pytest.mark.parametrize(
+    ("source", "reason"),
+    [
+        ("rank = (int(args.port) - 20000) / 150\nwait = 10 * rank\ntime.sleep(wait)", "line 3"),
+        ("# Popen('CarlaUE4.sh')\nclient = carla.Client(args.host, args.port)", "starts no server"),
+    ],
+)
+def test_an_evaluator_that_would_misbehave_is_refused(bench, source, reason):
+    (bench.checkout / "leaderboard/leaderboard/leaderboard_evaluator.py").write_text(source)
+    done = bench.drive(*IDLE)
+    assert done.returncode == 2 and reason in done.stderr
+    assert reason in ipad("doctor", *bench.flags).stdout
 
 
 def test_a_hang_is_noticed_by_lack_of_progress(bench, monkeypatch):

@@ -90,6 +90,23 @@ def test_published_results_give_the_official_tools_figures(summarize, carla_data
     assert {key: done.figures[key] for key in wanted} == pytest.approx(wanted, abs=1e-9)
 
 
+def test_the_routes_that_always_skip_their_scenario_are_named(summarize, carla_data, no_towns):
+    done = summarize(carla_data / "results/tfpp")
+    known = ["23700", "23901", "23910", "23918", "23930", "24078", "24098"]
+    assert (done.returncode, sorted(done.figures["without_scenario"])) == (0, known)
+
+
+@pytest.mark.parametrize("factor", [0.85, 0.999])
+def test_another_evaluators_penalty_is_refused(summarize, shard, tmp_path, no_towns, factor):
+    def penalise_slowness(records):
+        for name in ("score_penalty", "score_composed"):
+            records[0]["scores"][name] *= factor
+
+    other = edited(shard, tmp_path / "other.json", penalise_slowness)
+    for done in (summarize(other), ipad("compare", shard, other), ipad("compare", other, shard)):
+        assert done.returncode == 2 and "not scored by Bench2Drive's rules" in done.stderr
+
+
 def test_without_towns_only_traffic_signs_is_unknown(summarize, carla_data, no_towns):
     done = summarize(carla_data / "results/tfpp")
     unknown = [name for name, rate in done.figures["abilities"].items() if rate is None]

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ipad_agent.bridge import ipad_client
 from ipad_eval.backends.carla import installation
-from ipad_eval.backends.carla.seats import parse_gpus
+from ipad_eval.backends.carla.gpus import parse_gpus
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER, Dataset
 from ipad_sim.datasets.navsim.logs import CAMERA_KEYS

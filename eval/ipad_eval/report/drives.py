@@ -6,8 +6,9 @@ from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION, route_record
 from ipad_eval.results.causes import CAUSES, NOT_COMPLETED, problem_of
+from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
-from ipad_sim.episode.records import EMBEDDED, Event, RouteRecord, Status
+from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, Event, RouteRecord, Status
 
 _LEGEND = (
     "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
@@ -21,10 +22,10 @@ def describe(run: Run) -> Report:
     items = list(run.records())
     records = [route_record(run, item) for item in items]
     rows = [_row(run, item, record) for item, record in zip(items, records, strict=True)]
-    embedded = run.identity["simulator"] == EMBEDDED
-    where = "embedded" if embedded else "CARLA"
+    simulator = run.identity["simulator"]
+    where = "CARLA" if simulator == CARLA else simulator
     invalid = sum(row.score is None for row in rows)
-    successes = sum(row.success for row in rows)
+    successes = sum(record.success for record in records)  # As the official tools count them.
     totals = {
         f"Driving score ({where})": f"{fmean(r.scores.score_composed for r in records):.2f}",
         "Success": f"{successes / len(rows):.1%} ({successes} of {len(rows)})",
@@ -41,11 +42,13 @@ def describe(run: Run) -> Report:
     ]
     if missed:
         notices.append(f"These passed without their hazard ever firing: {', '.join(missed)}.")
+    if skipped := [r.route for r in records if r.valid and is_always_skipped(r, r.scenario_type)]:
+        notices.append(skipped_notice(dict.fromkeys(skipped)))
     if odd := list(dict.fromkeys(text for record in records for text in record.warnings)):
         more = f" The routes' rows hold {len(odd) - 1} more such warnings." if odd[1:] else ""
         notices.append(odd[0] + more)
     facts = {
-        "Simulator": "the embedded world; these are not CARLA scores" if embedded else "CARLA",
+        "Simulator": SIMULATORS[simulator],
         "Planner hash": run.identity["planner"][:12],
         "Seed": ", ".join(map(str, run.identity["seed"])),
         "Rules": f"Bench2Drive {METRIC_VERSION}",

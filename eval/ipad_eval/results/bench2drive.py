@@ -7,10 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ipad_eval.results.causes import problem_of
+from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.store import MANIFEST, Record, Run, file_stem
 from ipad_sim.core.errors import InputError
 from ipad_sim.episode.records import (
+    EMBEDDED,
     RouteRecord,
     Scores,
     Status,
@@ -39,7 +42,7 @@ def route_record(run: Run, item: Record) -> RouteRecord:
     route_id = official_route_id(trial["route"], trial["repetition"])
     if item.result is not None:
         record = RouteRecord.from_json(item.result["record"], source=f"{run.folder}: {item.id}")
-        return replace(record, route_id=route_id, save_name=file_stem(item.id))
+        return excuse_known_skip(replace(record, route_id=route_id, save_name=file_stem(item.id)))
     blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
     return RouteRecord(
         route_id=route_id,
@@ -116,7 +119,11 @@ def stamp_in(document: object, file: Path) -> dict[str, Any]:
 def _read_file(file: Path) -> list[RouteRecord]:
     document = read_json(file)
     stamp_in(document, file)  # A later format's records may not be these.
-    return records_in(document, file)
+    records = records_in(document, file)
+    for record in records:
+        if record.simulator != EMBEDDED and not problem_of(record):
+            check_penalty(record, file)
+    return list(map(excuse_known_skip, records))
 
 
 def _result_files(path: Path) -> list[Path]:

@@ -18,8 +18,9 @@ from ipad_eval.results.smoothness import (
     saved_folder,
     smoothness,
 )
+from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import EMBEDDED, Infraction, RouteRecord, official_route_id
+from ipad_sim.episode.records import CARLA, Infraction, RouteRecord, official_route_id
 from ipad_sim.io.json_files import read_json
 from ipad_sim.maps import Route, find_town, load_town, plan_route, read_routes
 
@@ -43,6 +44,8 @@ class Summary:
         abilities: Under the official tool's keys, with their `mean`.
         missing: The routes without a record. They count as zero in score and success.
         invalid: By route, why its record says nothing of driving. It counts as recorded.
+        without_scenario: The routes whose scenario the stock evaluator skips on any server.
+        smoothness_routes: How many records the two smoothness figures are over.
     """
 
     simulator: str
@@ -55,8 +58,10 @@ class Summary:
     efficiency: float | None
     smoothness: float | None
     smoothness_corrected: float | None
+    smoothness_routes: int
     missing: list[str]
     invalid: dict[str, str]
+    without_scenario: list[str]
     warnings: list[str]
 
     def to_json(self) -> dict[str, Any]:
@@ -66,7 +71,7 @@ class Summary:
 
     def lines(self) -> Iterator[str]:
         """For a terminal."""
-        where = "embedded; not a CARLA score" if self.simulator == EMBEDDED else "CARLA"
+        where = "CARLA" if self.simulator == CARLA else f"{self.simulator}; not a CARLA score"
         yield f"Driving score ({where}): {self.driving_score:.2f}"
         yield f"Routes: {self.recorded} recorded of {self.routes}"
         yield f"Success rate: {self.success_rate:.2%}"
@@ -74,8 +79,12 @@ class Summary:
             yield f"{_LABELS.get(name, name)}: {_shown(rate, '.2%')}"
         yield f"Traffic_Signs, 0.0.3 rule: {_shown(self.traffic_signs_by_0_0_3, '.2%')}"
         yield f"Efficiency: {_shown(self.efficiency, '.2f')}"
-        yield f"Smoothness, official: {_shown(self.smoothness, '.2%')}"
-        yield f"Smoothness, units corrected: {_shown(self.smoothness_corrected, '.2%')}"
+        partial = 0 < self.smoothness_routes < self.routes
+        over = f" (over {self.smoothness_routes} of {self.routes} routes)" if partial else ""
+        yield f"Smoothness, official: {_shown(self.smoothness, '.2%')}{over}"
+        yield f"Smoothness, units corrected: {_shown(self.smoothness_corrected, '.2%')}{over}"
+        if self.without_scenario:
+            yield skipped_notice(self.without_scenario)
         if self.missing:
             yield f"Missing, and counted as zero ({len(self.missing)}): {', '.join(self.missing)}"
         yield from (f"No valid result for {name}: {cause}" for name, cause in self.invalid.items())
@@ -99,7 +108,9 @@ def summarize(
     everything = read_all_records(paths)
     _check_routes(everything, routes, routes_file)
     if len(drivers := _drivers(everything)) > 1:
-        warnings.append(f"These figures mix the results of several planners: {_some(drivers)}.")
+        raise InputError(
+            f"These results come from several planners: {_some(drivers)}. Sum up each by itself."
+        )
     if subset:
         routes = {route.id: route for route in read_routes(routes_file, subset=subset)}
     wanted = [each for each in everything if each.record.route in routes]
@@ -128,8 +139,14 @@ def summarize(
         efficiency=_mean([_efficiency(each) for each in found]),
         smoothness=_mean([smoothness(motion) for motion in motions]),
         smoothness_corrected=_mean([smoothness(motion, corrected=True) for motion in motions]),
+        smoothness_routes=len(motions),
         missing=[name for route_id, name in names.items() if route_id not in recorded],
         invalid={names[r.route_id]: problem_of(r) for r in records if problem_of(r)},
+        without_scenario=[
+            names[r.route_id]
+            for r in records
+            if is_always_skipped(r, _scenario_type(routes[r.route]))
+        ],
         warnings=warnings,
     )
 

@@ -22,6 +22,13 @@ if TYPE_CHECKING:
 
 EMBEDDED = "embedded"
 CARLA = "carla"
+EMULATED = "emulated"
+SIMULATORS = {
+    EMBEDDED: "the embedded world; these are not CARLA scores",
+    EMULATED: "the stock evaluator on our emulated server; these are not CARLA scores",
+    CARLA: "CARLA",
+}
+"""What a reader is told of each."""
 
 MAX_MESSAGES = 20_000
 """In one record, with its events. A route has 4000 ticks, and each bad entry costs an error."""
@@ -131,7 +138,7 @@ class RouteRecord:
     Attributes:
         route_id: `RouteScenario_<id>_rep<n>`.
         infractions: Messages by `Infraction` value.
-        simulator: `EMBEDDED` or `CARLA`. Official files do not say, and are CARLA's.
+        simulator: One of `SIMULATORS`. Official files do not say, and are CARLA's.
         invalid_reason: Why this is no measure of driving, such as a scenario that was not set up.
         hazard: None where unknown, or where the route has no scenario.
         events: Every infraction but the speed checkpoints, in order of time.
@@ -210,8 +217,8 @@ class RouteRecord:
                 f"{source}: the status {parsed.status[:40]!r} is not the evaluator's, which is "
                 "Perfect, Completed, Started, or Failed and a cause."
             )
-        if parsed.simulator not in (EMBEDDED, CARLA):
-            raise InputError(f"{source}: the simulator must be {EMBEDDED} or {CARLA}.")
+        if parsed.simulator not in SIMULATORS:
+            raise InputError(f"{source}: the simulator must be one of {', '.join(SIMULATORS)}.")
         scores = parsed.scores
         if not (
             0 <= scores.score_route <= 100

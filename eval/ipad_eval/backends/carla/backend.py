@@ -8,10 +8,11 @@ from pathlib import Path
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.listening import short_folder
 from ipad_eval.backends.carla.agents import StockAgent
+from ipad_eval.backends.carla.gpus import parse_adapters, parse_gpus
 from ipad_eval.backends.carla.installation import Installation, check_towns
 from ipad_eval.backends.carla.job import CarlaJob
+from ipad_eval.backends.carla.ports import PORT_BLOCKS, Ports
 from ipad_eval.backends.carla.route_files import single_route_files
-from ipad_eval.backends.carla.seats import PORT_BLOCKS, Ports, parse_adapters, parse_gpus
 from ipad_eval.backends.request import Backend, Request
 from ipad_eval.runner.job import Execution
 from ipad_sim.control.pilot import check_timing
@@ -96,12 +97,14 @@ class Carla(Backend):
                 )
             return (), replace(execution, device="cuda")
         gpus = parse_gpus(self.gpus or "0")
-        seats = len(gpus) * self.per_gpu
+        simulators = len(gpus) * self.per_gpu
         workers = execution.workers
         if workers is None:
-            workers = seats if seats > 1 else 0
-        if workers > seats:
-            raise InputError(f"--workers {workers}: --gpus and --per-gpu make room for {seats}.")
+            workers = simulators if simulators > 1 else 0
+        if workers > simulators:
+            raise InputError(
+                f"--workers {workers}: --gpus and --per-gpu make room for {simulators}."
+            )
         return gpus, replace(execution, workers=workers, device="cpu")
 
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipad_eval.backends.carla import import_check
+from ipad_eval.backends.carla.evaluator_source import check_evaluator
 from ipad_sim.core.errors import InputError
 
 EVALUATOR = "leaderboard/leaderboard/leaderboard_evaluator.py"
@@ -118,6 +119,7 @@ class Installation:
 
     def check_python(self, agent: Path, agent_variables: dict[str, str]) -> str:
         """Refuse a Python that cannot run the evaluator with this agent. Return its version."""
+        check_evaluator(self.checkout / EVALUATOR, must_start_server=True)
         command = [self.python, import_check.__file__, self.checkout / EVALUATOR, agent]
         try:
             done = subprocess.run(

@@ -13,12 +13,13 @@ from ipad_agent.bridge import ipad_client
 from ipad_agent.server.listening import short_folder
 from ipad_eval.backends.carla import agents
 from ipad_eval.backends.carla.installation import EVALUATOR, Installation, town_folder
-from ipad_eval.backends.carla.seats import Ports, claim_ports
+from ipad_eval.backends.carla.ports import Ports, claim_ports
 from ipad_eval.backends.carla.watch import Watch
 from ipad_eval.backends.request import Trial
 from ipad_eval.results.abilities import ABILITIES, TRAFFIC_SIGNS, junction_share
 from ipad_eval.results.causes import NO_MEASURE_OF_DRIVING
 from ipad_eval.results.smoothness import metric_path, saved_folder
+from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
 from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import Failure, Fault, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -152,6 +153,10 @@ class CarlaJob(Job):
             if record is None or record.status in NO_MEASURE_OF_DRIVING:
                 stack = "\n".join([_tail(list(watch.lines)), _tail(_lines(server_log))])
                 return replace(_failure(record, ending, watch.exception), stack=stack.strip())
+            try:
+                check_penalty(record, self.installation.checkout)
+            except InputError as error:
+                return Failure(Fault.INFRASTRUCTURE, str(error))
             saved = Path(launch.variables["SAVE_PATH"])
             return self._outcome(item, record, watch, saved, _lines(server_log))
 
@@ -192,6 +197,8 @@ class CarlaJob(Job):
         if watch.skipped:
             reason = f"The evaluator drove the route without its hazard: {watch.skipped[0]}"
             record = replace(record, invalid_reason=reason, hazard=Hazard(False, False))
+        if len(watch.skipped) == 1:
+            record = excuse_known_skip(record)
         result = {
             "record": record.to_json(),
             "notices": self.notices,

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from typing import IO
 
-from ipad_eval.backends.carla.seats import has_listener
+from ipad_eval.backends.carla.ports import has_listener
 from ipad_eval.runner.guardian import Guarded
 
 START_UP_PATIENCE = 5

@@ -115,17 +115,20 @@ def main():
         sys.exit("RuntimeError: time-out while waiting for the simulator")
     if event == "skip":
         print(f"\033[93mSkipping scenario '{event}' due to setup error: no room to spawn")
+    if event == "no lane":
+        print(f"Skipping scenario '{event}' due to setup error: Couldn't find an end position")
 
     save_name = f"RouteScenario_{name}_rep0_{route.get('town')}_01_02_03_04_05"
     endings = {"crash": "Failed - Simulation crashed", "interrupt": "Failed"}
     status = endings.get(event) or drive(arguments, save_name)
     score = 100.0 if status == "Completed" else 10.0
+    penalty = 0.85 if event == "slow" else 1.0  # Leaderboard 2.0's rule.
     record = {
         "route_id": f"RouteScenario_{name}_rep0",
         "save_name": save_name,
         "status": status,
         "infractions": {},
-        "scores": {"score_route": score, "score_penalty": 1.0, "score_composed": score},
+        "scores": {"score_route": score, "score_penalty": penalty, "score_composed": score},
     }
     Path(arguments.checkpoint).write_text(json.dumps({"_checkpoint": {"records": [record]}}))
     if event == "linger":

@@ -1,20 +1,16 @@
-"""What one simulator has to itself: a place on a GPU, and a block of ports."""
+"""The block of ports that one simulator has to itself."""
 
 import random
-import re
 import socket
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
-
-from ipad_sim.core.errors import InputError
 
 # Below 32768, where Linux begins to pick ports for outgoing connections.
 PORT_BLOCKS = range(20000, 30000, 10)
 
 _TRAFFIC_MANAGER = 5
 _TOKEN = PORT_BLOCKS.step - 1
-_NUMBER = re.compile(r"[0-9]{1,3}")
 
 
 class Ports(NamedTuple):
@@ -26,27 +22,6 @@ class Ports(NamedTuple):
     @classmethod
     def of_block(cls, first: int) -> "Ports":
         return cls(first, first + _TRAFFIC_MANAGER)
-
-
-def parse_gpus(text: str) -> tuple[int, ...]:
-    """From `0,1`."""
-    words = text.replace(" ", "").split(",")
-    if not all(map(_NUMBER.fullmatch, words)) or len(set(map(int, words))) < len(words):
-        raise InputError(f"--gpus {text}: give different numbers with commas between, like 0,1.")
-    return tuple(map(int, words))
-
-
-def parse_adapters(text: str, gpus: Iterable[int]) -> dict[int, int]:
-    """CARLA's graphics adapter for each GPU, from `0=1,1=2`. None of `gpus` may be left out."""
-    pairs = [re.split("[=:]", word) for word in text.replace(" ", "").split(",")]
-    if not all(len(pair) == 2 and all(map(_NUMBER.fullmatch, pair)) for pair in pairs):
-        raise InputError(f"--adapters {text}: give GPU=ADAPTER pairs, like 0=1,1=2.")
-    adapters = {int(gpu): int(adapter) for gpu, adapter in pairs}
-    if len(set(adapters.values())) < len(pairs):
-        raise InputError(f"--adapters {text}: each GPU and each adapter may appear once.")
-    if absent := [gpu for gpu in gpus if gpu not in adapters]:
-        raise InputError(f"--adapters {text}: GPU {absent[0]} has no adapter.")
-    return adapters
 
 
 @contextmanager
