@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import least_squares
 
-from ipad_sim.world.dynamics import BRAKE_SPEEDS_MPS, DRIVE_SPEEDS_MPS, FITTED, PedalTables
-from ipad_sim.world.state import STEP_S
+from ipad_sim.core.dynamics import BRAKE_SPEEDS_MPS, DRIVE_SPEEDS_MPS, FITTED, PedalTables
+from ipad_sim.core.vehicle import STEP_S
 
 DRIVE_STEPS, BRAKE_STEPS = 20, 5
 LEAST_RESISTANCE_MPS2 = 0.2

@@ -16,9 +16,9 @@ import numpy as np
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.expert import driver
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.episode import World
 from ipad_sim.episode.records import Infraction, official_route_id, read_records
 from ipad_sim.maps import load_town, read_routes
+from ipad_sim.scenarios import start_episode
 
 
 def figures(record):
@@ -53,11 +53,11 @@ def main():
     for cruise_mps in options.cruise:
         rows, errors_mps = [], []
         for route in routes:
-            world = World(load_town(route.town, options.carla / "towns"), route)
+            episode = start_episode(load_town(route.town, options.carla / "towns"), route)
             with patch.object(driver, "CRUISE_MPS", cruise_mps):
-                steps = drive(world, baseline("expert"))
-                true_mps = np.mean([world.traffic.cars.mean_speed_mps() or 0 for _ in steps])
-            rows.append(figures(world.record()))
+                steps = drive(episode, baseline("expert"))
+                true_mps = np.mean([episode.traffic.cars.mean_speed_mps() or 0 for _ in steps])
+            rows.append(figures(episode.record()))
             errors_mps.append(abs(rows[-1][-1] - true_mps))
         show(f"expert at {cruise_mps:g} m/s", rows)
         print(f"{'':20} median error of the traffic's speed {np.median(errors_mps):.2f} m/s")

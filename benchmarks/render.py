@@ -18,8 +18,8 @@ import numpy as np
 from ipad_sim import Camera
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import Weather, load_town, read_routes
+from ipad_sim.scenarios import start_episode
 from ipad_sim.sensors.town_cameras import CameraRenderer
 
 YAWS_DEG = {"front": 0, "front_left": 55, "front_right": -55, "back": 180}
@@ -27,7 +27,7 @@ STEPS = 400
 
 
 def states_along(town, route):
-    world = World(town, replace(route, scenarios=()), seed=0)
+    world = start_episode(town, replace(route, scenarios=()), seed=0)
     return [step.state for step in islice(drive(world, baseline("route-follower")), 0, STEPS, 2)]
 
 

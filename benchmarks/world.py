@@ -1,6 +1,6 @@
-"""Time the embedded world, town by town: building a World, and one step with its traffic.
+"""Time the embedded world, town by town: building an Episode, and one step with its traffic.
 
-The expert drives each route once, untimed. Its controls are then replayed into a new World, so the
+The expert drives each route once, untimed. Its controls are then replayed into a new one, so the
 figures hold neither planner nor renderer. Towns are compiled, and routes traced, beforehand.
 """
 
@@ -13,19 +13,19 @@ import numpy as np
 
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import load_town, plan_route, read_routes
+from ipad_sim.scenarios import start_episode
 
 
 def measure(town, route):
     """CPU seconds to build the world and to step it, the steps, and the mean number of actors."""
     plan = plan_route(town, route)
-    steps = list(drive(World(town, route, plan=plan), baseline("expert")))
+    steps = list(drive(start_episode(town, route, plan=plan), baseline("expert")))
     start = time.process_time()
-    world = World(town, route, plan=plan)
+    episode = start_episode(town, route, plan=plan)
     built = time.process_time()
     for step in steps:
-        world.step(step.control)
+        episode.step(step.control)
     stepping = time.process_time() - built
     return built - start, stepping, len(steps), np.mean([len(s.state.actors.ids) for s in steps])
 

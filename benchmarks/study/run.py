@@ -23,10 +23,9 @@ from ipad_agent.training.run import train
 from ipad_eval.jobs.learn.collect import collect
 from ipad_eval.runner.job import Execution
 from ipad_sim.datasets.episode_source import FOLDER, EpisodeSource
-from ipad_sim.episode.episode import World
 from ipad_sim.io.files import write_bytes
 from ipad_sim.maps import load_town, read_routes, write_routes
-from ipad_sim.scenarios import SCENARIO_TYPES
+from ipad_sim.scenarios import SCENARIO_TYPES, start_episode
 from ipad_sim.scenarios.generator import generate_routes
 from scenarios.millbrook.layout import write_town
 
@@ -80,7 +79,7 @@ def train_and_judge(arguments, run):
         untrained_seed = run.seed if run in design.ABLATIONS else None
         figures |= judging.probe(checkpoint, design.PROBE_REPEATS, device, untrained_seed)
         town = load_town(design.DATA["steep_test"].town, out)
-        worlds = [World(town, route) for route in read_routes(out / "steep_test.xml")]
+        worlds = [start_episode(town, route) for route in read_routes(out / "steep_test.xml")]
         found["steep_test"] = judging.open_loop(
             network, recipe, test_set(out / "steep_test"), device
         ) | judging.closed_loop(network, checkpoint, worlds, device)

@@ -15,12 +15,11 @@ from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command
-from ipad_sim.core.vehicle import Control
+from ipad_sim.core.vehicle import STEP_S, Control
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.episode.episode import World
 from ipad_sim.episode.records import Status
 from ipad_sim.maps import load_town, read_routes, town_files
-from ipad_sim.world.state import STEP_S
+from ipad_sim.scenarios import start_episode
 
 FRONT_CAMERA = Camera.mounted(
     "front", width=256, height=128, fov_rad=math.radians(70), position_m=(2.2, 0.0, 1.6)
@@ -84,24 +83,26 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         route_id = str((options or {}).get("route", drawn))
         if route_id not in self._routes:
             raise InputError(f"There is no route {route_id!r}. The first are {ids[:5]}.")
-        route, world_seed = self._routes[route_id], int(self.np_random.integers(1 << 31))
-        self.world = world = World(load_town(route.town, self._towns), route, seed=world_seed)
-        if world.done:
-            raise InputError(f"Route {route_id}: {world.record().invalid_reason}")
-        self._observer = Observer(world, self._cameras)
+        route, episode_seed = self._routes[route_id], int(self.np_random.integers(1 << 31))
+        self.episode = episode = start_episode(
+            load_town(route.town, self._towns), route, seed=episode_seed
+        )
+        if episode.done:
+            raise InputError(f"Route {route_id}: {episode.record().invalid_reason}")
+        self._observer = Observer(episode, self._cameras)
         self._score = 0.0
         return self._observe(), {"route": route_id}
 
     def step(self, action: Floats) -> tuple[dict[str, Any], float, bool, bool, dict[str, Any]]:
         if np.shape(action) != (3,):
             raise InputError(f"An action is (steer, throttle, brake), not {action!r}.")
-        self.world.step(Control(*action))
-        record = self.world.record()
+        self.episode.step(Control(*action))
+        record = self.episode.record()
         reward = record.scores.score_composed - self._score
         self._score = record.scores.score_composed
         truncated = record.status == Status.OUT_OF_TICKS
-        info = {"record": record} if self.world.done else {}
-        return self._observe(), reward, self.world.done and not truncated, truncated, info
+        info = {"record": record} if self.episode.done else {}
+        return self._observe(), reward, self.episode.done and not truncated, truncated, info
 
     def render(self) -> Image | None:
         if self.render_mode is None:

@@ -14,8 +14,8 @@ from ipad_eval.results.smoothness import metric_file
 from ipad_sim.core.geometry import to_local
 from ipad_sim.core.planning import Command
 from ipad_sim.drivers.loop import Observer, drive
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import Route, find_town, load_town, plan_route
+from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.generator import generate_routes
 from tests.carla.planners import Sighted
 from tests.carla.serving import served
@@ -53,7 +53,9 @@ def turns(town):
 
 def check_routes(town, turns, folder, **leaderboard):
     """Drive each turn and version through one evaluator, and hold each to direct driving."""
-    directs = {turn: World(town, route, background_traffic=False) for turn, route in turns.items()}
+    directs = {
+        turn: start_episode(town, route, background_traffic=False) for turn, route in turns.items()
+    }
     for direct in directs.values():
         for _ in drive(direct, Sighted()):
             pass
@@ -61,7 +63,10 @@ def check_routes(town, turns, folder, **leaderboard):
     plans = 0
     with served(*arguments) as address, evaluator(address, folder, **leaderboard) as evaluating:
         for number, (turn, version) in enumerate(product(turns, VERSIONS)):
-            direct, world = directs[turn], World(town, turns[turn], background_traffic=False)
+            direct, world = (
+                directs[turn],
+                start_episode(town, turns[turn], background_traffic=False),
+            )
             observer, egos, truths = Observer(world, Sighted.cameras), [], []
             save_name = f"RouteScenario_{number}_rep0_Millbrook_12_25_13_00_00"
             for _ in evaluating.drive(world, version, save_name, NAN_FRAMES):

@@ -14,11 +14,11 @@ import numpy as np
 
 from ipad_agent import load_planner
 from ipad_sim.core.planning import Planner
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import load_town
+from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.generator import generate_routes
-from ipad_sim.world.state import STEP_S
 from tests.carla.harness import NAN_FRAMES, VERSIONS, evaluator
 from tests.carla.serving import served
 
@@ -58,7 +58,7 @@ def main():
     ):
         for route in routes:
             for way, found in scores.items():
-                world = World(town, route)
+                world = start_episode(town, route)
                 if way in direct:
                     steps = drive(world, direct[way])
                 else:

@@ -6,10 +6,10 @@ import pytest
 from ipad_sim import Command, InputError, Observation, Plan, Planner
 from ipad_sim.control.controller import track
 from ipad_sim.control.pilot import Pilot
+from ipad_sim.core import dynamics
 from ipad_sim.core.errors import PlannerError
 from ipad_sim.core.geometry import to_local, wrap_angle
-from ipad_sim.world import dynamics
-from ipad_sim.world.state import STEP_S
+from ipad_sim.core.vehicle import STEP_S
 
 TIMES_S = 0.5 * np.arange(1, 7)
 

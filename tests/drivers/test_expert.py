@@ -6,25 +6,25 @@ import pytest
 from ipad_sim.core.geometry import to_local, to_world
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.loop import Observer, drive
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import load_town, read_routes
+from ipad_sim.scenarios import start_episode
 
 ROUTES = {route.scenarios[0].type: route for route in read_routes("all")}
 
 
 def make(kind, *, traffic=True):
-    return World(load_town("Millbrook"), ROUTES[kind], background_traffic=traffic)
+    return start_episode(load_town("Millbrook"), ROUTES[kind], background_traffic=traffic)
 
 
-def fresh_plan(world):
+def fresh_plan(episode):
     expert = baseline("expert")
-    expert.attach(world)
-    return expert.plan(Observer(world, ()).observe())
+    expert.attach(episode)
+    return expert.plan(Observer(episode, ()).observe())
 
 
-def displace(world, left_m, turn_rad, speed_mps):
-    centre = to_world(np.array([0.0, left_m, turn_rad]), world.ego_centre)
-    world.move_ego(centre, world.state.ego.elevation_m, speed_mps=speed_mps)
+def displace(episode, left_m, turn_rad, speed_mps):
+    centre = to_world(np.array([0.0, left_m, turn_rad]), episode.ego_centre)
+    episode.move_ego(centre, episode.state.ego.elevation_m, speed_mps=speed_mps)
 
 
 @pytest.mark.parametrize(
@@ -43,24 +43,24 @@ def displace(world, left_m, turn_rad, speed_mps):
     ],
 )
 def test_the_expert_passes_a_hazard_that_catches_the_route_follower(kind):
-    world = make(kind)
-    list(drive(world, baseline("expert")))
-    assert world.record().success
-    assert world.record().hazard.fired
+    episode = make(kind)
+    list(drive(episode, baseline("expert")))
+    assert episode.record().success
+    assert episode.record().hazard.fired
 
-    world = make(kind)
-    for step, _ in enumerate(drive(world, baseline("route-follower"))):
-        if step % 20 == 0 and world.record().scores.score_penalty < 1:
+    episode = make(kind)
+    for step, _ in enumerate(drive(episode, baseline("route-follower"))):
+        if step % 20 == 0 and episode.record().scores.score_penalty < 1:
             break
-    assert not world.record().success
+    assert not episode.record().success
 
 
 def test_the_expert_keeps_no_memory():
-    world, expert = make("ParkedObstacleTwoWays"), baseline("expert")
-    for step, _ in enumerate(drive(world, expert)):
+    episode, expert = make("ParkedObstacleTwoWays"), baseline("expert")
+    for step, _ in enumerate(drive(episode, expert)):
         if step % 60 == 0:
-            seasoned = expert.plan(Observer(world, ()).observe())
-            np.testing.assert_array_equal(seasoned.poses, fresh_plan(world).poses)
+            seasoned = expert.plan(Observer(episode, ()).observe())
+            np.testing.assert_array_equal(seasoned.poses, fresh_plan(episode).poses)
     assert step > 300
 
 
@@ -69,31 +69,31 @@ def test_the_expert_keeps_no_memory():
     [(1.5, 0.0, 8.0), (-1.5, -0.3, 4.0), (0.0, 0.4, 0.0), (3.0, -0.2, 12.0)],
 )
 def test_a_plan_leads_from_a_perturbed_state_back_to_the_lane(left_m, turn_rad, speed_mps):
-    world = make("ControlLoss", traffic=False)
-    displace(world, left_m, turn_rad, speed_mps)
-    poses = fresh_plan(world).poses
+    episode = make("ControlLoss", traffic=False)
+    displace(episode, left_m, turn_rad, speed_mps)
+    poses = fresh_plan(episode).poses
     assert poses[0, 0] == pytest.approx(0.5 * speed_mps, abs=0.6)
     assert abs(poses[0, 1]) < 0.1 + 0.2 * poses[0, 0]
 
-    last = to_world(poses[-1], world.state.ego.pose)
-    nearest = np.linalg.norm(world.plan.poses[:, :2] - last[:2], axis=1).argmin()
-    assert to_local(last, world.plan.poses[nearest])[1:] == pytest.approx([0, 0], abs=0.1)
+    last = to_world(poses[-1], episode.state.ego.pose)
+    nearest = np.linalg.norm(episode.plan.poses[:, :2] - last[:2], axis=1).argmin()
+    assert to_local(last, episode.plan.poses[nearest])[1:] == pytest.approx([0, 0], abs=0.1)
 
 
 def test_a_plan_stops_for_a_red_light_from_above_the_cruising_speed():
-    world = make("SignalizedJunctionLeftTurn", traffic=False)
-    next(step for step in drive(world, baseline("expert")) if world.progress_m > 10)
-    displace(world, 0.5, 0.0, 10.0)
-    poses = fresh_plan(world).poses
-    to_line_m = world.route_signals.light_distances_m[0] - world.progress_m
+    episode = make("SignalizedJunctionLeftTurn", traffic=False)
+    next(step for step in drive(episode, baseline("expert")) if episode.progress_m > 10)
+    displace(episode, 0.5, 0.0, 10.0)
+    poses = fresh_plan(episode).poses
+    to_line_m = episode.route_signals.light_distances_m[0] - episode.progress_m
     assert poses[-1, 0] == pytest.approx(poses[-2, 0], abs=0.1)
     assert to_line_m - 5 < poses[-1, 0] < to_line_m - 2
 
 
 @pytest.mark.parametrize("kind", ["ParkedObstacle", "ParkingCrossingPedestrian"])
 def test_the_expert_takes_over_from_a_careless_driver(kind):
-    world = make(kind)
-    next(step for step in drive(world, baseline("route-follower")) if world.progress_m > 32)
-    displace(world, -0.4, -0.05, 7.0)
-    list(drive(world, baseline("expert")))
-    assert world.record().success
+    episode = make(kind)
+    next(step for step in drive(episode, baseline("route-follower")) if episode.progress_m > 32)
+    displace(episode, -0.4, -0.05, 7.0)
+    list(drive(episode, baseline("expert")))
+    assert episode.record().success

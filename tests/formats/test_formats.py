@@ -25,7 +25,7 @@ from ipad_eval.results.scores import Results
 from ipad_eval.runner.store import Run
 from ipad_sim import InputError, load_scene, score_proposals
 from ipad_sim.datasets.episode_source import EpisodeSource
-from ipad_sim.datasets.episodes import Episode
+from ipad_sim.datasets.episodes import RecordedEpisode
 from ipad_sim.datasets.navsim.submission import read_submission
 from ipad_sim.io.yaml_files import read_yaml
 from tests.runner.commands import ipad
@@ -88,7 +88,7 @@ def test_a_submission():
 
 def test_every_sample_of_an_episode_can_be_trained_on(tmp_path):
     (tmp_path / "episodes").mkdir()
-    episode = Episode(Path(shutil.copy(HERE / "episode_v1.episode", tmp_path / "episodes")))
+    episode = RecordedEpisode(Path(shutil.copy(HERE / "episode_v1.episode", tmp_path / "episodes")))
     source, sizes = EpisodeSource(tmp_path), {c.name: (c.height, c.width) for c in episode.cameras}
     assert len(episode) and sizes
     for index in range(len(episode)):
@@ -129,7 +129,7 @@ KEY = rb'(format_version\\?"?: ?)1'
     ("name", "version", "read"),
     [
         ("checkpoint.safetensors", rb"(ipad-drive/checkpoint/)1", load_planner),
-        ("episode_v1.episode", KEY, Episode),
+        ("episode_v1.episode", KEY, RecordedEpisode),
         ("prepared_v1.scene", rb"(IPADSCEN)\x01", load_scene),
         ("drive_run_v1/results.json", KEY, read_results),
         ("drive_run_v1/run/manifest.json", KEY, open_run),

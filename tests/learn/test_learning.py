@@ -16,14 +16,14 @@ from ipad_eval.runner.job import Execution
 from ipad_sim import InputError, Plan, Planner, score_proposals
 from ipad_sim.core.geometry import to_world
 from ipad_sim.datasets.episode_source import EpisodeSource
-from ipad_sim.datasets.episodes import Episode, Recording, episode_bytes
+from ipad_sim.datasets.episodes import RecordedEpisode, Recording, episode_bytes
 from ipad_sim.drivers.course import Course
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.episode.episode import World
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.yaml_files import read_yaml
 from ipad_sim.maps import load_town
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
+from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.generator import generate_routes
 
 HERE = Execution(workers=0)
@@ -72,7 +72,7 @@ def test_replay_prefers_the_expert_and_finds_what_it_waits_for(samples):
 
 
 def test_the_expert_is_pushed_off_its_line_and_plans_the_way_back(routes):
-    world = World(load_town("Millbrook"), routes[0])
+    world = start_episode(load_town("Millbrook"), routes[0])
     recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), None)
     course = Course(world.town, world.plan)
     ends = to_world(recording.expert_poses[:, -1], recording.ego_poses)
@@ -88,7 +88,7 @@ def test_the_expert_takes_over_from_a_student_that_never_moves(routes):
         def plan(self, observation):
             return Plan(np.zeros((6, 3)))
 
-    world = World(load_town("Millbrook"), routes[0])
+    world = start_episode(load_town("Millbrook"), routes[0])
     recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), Statue())
     assert world.progress_m > 30
     assert recording.errors_m.max() > 2
@@ -98,7 +98,7 @@ def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, colle
     options = {"towns": None, "student": None, "seed": 0, "execution": HERE}
     assert collect(routes[:1], tmp_path, pitch_deg=10, **options)
     (pitched,) = EpisodeSource(tmp_path).episodes
-    level = Episode(collected / "episodes" / pitched.path.name)
+    level = RecordedEpisode(collected / "episodes" / pitched.path.name)
     assert [each.to_json() for each in pitched.cameras] == [each.to_json() for each in RIG]
     np.testing.assert_array_equal(pitched.recording.expert_poses, level.recording.expert_poses)
 
@@ -134,7 +134,7 @@ def test_an_episode_whose_arrays_do_not_fit_together_is_named(collected, tmp_pat
 
 
 def test_a_version_1_episode_still_opens():
-    episode = Episode(Path(__file__).parents[1] / "formats" / "episode_v1.episode")
+    episode = RecordedEpisode(Path(__file__).parents[1] / "formats" / "episode_v1.episode")
     assert episode.about["town"] == "Millbrook"
     assert episode.images(len(episode) - 1, ["back"])["back"].shape == (48, 128, 3)
     assert episode.recording.expert_poses.shape == (len(episode), 8, 3)

@@ -9,9 +9,8 @@ import pytest
 from ipad_eval.cli import routes as command
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import load_town, plan_route, read_routes, write_routes
-from ipad_sim.scenarios import SCENARIO_TYPES
+from ipad_sim.scenarios import SCENARIO_TYPES, start_episode
 from ipad_sim.scenarios.generator import generate_across, generate_routes
 
 DOCS = Path(__file__).parents[2] / "docs" / "scenarios.md"
@@ -28,15 +27,15 @@ def test_routes_of_every_type_set_up_after_being_written(town, tmp_path):
     assert set(Counter(route.scenarios[0].type for route in routes).values()) == {2}
     assert len({route.weather for route in routes}) == 88
     for route in routes:
-        world = World(town, route, background_traffic=False)
+        episode = start_episode(town, route, background_traffic=False)
         kind = route.scenarios[0].type
-        assert not world.done
-        assert 50 <= world.plan.length_m <= 220
-        assert "LeftTurn" not in kind or Command.LEFT in world.plan.commands
-        assert "RightTurn" not in kind or Command.RIGHT in world.plan.commands
-        assert "Stopsign" not in kind or len(world.route_signals.stop_signs)
+        assert not episode.done
+        assert 50 <= episode.plan.length_m <= 220
+        assert "LeftTurn" not in kind or Command.LEFT in episode.plan.commands
+        assert "RightTurn" not in kind or Command.RIGHT in episode.plan.commands
+        assert "Stopsign" not in kind or len(episode.route_signals.stop_signs)
         if "Signalized" in kind:
-            assert bool(len(world.route_signals.lights)) == ("NonSignalized" not in kind)
+            assert bool(len(episode.route_signals.lights)) == ("NonSignalized" not in kind)
 
 
 def test_a_route_depends_on_its_seed_and_not_on_what_else_is_asked_for(town):

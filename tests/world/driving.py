@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from ipad_sim.core import dynamics
 from ipad_sim.core.geometry import to_local, to_world
 from ipad_sim.core.vehicle import Control
-from ipad_sim.episode.episode import World
 from ipad_sim.maps import Route, load_town
-from ipad_sim.world import dynamics
+from ipad_sim.scenarios import start_episode
 from ipad_sim.world.actors import Body
 from ipad_sim.world.state import ActorKind
 
@@ -33,46 +33,48 @@ def make_route(ends, scenarios=()):
     return Route("test", "Millbrook", keypoints, tuple(scenarios))
 
 
-def make_world(ends, *, traffic=False, seed=0, scenarios=()):
+def make_episode(ends, *, traffic=False, seed=0, scenarios=()):
     route = make_route(ends, scenarios)
-    return World(load_town(route.town), route, seed=seed, background_traffic=traffic)
+    return start_episode(load_town(route.town), route, seed=seed, background_traffic=traffic)
 
 
-def on_route(world, distance_m, left_m=0.0):
+def on_route(episode, distance_m, left_m=0.0):
     """x, y, heading and z of a place beside the plan."""
-    point = min(np.searchsorted(world.plan.distances_m, distance_m), len(world.plan.poses) - 1)
-    ahead_m = distance_m - world.plan.distances_m[point]
-    pose = to_world(np.array([ahead_m, left_m, 0.0]), world.plan.poses[point])
-    return np.append(pose, world.plan.elevations_m[point])
+    point = min(np.searchsorted(episode.plan.distances_m, distance_m), len(episode.plan.poses) - 1)
+    ahead_m = distance_m - episode.plan.distances_m[point]
+    pose = to_world(np.array([ahead_m, left_m, 0.0]), episode.plan.poses[point])
+    return np.append(pose, episode.plan.elevations_m[point])
 
 
-def place(world, body, distance_m, left_m=0.0):
-    *pose, z = on_route(world, distance_m, left_m)
-    return world.fleet.place(body, pose, z)
+def place(episode, body, distance_m, left_m=0.0):
+    *pose, z = on_route(episode, distance_m, left_m)
+    return episode.fleet.place(body, pose, z)
 
 
-def path(world, start, end):
+def path(episode, start, end):
     """A straight path between two (distance along the plan, offset to its left)."""
-    return np.array([on_route(world, *start), on_route(world, *end)])[:, (0, 1, 3)]
+    return np.array([on_route(episode, *start), on_route(episode, *end)])[:, (0, 1, 3)]
 
 
-def pursue(world, speed_mps=8.0, left_m=0.0, stop_m=math.inf):
+def pursue(episode, speed_mps=8.0, left_m=0.0, stop_m=math.inf):
     """The control that follows the plan at an offset, and halts with the centre at `stop_m`."""
-    ego = world.state.ego
-    x, y = to_local(on_route(world, world.progress_m + 5, left_m)[:2], ego.pose)
-    wanted = min(speed_mps, math.sqrt(4 * max(stop_m - world.progress_m - 0.2 * ego.speed_mps, 0)))
+    ego = episode.state.ego
+    x, y = to_local(on_route(episode, episode.progress_m + 5, left_m)[:2], ego.pose)
+    wanted = min(
+        speed_mps, math.sqrt(4 * max(stop_m - episode.progress_m - 0.2 * ego.speed_mps, 0))
+    )
     push = min(5 * (wanted - ego.speed_mps), 4.0) if wanted > 0.2 else -6.0
     steer = dynamics.steer_for(2 * y / min(x * x + y * y, 50))
     return Control(steer, *dynamics.pedals_for(push, ego.speed_mps))
 
 
-def drive(world, seconds=math.inf, *, until_m=math.inf, **options):
+def drive(episode, seconds=math.inf, *, until_m=math.inf, **options):
     """Pursue the plan for a while, and return the states passed."""
-    end_s, states = world.time_s + seconds, []
-    while not world.done and world.time_s < end_s and world.progress_m < until_m:
-        states.append(world.step(pursue(world, **options)))
+    end_s, states = episode.time_s + seconds, []
+    while not episode.done and episode.time_s < end_s and episode.progress_m < until_m:
+        states.append(episode.step(pursue(episode, **options)))
     return states
 
 
-def infractions(world):
-    return [event.kind for event in world.record().events]
+def infractions(episode):
+    return [event.kind for event in episode.record().events]

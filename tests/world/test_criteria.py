@@ -12,22 +12,22 @@ from tests.world import driving as d
 
 
 def test_a_clean_drive_succeeds_and_logs_speed_checkpoints():
-    world = d.make_world(d.STREET)
-    d.drive(world)
-    record = world.record()
+    episode = d.make_episode(d.STREET)
+    d.drive(episode)
+    record = episode.record()
     assert (record.status, record.success, record.events) == (Status.COMPLETED, True, ())
     assert (record.scores.score_route, record.scores.score_composed) == (100, 100)
     assert 19 <= record.num_infractions == len(record.infractions["min_speed_infractions"]) <= 21
     assert record.simulator == "embedded"
-    assert record.meta.duration_game == world.time_s
+    assert record.meta.duration_game == episode.time_s
 
 
 def test_speed_checkpoints_compare_with_the_traffic():
-    world = d.make_world(d.STREET, traffic=True)
-    world.traffic.oncoming = False
+    episode = d.make_episode(d.STREET, traffic=True)
+    episode.traffic.oncoming = False
     ego = traffic = 0.0
-    while not (messages := world.record().infractions["min_speed_infractions"]):
-        state = world.step(d.pursue(world, 3.0))
+    while not (messages := episode.record().infractions["min_speed_infractions"]):
+        state = episode.step(d.pursue(episode, 3.0))
         ego, traffic = ego + state.ego.speed_mps, traffic + state.actors.speeds_mps.mean()
     percentage = re.fullmatch(r"Average speed is (.*)% of the surrounding traffic's one", *messages)
     assert float(percentage[1]) == pytest.approx(100 * ego / traffic, abs=0.5)
@@ -43,10 +43,10 @@ def test_speed_checkpoints_compare_with_the_traffic():
     ],
 )
 def test_pushing_against_one_thing_is_one_collision(kind, infraction, penalty):
-    world = d.make_world(d.STREET)
-    actor = d.place(world, Body(kind, (1.0, 1.0, 1.5)), 20)
-    d.drive(world, 12)
-    record = world.record()
+    episode = d.make_episode(d.STREET)
+    actor = d.place(episode, Body(kind, (1.0, 1.0, 1.5)), 20)
+    d.drive(episode, 12)
+    record = episode.record()
     (event,) = record.events
     assert (event.kind, event.actor_id, event.actor_kind) == (
         infraction,
@@ -54,68 +54,68 @@ def test_pushing_against_one_thing_is_one_collision(kind, infraction, penalty):
         kind.name.lower(),
     )
     assert record.scores.score_penalty == penalty
-    assert world.progress_m == pytest.approx(20 - 0.5 - 2.446, abs=0.5)
+    assert episode.progress_m == pytest.approx(20 - 0.5 - 2.446, abs=0.5)
     x, y, _ = event.position_m
     assert f"and id={actor.id} at (x={round(x, 3)}, y={round(-y, 3)}, z=" in event.message
 
 
 @pytest.mark.parametrize(("apart_m", "count"), [(3, 1), (12, 2)])
 def test_collisions_within_five_metres_count_once(apart_m, count):
-    world = d.make_world(d.STREET)
-    actors = [d.place(world, Body(ActorKind.CONE, (0.4, 0.4, 0.7)), 20 + m) for m in (0, apart_m)]
-    while world.progress_m < 45:
-        world.step(d.pursue(world))
+    episode = d.make_episode(d.STREET)
+    actors = [d.place(episode, Body(ActorKind.CONE, (0.4, 0.4, 0.7)), 20 + m) for m in (0, apart_m)]
+    while episode.progress_m < 45:
+        episode.step(d.pursue(episode))
         for actor in actors:
             if actor.touched_ego:
                 actor.remove()
     assert all(actor.touched_ego for actor in actors)
-    assert d.infractions(world) == [Infraction.COLLISION_LAYOUT] * count
+    assert d.infractions(episode) == [Infraction.COLLISION_LAYOUT] * count
 
 
 def test_being_hit_while_standing_is_no_infraction():
-    world = d.make_world(d.STREET)
-    car = world.fleet.spawn(d.CAR, d.path(world, (20, 0), (-20, 0)), target_speed_mps=10)
-    start = world.ego_centre
-    d.drive(world, 5, speed_mps=0)
+    episode = d.make_episode(d.STREET)
+    car = episode.fleet.spawn(d.CAR, d.path(episode, (20, 0), (-20, 0)), target_speed_mps=10)
+    start = episode.ego_centre
+    d.drive(episode, 5, speed_mps=0)
     assert car.touched_ego
-    assert d.infractions(world) == []
+    assert d.infractions(episode) == []
     assert car.pose[0] - start[0] > (4.5 + 4.892) / 2 - 0.05
-    np.testing.assert_allclose(world.ego_centre, start, atol=0.05)
+    np.testing.assert_allclose(episode.ego_centre, start, atol=0.05)
 
 
 @pytest.mark.parametrize("colour", Light)
 def test_only_red_lights_are_run(colour):
-    world = d.make_world(d.LIGHTS)
-    (light,) = world.route_signals.lights
-    world.signals.freeze({light: colour})
-    d.drive(world)
-    record = world.record()
-    assert d.infractions(world) == [Infraction.RED_LIGHT] * (colour is Light.RED)
+    episode = d.make_episode(d.LIGHTS)
+    (light,) = episode.route_signals.lights
+    episode.signals.freeze({light: colour})
+    d.drive(episode)
+    record = episode.record()
+    assert d.infractions(episode) == [Infraction.RED_LIGHT] * (colour is Light.RED)
     assert record.scores.score_composed == (70 if colour is Light.RED else 100)
     assert all(event.actor_id == light for event in record.events)
 
 
 def test_the_tail_decides_whether_a_light_was_run():
-    world = d.make_world(d.LIGHTS)
-    (light,), (line_m,) = world.route_signals.lights, world.route_signals.light_distances_m
-    world.signals.freeze({light: Light.RED})
-    d.drive(world, 16, stop_m=line_m + 1)
-    assert world.progress_m > line_m
-    assert d.infractions(world) == []
-    d.drive(world, 3)
-    assert d.infractions(world) == [Infraction.RED_LIGHT]
+    episode = d.make_episode(d.LIGHTS)
+    (light,), (line_m,) = episode.route_signals.lights, episode.route_signals.light_distances_m
+    episode.signals.freeze({light: Light.RED})
+    d.drive(episode, 16, stop_m=line_m + 1)
+    assert episode.progress_m > line_m
+    assert d.infractions(episode) == []
+    d.drive(episode, 3)
+    assert d.infractions(episode) == [Infraction.RED_LIGHT]
 
 
 @pytest.mark.parametrize(("short_m", "honoured"), [(1, True), (3, True), (6, False), (-4, False)])
 def test_a_stop_counts_only_inside_the_zone(short_m, honoured):
-    world = d.make_world(d.ALL_STOP)
-    (zone_m,) = world.route_signals.stop_distances_m
-    d.drive(world, 15, stop_m=zone_m - short_m)
-    assert world.state.ego.speed_mps == 0
-    d.drive(world)
-    assert world.route_signals.stops_honoured.tolist() == [honoured]
-    assert d.infractions(world) == [Infraction.STOP_SIGN] * (not honoured)
-    assert world.record().scores.score_composed == (100 if honoured else 80)
+    episode = d.make_episode(d.ALL_STOP)
+    (zone_m,) = episode.route_signals.stop_distances_m
+    d.drive(episode, 15, stop_m=zone_m - short_m)
+    assert episode.state.ego.speed_mps == 0
+    d.drive(episode)
+    assert episode.route_signals.stops_honoured.tolist() == [honoured]
+    assert d.infractions(episode) == [Infraction.STOP_SIGN] * (not honoured)
+    assert episode.record().scores.score_composed == (100 if honoured else 80)
 
 
 @pytest.mark.parametrize(
@@ -130,11 +130,11 @@ def test_a_stop_counts_only_inside_the_zone(short_m, honoured):
     ids=["oncoming lane", "allowed", "within the margin", "shoulder", "parking lane"],
 )
 def test_leaving_the_lanes_costs_its_share_of_the_route(ends, left_m, check_wrong_way, outside):
-    world = d.make_world(ends)
-    world.criteria.check_wrong_way = check_wrong_way
-    d.drive(world, until_m=30)
-    states = d.drive(world, until_m=90, left_m=left_m) + d.drive(world)
-    record = world.record()
+    episode = d.make_episode(ends)
+    episode.criteria.check_wrong_way = check_wrong_way
+    d.drive(episode, until_m=30)
+    states = d.drive(episode, until_m=90, left_m=left_m) + d.drive(episode)
+    record = episode.record()
     assert record.success != outside
     if outside:
         (message,) = record.infractions["outside_route_lanes"]
@@ -146,19 +146,19 @@ def test_leaving_the_lanes_costs_its_share_of_the_route(ends, left_m, check_wron
 
 
 def test_thirty_metres_from_the_route_ends_it():
-    world = d.make_world(d.STREET)
-    d.drive(world, left_m=60)
-    assert world.record().status == Status.DEVIATED
-    assert abs(world.ego_centre[1] - d.STREET[0][1]) == pytest.approx(30, abs=0.5)
-    assert Infraction.ROUTE_DEVIATION in d.infractions(world)
+    episode = d.make_episode(d.STREET)
+    d.drive(episode, left_m=60)
+    assert episode.record().status == Status.DEVIATED
+    assert abs(episode.ego_centre[1] - d.STREET[0][1]) == pytest.approx(30, abs=0.5)
+    assert Infraction.ROUTE_DEVIATION in d.infractions(episode)
 
 
 def test_a_third_of_the_route_at_fifteen_metres_ends_it():
-    world = d.make_world(d.STREET)
-    d.drive(world, left_m=-20)
-    assert world.record().status == Status.DEVIATED
-    assert abs(world.ego_centre[1] - d.STREET[0][1]) < 23
-    assert 0.3 < world.progress_m / world.plan.length_m < 0.45
+    episode = d.make_episode(d.STREET)
+    d.drive(episode, left_m=-20)
+    assert episode.record().status == Status.DEVIATED
+    assert abs(episode.ego_centre[1] - d.STREET[0][1]) < 23
+    assert 0.3 < episode.progress_m / episode.plan.length_m < 0.45
 
 
 @pytest.mark.parametrize(
@@ -166,20 +166,20 @@ def test_a_third_of_the_route_at_fifteen_metres_ends_it():
     [(True, Status.BLOCKED, 60.05), (False, Status.OUT_OF_TICKS, 200.0)],
 )
 def test_standing_still_ends_the_route(check, status, seconds):
-    world = d.make_world(d.STREET)
-    world.criteria.check_blocked = check
-    while not world.done:
-        world.step(d.BRAKE)
-    assert (world.record().status, world.time_s) == (status, seconds)
-    assert d.infractions(world) == [Infraction.BLOCKED] * check
+    episode = d.make_episode(d.STREET)
+    episode.criteria.check_blocked = check
+    while not episode.done:
+        episode.step(d.BRAKE)
+    assert (episode.record().status, episode.time_s) == (status, seconds)
+    assert d.infractions(episode) == [Infraction.BLOCKED] * check
 
 
 def test_a_route_that_runs_out_of_ticks_keeps_its_partial_score():
-    world = d.make_world(d.STREET)
-    d.drive(world, speed_mps=0.4)
-    record = world.record()
+    episode = d.make_episode(d.STREET)
+    d.drive(episode, speed_mps=0.4)
+    record = episode.record()
     assert (record.status, record.success) == (Status.OUT_OF_TICKS, False)
-    share = 100 * world.progress_m / world.plan.length_m
+    share = 100 * episode.progress_m / episode.plan.length_m
     assert 45 < record.scores.score_composed == pytest.approx(share, abs=1)
 
 
@@ -187,10 +187,10 @@ def test_a_route_that_runs_out_of_ticks_keeps_its_partial_score():
     "kind", [Infraction.YIELD_TO_EMERGENCY_VEHICLE, Infraction.SCENARIO_TIMEOUT]
 )
 def test_scenarios_report_their_own_infractions(kind):
-    world = d.make_world(d.STREET)
-    world.step(Control(0, 1, 0))
-    world.criteria.report(kind)
-    d.drive(world)
-    record = world.record()
+    episode = d.make_episode(d.STREET)
+    episode.step(Control(0, 1, 0))
+    episode.criteria.report(kind)
+    d.drive(episode)
+    record = episode.record()
     assert (record.scores.score_composed, record.success) == (70, False)
     assert len(record.infractions[kind]) == 1

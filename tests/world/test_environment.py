@@ -30,7 +30,7 @@ def test_rewards_add_up_to_the_driving_score(tmp_path):
     assert observation["images"]["front"].shape == (16, 32, 3)
     total, terminated = 0.0, False
     while not terminated:
-        action = np.array(d.pursue(environment.unwrapped.world), np.float32)
+        action = np.array(d.pursue(environment.unwrapped.episode), np.float32)
         observation, reward, terminated, truncated, info = environment.step(action)
         total += reward
         assert not truncated

@@ -9,17 +9,17 @@ from hypothesis import strategies as st
 
 from benchmarks import dynamics as fit
 from ipad_sim import InputError, scenarios
+from ipad_sim.core import dynamics
 from ipad_sim.core.vehicle import Control
-from ipad_sim.episode.episode import World
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.records import Hazard, Status
 from ipad_sim.maps import ScenarioSpec, load_town, read_routes
-from ipad_sim.world import dynamics
+from ipad_sim.scenarios import start_episode
 from tests.world import driving as d
 
 
 def trace(ends, seed):
-    states = d.drive(d.make_world(ends, traffic=True, seed=seed), 15, speed_mps=5)
+    states = d.drive(d.make_episode(ends, traffic=True, seed=seed), 15, speed_mps=5)
     return [
         np.asarray(array).tobytes()
         for state in states
@@ -35,10 +35,10 @@ def test_a_seed_gives_the_same_trace_whatever_ran_before():
 
 
 def test_later_steps_leave_a_state_as_it_was():
-    world = d.make_world(d.AVENUE, traffic=True)
-    state = d.drive(world, 1)[-1]
+    episode = d.make_episode(d.AVENUE, traffic=True)
+    state = d.drive(episode, 1)[-1]
     copy = astuple(state)
-    d.drive(world, 16, speed_mps=3)
+    d.drive(episode, 16, speed_mps=3)
     np.testing.assert_equal(astuple(state), copy)
 
 
@@ -69,46 +69,48 @@ def test_the_pedals_reproduce_the_drives_logged_in_carla(reference):
 
 
 def test_the_ego_climbs_with_the_road_and_dives_when_braking():
-    world = d.make_world(d.HILL)
-    before, state = d.drive(world, until_m=80)[-2:]
+    episode = d.make_episode(d.HILL)
+    before, state = d.drive(episode, until_m=80)[-2:]
     assert state.ego.elevation_m == pytest.approx(
-        world.town.locate(*state.ego.pose[:2]).elevation_m, abs=0.01
+        episode.town.locate(*state.ego.pose[:2]).elevation_m, abs=0.01
     )
     grade = (state.ego.elevation_m - before.ego.elevation_m) / (state.ego.speed_mps * 0.05)
     assert 0.01 < grade == pytest.approx(state.ego.pitch_rad, abs=0.002)
-    braking = [world.step(d.BRAKE) for _ in range(5)]
+    braking = [episode.step(d.BRAKE) for _ in range(5)]
     assert braking[-1].ego.pitch_rad < grade - 0.01
 
 
 def test_things_on_another_level_do_not_collide():
-    world = d.make_world(d.STREET)
-    *pose, z = d.on_route(world, 20)
-    overhead = world.fleet.place(d.CAR, pose, z + 6)
-    d.drive(world, until_m=40)
+    episode = d.make_episode(d.STREET)
+    *pose, z = d.on_route(episode, 20)
+    overhead = episode.fleet.place(d.CAR, pose, z + 6)
+    d.drive(episode, until_m=40)
     assert not overhead.touched_ego
 
 
 def test_actor_paths_foretell_where_actors_go():
-    world = d.make_world(d.STREET)
-    bent = np.concatenate([d.path(world, (20, 0), (30, 0)), d.path(world, (40, 8), (40, 30))])
-    car = world.fleet.spawn(d.CAR, bent, target_speed_mps=5, speed_mps=5)
-    parked = d.place(world, d.CAR, 60)
-    foretold = world.actor_paths([0, 20, 500])
-    assert world.actor_target_speeds_mps.tolist() == [5, 0]
+    episode = d.make_episode(d.STREET)
+    bent = np.concatenate([d.path(episode, (20, 0), (30, 0)), d.path(episode, (40, 8), (40, 30))])
+    car = episode.fleet.spawn(d.CAR, bent, target_speed_mps=5, speed_mps=5)
+    parked = d.place(episode, d.CAR, 60)
+    foretold = episode.actor_paths([0, 20, 500])
+    assert episode.actor_target_speeds_mps.tolist() == [5, 0]
     np.testing.assert_allclose(foretold[1, 1], parked.pose + np.array([20, 0, 0]), atol=1e-6)
     for _ in range(80):
-        world.step(d.BRAKE)
+        episode.step(d.BRAKE)
     np.testing.assert_allclose(car.pose, foretold[0, 1], atol=1e-6)
-    d.drive(world, 8, speed_mps=0)
+    d.drive(episode, 8, speed_mps=0)
     np.testing.assert_allclose(car.pose, foretold[0, 2], atol=0.01)
 
 
 def test_an_actor_can_vanish_at_the_end_of_its_path():
-    world = d.make_world(d.STREET)
-    car = world.fleet.spawn(d.CAR, d.path(world, (20, 0), (30, 0)), target_speed_mps=9, vanish=True)
-    d.drive(world, 4, speed_mps=0)
-    assert (car.alive, len(world.state.actors.ids)) == (False, 0)
-    assert d.place(world, d.CAR, 60).id > car.id
+    episode = d.make_episode(d.STREET)
+    car = episode.fleet.spawn(
+        d.CAR, d.path(episode, (20, 0), (30, 0)), target_speed_mps=9, vanish=True
+    )
+    d.drive(episode, 4, speed_mps=0)
+    assert (car.alive, len(episode.state.actors.ids)) == (False, 0)
+    assert d.place(episode, d.CAR, 60).id > car.id
     assert car.remaining_m == 0
 
 
@@ -116,14 +118,14 @@ def test_an_actor_can_vanish_at_the_end_of_its_path():
     "way", [[], [(0, 0, 0)], [(1, 1, 0), (1, 1, 5)], [(0, 0), (9, 9)], [(0, 0, 0), (np.nan, 1, 0)]]
 )
 def test_unusable_paths_are_refused(way):
-    world = d.make_world(d.STREET)
+    episode = d.make_episode(d.STREET)
     with pytest.raises(InputError, match="path must"):
-        world.fleet.spawn(d.CAR, way, target_speed_mps=1)
-    assert list(world.fleet) == []
+        episode.fleet.spawn(d.CAR, way, target_speed_mps=1)
+    assert list(episode.fleet) == []
 
 
 def test_controls_are_clipped_and_must_be_finite():
-    wild, tame = d.make_world(d.STREET), d.make_world(d.STREET)
+    wild, tame = d.make_episode(d.STREET), d.make_episode(d.STREET)
     np.testing.assert_equal(
         astuple(wild.step(Control(9, 9, -9)).ego), astuple(tame.step(Control(1, 1, 0)).ego)
     )
@@ -132,11 +134,11 @@ def test_controls_are_clipped_and_must_be_finite():
 
 
 def test_noise_disturbs_one_step():
-    world = d.make_world(d.STREET)
-    d.drive(world, 2)
-    world.disturb(steer=0.5)
-    assert world.step(Control(0, 0.5, 0)).ego.yaw_rate_radps > 0.5
-    assert world.step(Control(0, 0.5, 0)).ego.yaw_rate_radps == 0
+    episode = d.make_episode(d.STREET)
+    d.drive(episode, 2)
+    episode.disturb(steer=0.5)
+    assert episode.step(Control(0, 0.5, 0)).ego.yaw_rate_radps > 0.5
+    assert episode.step(Control(0, 0.5, 0)).ego.yaw_rate_radps == 0
 
 
 def spec(x, kind="Probe", y=d.STREET[0][1]):
@@ -144,28 +146,28 @@ def spec(x, kind="Probe", y=d.STREET[0][1]):
 
 
 class Probe(Scenario):
-    def __init__(self, world, _):
-        self.world = world
+    def __init__(self, episode, _):
+        self.episode = episode
 
     def run(self):
         self.fired = True
-        self.world.started_m = self.world.progress_m
+        self.episode.started_m = self.episode.progress_m
         while True:
             yield
 
     def finish(self):
-        self.world.finished = True
+        self.episode.finished = True
 
 
 def test_a_scenario_runs_from_its_trigger_and_the_record_says_so(monkeypatch):
-    monkeypatch.setattr(scenarios, "build", Probe)
-    world = d.make_world(d.STREET, scenarios=[spec(300)])
-    d.drive(world, until_m=40)
-    assert world.record().hazard == Hazard(set_up=True, fired=False)
-    d.drive(world)
-    assert world.record().hazard == Hazard(set_up=True, fired=True)
-    assert 47 < world.started_m < 50
-    assert world.finished
+    monkeypatch.setattr(scenarios.catalogue, "build", Probe)
+    episode = d.make_episode(d.STREET, scenarios=[spec(300)])
+    d.drive(episode, until_m=40)
+    assert episode.record().hazard == Hazard(set_up=True, fired=False)
+    d.drive(episode)
+    assert episode.record().hazard == Hazard(set_up=True, fired=True)
+    assert 47 < episode.started_m < 50
+    assert episode.finished
 
 
 @pytest.mark.parametrize(
@@ -173,14 +175,14 @@ def test_a_scenario_runs_from_its_trigger_and_the_record_says_so(monkeypatch):
     [(spec(300, "Meteor"), "Meteor"), (spec(300, "ControlLoss", y=30), "trigger point")],
 )
 def test_a_scenario_that_cannot_be_set_up_makes_the_route_invalid(bad, cause):
-    world = d.make_world(d.STREET, scenarios=[bad])
-    record = world.record()
-    assert world.done
+    episode = d.make_episode(d.STREET, scenarios=[bad])
+    record = episode.record()
+    assert episode.done
     assert (record.valid, record.success, record.scores.score_composed) == (False, False, 0)
     assert record.hazard == Hazard(set_up=False, fired=False)
     assert cause in record.invalid_reason
     with pytest.raises(InputError, match="has ended"):
-        world.step(d.BRAKE)
+        episode.step(d.BRAKE)
 
 
 def test_a_scenario_that_fails_on_the_way_forfeits_the_score(monkeypatch):
@@ -189,10 +191,10 @@ def test_a_scenario_that_fails_on_the_way_forfeits_the_score(monkeypatch):
             yield
             raise SetupError("no room")
 
-    monkeypatch.setattr(scenarios, "build", Failing)
-    world = d.make_world(d.STREET, scenarios=[spec(300)])
-    d.drive(world)
-    record = world.record()
+    monkeypatch.setattr(scenarios.catalogue, "build", Failing)
+    episode = d.make_episode(d.STREET, scenarios=[spec(300)])
+    d.drive(episode)
+    record = episode.record()
     assert (record.status, record.scores.score_route) == (Status.SIMULATION_CRASHED, 0)
     assert "no room" in record.invalid_reason
 
@@ -207,5 +209,5 @@ def test_route_lengths_are_those_recorded_in_carla(reference):
     assert len(routes) == 4
     for route in routes:
         town = load_town(route.town, carla / "towns")
-        record = World(town, replace(route, scenarios=())).record()
+        record = start_episode(town, replace(route, scenarios=())).record()
         assert record.meta.route_length == pytest.approx(lengths[record.route_id], abs=0.05)

@@ -20,8 +20,7 @@ from ipad_sim.core.carla_frames import command_of, mirrored
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import to_world
 from ipad_sim.core.planning import Observation, Planner
-from ipad_sim.core.vehicle import LINCOLN_MKZ
-from ipad_sim.world.state import STEP_S
+from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S
 
 _ACCELEROMETER, _GYROSCOPE_Z, _COMPASS = slice(0, 3), 5, 6
 _MAX_TICK_ERROR_S = 0.005

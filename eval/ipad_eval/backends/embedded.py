@@ -21,10 +21,10 @@ from ipad_sim.control.pilot import check_timing
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.planning import Planner, image_notices
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.episode import World
 from ipad_sim.episode.records import EMBEDDED
 from ipad_sim.io.files import file_hash
 from ipad_sim.maps import load_town, town_files
+from ipad_sim.scenarios import start_episode
 
 _REPEATED_STEPS = 10
 """Of each route, driven again afterwards to learn whether the planner repeats itself."""
@@ -73,7 +73,7 @@ class _DriveJob(Job):
     def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:
         trial: Trial = item.payload
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
-        world = World(town, trial.route, seed=trial.seed)
+        world = start_episode(town, trial.route, seed=trial.seed)
         lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
         egos = []
         for step in drive(world, planner, blank_cameras=self.blank_cameras):
@@ -82,7 +82,7 @@ class _DriveJob(Job):
             film.add(step)
         record = world.record()
 
-        again = World(town, trial.route, seed=trial.seed, plan=world.plan)
+        again = start_episode(town, trial.route, seed=trial.seed, plan=world.plan)
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
         trace = trace_file(lines)
         files = {trace_path(item.id): trace}

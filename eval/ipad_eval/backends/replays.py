@@ -11,13 +11,14 @@ from ipad_eval.results.causes import CAUSES
 from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.planning import Plan
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.drivers.loop import Step
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.records import Infraction, RouteRecord
 from ipad_sim.sensors.frames import ReplayFrames
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.sensors.video import write_video
-from ipad_sim.world.state import STEP_S, WorldState
+from ipad_sim.world.state import WorldState
 
 BEFORE_FAILURE_S = 3.0
 AFTER_FAILURE_S = 0.6
@@ -37,7 +38,7 @@ class _Moment(NamedTuple):
 class Film:
     """Remembers a drive's states and plans. Images are not kept: a state renders alike twice."""
 
-    def __init__(self, world: World, cameras: Sequence[Camera], *, blank_cameras: bool) -> None:
+    def __init__(self, world: Episode, cameras: Sequence[Camera], *, blank_cameras: bool) -> None:
         self._world, self._cameras, self._blank_cameras = world, cameras, blank_cameras
         self._moments: list[_Moment] = []
         self._planned_at = world.state.ego.pose

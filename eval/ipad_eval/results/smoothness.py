@@ -21,9 +21,9 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.carla_frames import mirrored
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, rotate, to_world
-from ipad_sim.core.vehicle import LINCOLN_MKZ
+from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S
 from ipad_sim.io.json_files import read_json
-from ipad_sim.world.state import STEP_S, Ego
+from ipad_sim.world.state import Ego
 
 METRICS_FOLDER = "metrics"
 

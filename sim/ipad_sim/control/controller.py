@@ -7,10 +7,10 @@ import math
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
+from ipad_sim.core.dynamics import pedals_for, steer_for
 from ipad_sim.core.geometry import HEADING, X, arc_lengths, to_local, to_world
 from ipad_sim.core.planning import Plan
 from ipad_sim.core.vehicle import Control
-from ipad_sim.world.dynamics import pedals_for, steer_for
 
 WINDOW_S = 1.0
 """The speed aimed for is the plan's mean over this long, to be reached in half of it."""

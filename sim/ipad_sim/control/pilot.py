@@ -13,8 +13,7 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError, PlannerError
 from ipad_sim.core.geometry import to_local, to_world
 from ipad_sim.core.planning import Observation, Plan, Planner
-from ipad_sim.core.vehicle import Control
-from ipad_sim.world.state import STEP_S
+from ipad_sim.core.vehicle import STEP_S, Control
 
 
 def _whole_steps(duration_s: float, what: str) -> int:

@@ -5,6 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple
 
+STEP_S = 0.05
+"""How long a control is held on a route, here as in Bench2Drive."""
+
 
 @dataclass(frozen=True)
 class Vehicle:

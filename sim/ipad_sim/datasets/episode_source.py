@@ -15,7 +15,7 @@ from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.core.planning import Command, Observation
 from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import LINCOLN_MKZ
-from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, Episode, Recording
+from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, RecordedEpisode, Recording
 from ipad_sim.datasets.samples import Sample, SampleSource
 from ipad_sim.replay.rules import EMBEDDED
 from ipad_sim.world.state import ActorKind
@@ -38,7 +38,9 @@ class EpisodeSource(SampleSource):
     image_source = ImageSource.RENDERED
 
     def __init__(self, root: Path) -> None:
-        self.episodes = [Episode(path) for path in sorted((root / FOLDER).glob(f"*{SUFFIX}"))]
+        self.episodes = [
+            RecordedEpisode(path) for path in sorted((root / FOLDER).glob(f"*{SUFFIX}"))
+        ]
         if not self.episodes:
             raise InputError(f"{root / FOLDER}: holds no episodes. Record some with ipad collect.")
         first = self.episodes[0]
@@ -77,7 +79,7 @@ class EpisodeSource(SampleSource):
 class _Ground:
     """What the scenes of one episode share."""
 
-    def __init__(self, episode: Episode) -> None:
+    def __init__(self, episode: RecordedEpisode) -> None:
         self._recording = recording = episode.recording
         starts = recording.road_starts
         try:

@@ -138,7 +138,7 @@ def episode_bytes(
     return save(arrays, {_HEADER: json.dumps(header)})
 
 
-class Episode:
+class RecordedEpisode:
     """An episode's file. Images are read when asked for.
 
     Attributes:

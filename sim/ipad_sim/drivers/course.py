@@ -15,7 +15,7 @@ from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.maps import RoutePlan, Town, Waypoint
 
 if TYPE_CHECKING:
-    from ipad_sim.episode.episode import World
+    from ipad_sim.episode.episode import Episode
 
 SPACING_M = 0.5
 LANE_CHANGE_M = 16.0
@@ -96,11 +96,11 @@ class Course:
         projected[:, X] += self.distances_m[nearest]
         return projected
 
-    def locate(self, world: World) -> Floats:
+    def locate(self, episode: Episode) -> Floats:
         """`project` for the ego's rear axle: (3,)."""
-        near_m = float(self.from_plan(world.progress_m))
+        near_m = float(self.from_plan(episode.progress_m))
         place: Floats = self.project(
-            world.state.ego.pose[None], near_m - _SEARCH_M, near_m + _SEARCH_M
+            episode.state.ego.pose[None], near_m - _SEARCH_M, near_m + _SEARCH_M
         )[0]
         return place
 
@@ -110,14 +110,14 @@ class WorldDriver(Planner):
 
     replan_period_s = 0.25
 
-    _attached: tuple[World, Course] | None = None
+    _attached: tuple[Episode, Course] | None = None
 
-    def attach(self, world: World) -> None:
+    def attach(self, episode: Episode) -> None:
         """Begin to drive in a world."""
-        self._attached = world, Course(world.town, world.plan)
+        self._attached = episode, Course(episode.town, episode.plan)
 
     @property
-    def attached(self) -> tuple[World, Course]:
+    def attached(self) -> tuple[Episode, Course]:
         if self._attached is None:
             raise InputError(f"{type(self).__name__} drives in the embedded world only.")
         return self._attached

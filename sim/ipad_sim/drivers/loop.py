@@ -14,7 +14,7 @@ from ipad_sim.core.geometry import HEADING
 from ipad_sim.core.planning import Command, Observation, Plan, Planner
 from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.course import WorldDriver
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import WorldState
 
@@ -26,21 +26,26 @@ class Observer:
     """
 
     def __init__(
-        self, world: World, cameras: Sequence[Camera], *, blank: bool = False, tilt_rad: float = 0.0
+        self,
+        episode: Episode,
+        cameras: Sequence[Camera],
+        *,
+        blank: bool = False,
+        tilt_rad: float = 0.0,
     ) -> None:
-        self._world = world
+        self._episode = episode
         self._cameras = {camera.name: camera for camera in cameras}
-        sparse = world.plan.sparse_indices
-        commands = [Command(command) for command in world.plan.commands[sparse]]
-        self._navigator = Navigator(world.plan.poses[sparse, :HEADING], commands)
+        sparse = episode.plan.sparse_indices
+        commands = [Command(command) for command in episode.plan.commands[sparse]]
+        self._navigator = Navigator(episode.plan.poses[sparse, :HEADING], commands)
         self._renderer = None
         if cameras and not blank:
             self._renderer = CameraRenderer(
-                world.town, cameras, world.route.weather, seed=world.seed, tilt_rad=tilt_rad
+                episode.town, cameras, episode.route.weather, seed=episode.seed, tilt_rad=tilt_rad
             )
 
     def observe(self) -> Observation:
-        state = self._world.state
+        state = self._episode.state
         command, target_point_m = self._navigator.update(state.ego.pose)
         if self._renderer is None:
             images = {
@@ -79,20 +84,20 @@ class Step:
     replanned: bool
 
 
-def drive(world: World, planner: Planner, *, blank_cameras: bool = False) -> Iterator[Step]:
+def drive(episode: Episode, planner: Planner, *, blank_cameras: bool = False) -> Iterator[Step]:
     """Drive until the world is done. The planner is reset with the world's seed.
 
     Raises:
         PlannerError: If the planner fails.
     """
-    if world.done:
+    if episode.done:
         return
     if isinstance(planner, WorldDriver):
-        planner.attach(world)
-    observer = Observer(world, planner.cameras, blank=blank_cameras)
-    pilot = Pilot(planner, seed=world.seed)
-    while not world.done:
-        state = world.state
+        planner.attach(episode)
+    observer = Observer(episode, planner.cameras, blank=blank_cameras)
+    pilot = Pilot(planner, seed=episode.seed)
+    while not episode.done:
+        state = episode.state
         control = pilot.step(state.ego.speed_mps, state.ego.yaw_rate_radps, observer.observe)
-        world.step(control)
+        episode.step(control)
         yield Step(state, control, pilot.plan, pilot.observation, pilot.replanned)

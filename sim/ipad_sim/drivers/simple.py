@@ -26,7 +26,7 @@ class RouteFollower(WorldDriver):
     """Tracks the dense route at 6 m/s and ignores everything else."""
 
     def plan(self, observation: Observation) -> Plan:
-        world, course = self.attached
-        distances_m = course.locate(world)[X] + ROUTE_FOLLOWER_MPS * _TIMES_S
+        episode, course = self.attached
+        distances_m = course.locate(episode)[X] + ROUTE_FOLLOWER_MPS * _TIMES_S
         poses = sample(course.poses, distances_m, course.distances_m)
-        return Plan(to_local(poses, world.state.ego.pose))
+        return Plan(to_local(poses, episode.state.ego.pose))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
+from ipad_sim.core.geometry import to_world
 from ipad_sim.maps import LaneKind, RoutePlan, Town, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.world import paths
@@ -30,6 +31,13 @@ def trace(place: Waypoint, length_m: float, draws: Floats = _STRAIGHTEST) -> Flo
 def place_of(town: Town, row: Floats) -> Waypoint:
     """The waypoint of a row of a trace."""
     return Waypoint(town, int(row[TRACE_LANE]), float(row[TRACE_DISTANCE]))
+
+
+def pose_near(
+    place: Waypoint, *, ahead_m: float = 0.0, left_m: float = 0.0, turn_rad: float = 0.0
+) -> Floats:
+    """(3,), a pose given in the frame of a place."""
+    return to_world(np.array([ahead_m, left_m, turn_rad]), place.pose)
 
 
 def lane_end(town: Town, lane: int) -> Waypoint:

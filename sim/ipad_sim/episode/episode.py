@@ -7,13 +7,15 @@ import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Callable
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ipad_sim.core import dynamics
 from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.vehicle import LINCOLN_MKZ, Control
+from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, Control
 from ipad_sim.episode.criteria import Criteria, Moment
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.records import (
@@ -29,12 +31,12 @@ from ipad_sim.episode.records import (
 from ipad_sim.episode.traffic import Traffic
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town, plan_route
 from ipad_sim.maps.route import TRIGGER_REACH_M
-from ipad_sim.world import dynamics, paths
+from ipad_sim.world import paths
 from ipad_sim.world import table as t
 from ipad_sim.world.actors import Fleet
 from ipad_sim.world.ground import ground_at
 from ipad_sim.world.signals import RouteSignals, Signals, stop_lines_for_traffic
-from ipad_sim.world.state import STEP_S, Ego, WorldState
+from ipad_sim.world.state import Ego, WorldState
 
 MAX_STEPS = 4000
 
@@ -55,7 +57,7 @@ class _Script:
     behaviour: Iterator[None] | None = None
 
 
-class World:
+class Episode:
     """The ego on a route, with traffic and the route's scenarios, stepped at 20 Hz.
 
     A route whose scenario cannot be set up is `done` from the start, with an invalid record.
@@ -75,6 +77,7 @@ class World:
         self,
         town: Town,
         route: Route,
+        build_scenario: Callable[[Episode, ScenarioSpec], Scenario],
         *,
         seed: int = 0,
         plan: RoutePlan | None = None,
@@ -95,6 +98,7 @@ class World:
         self.traffic = Traffic(town, plan, self.fleet, traffic_rng)
         self.done = False
 
+        self._build_scenario = build_scenario
         self._background_traffic = background_traffic
         self._steps = 0
         self._noise = 0.0, 0.0
@@ -130,7 +134,7 @@ class World:
     def step(self, control: Control) -> WorldState:
         """Drive for 0.05 s. Controls beyond their ranges are clipped."""
         if self.done:
-            raise InputError(f"Route {self.route.id} has ended: make a new World to drive again.")
+            raise InputError(f"Route {self.route.id} has ended: make a new Episode to drive again.")
         steer, throttle, brake = map(float, control)
         if not math.isfinite(steer + throttle + brake):
             raise InputError(f"A control must be finite, not {control}.")
@@ -265,14 +269,12 @@ class World:
         self._noise = steer, throttle
 
     def _set_up(self, spec: ScenarioSpec) -> _Script:
-        from ipad_sim.scenarios import build  # It imports this module.
-
         trigger = self.plan.trigger_index(spec)
         if trigger is None:
             raise SetupError("its trigger point is not within 2 m and 10 degrees of the route.")
         gaps_m = np.linalg.norm(self.plan.poses[:, :2] - spec.trigger_pose[:2], axis=1)
         first = int(np.flatnonzero(gaps_m[: trigger + 1] >= TRIGGER_REACH_M).max(initial=-1)) + 1
-        return _Script(build(self, spec), first)
+        return _Script(self._build_scenario(self, spec), first)
 
     def _run_scenarios(self) -> bool:
         """Advance the scenarios under way, and say whether there were any."""

@@ -17,13 +17,13 @@ from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.core.planning import Command
-from ipad_sim.episode.episode import World
+from ipad_sim.core.vehicle import STEP_S
+from ipad_sim.episode.corridor import pose_near
+from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.maps import LaneKind, ScenarioSpec, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
-from ipad_sim.scenarios.places import pose_near
 from ipad_sim.world.actors import Actor, Body, random_car
-from ipad_sim.world.state import STEP_S
 
 Script = Generator[None, None, None]
 Play = Callable[["Stage"], Script]
@@ -99,18 +99,18 @@ class Stage(Scenario):
         verdict: What to do if the route ends before the script does.
     """
 
-    def __init__(self, world: World, spec: ScenarioSpec, play: Play) -> None:
+    def __init__(self, episode: Episode, spec: ScenarioSpec, play: Play) -> None:
         for name in spec.parameters:
             if name not in PARAMETERS:  # A misspelt one would silently give way to the default.
                 close = get_close_matches(name.lower(), PARAMETERS, n=1)
                 cure = f"Did you mean {close[0]}?" if close else "Remove it."
                 raise SetupError(f"it has no parameter {name}. {cure}")
-        self.world, self.spec = world, spec
-        self.rng, self.traffic = world.rng, world.traffic
+        self.episode, self.spec = episode, spec
+        self.rng, self.traffic = episode.rng, episode.traffic
         self.verdict: Callable[[], None] | None = None
         trigger = np.append(spec.trigger_pose[:HEADING], spec.trigger_elevation_m)
         self.start = self._locate("trigger_point", trigger, LaneKind.DRIVING)
-        self._trigger_point = world.plan.trigger_index(spec) or 0
+        self._trigger_point = episode.plan.trigger_index(spec) or 0
         self._cast: list[Actor] = []
         self._script = play(self)
         next(self._script)
@@ -120,7 +120,7 @@ class Stage(Scenario):
             yield from self._script
         except InputError as error:  # Such as a stream of more actors than a world holds.
             raise SetupError(str(error)) from error
-        self.strike()
+        self.remove_actors()
 
     def finish(self) -> None:
         if self.verdict is not None:
@@ -157,7 +157,7 @@ class Stage(Scenario):
 
     def _locate(self, name: str, position: Floats, kinds: LaneKind) -> Waypoint:
         x, y, z = position.tolist()
-        place = self.world.town.locate(x, y, z, kinds=kinds, within_m=_LANE_REACH_M)
+        place = self.episode.town.locate(x, y, z, kinds=kinds, within_m=_LANE_REACH_M)
         if place is None:
             kind = str(kinds.name).lower()
             raise SetupError(f"its {name} is over {_LANE_REACH_M:g} m from any {kind} lane.")
@@ -165,11 +165,11 @@ class Stage(Scenario):
 
     def route_exit(self) -> Waypoint:
         """Where the route leaves the first junction after the trigger."""
-        plan = self.world.plan
+        plan = self.episode.plan
         point = self._first_point_after(np.isin(plan.commands, _TURNS))
         if point is None:
             raise SetupError("its route must cross a junction after the trigger.")
-        return Waypoint(self.world.town, int(plan.lanes[point]), plan.lane_distances_m[point])
+        return Waypoint(self.episode.town, int(plan.lanes[point]), plan.lane_distances_m[point])
 
     def _first_point_after(self, marked: Bools) -> int | None:
         ends = np.flatnonzero(marked[:-1] & ~marked[1:]) + 1
@@ -189,11 +189,11 @@ class Stage(Scenario):
     ) -> Actor:
         """Stand an actor, by default some car, near a place until the scenario ends."""
         pose = pose_near(place, ahead_m=ahead_m, left_m=left_m, turn_rad=turn_rad)
-        actor = self.world.fleet.place(body or random_car(self.rng), pose, place.elevation_m)
+        actor = self.episode.fleet.place(body or random_car(self.rng), pose, place.elevation_m)
         self._cast.append(actor)
         return actor
 
-    def strike(self) -> None:
+    def remove_actors(self) -> None:
         """Remove every actor that `put` has added."""
         while self._cast:
             self._cast.pop().remove()
@@ -202,10 +202,10 @@ class Stage(Scenario):
 
     @property
     def ego_speed_mps(self) -> float:
-        return self.world.state.ego.speed_mps
+        return self.episode.state.ego.speed_mps
 
     def ego_distance_m(self, pose: Floats) -> float:
-        centre = self.world.ego_centre
+        centre = self.episode.ego_centre
         return math.hypot(pose[X] - centre[X], pose[Y] - centre[Y])
 
     def until_triggered(self) -> Script:
@@ -218,7 +218,9 @@ class Stage(Scenario):
             yield
 
     def until_past(self, pose: Floats, *, within_m: float = math.inf) -> Script:
-        while not (is_ahead(self.world.ego_centre, pose) and self.ego_distance_m(pose) < within_m):
+        while not (
+            is_ahead(self.episode.ego_centre, pose) and self.ego_distance_m(pose) < within_m
+        ):
             yield
 
     def until_driven(self, distance_m: float) -> Script:
@@ -228,9 +230,9 @@ class Stage(Scenario):
 
     def until_past_junction(self, *, and_m: float = 0.0) -> Script:
         """Until the ego has left the route's first junction after the trigger, and driven on."""
-        world = self.world
-        point = self._first_point_after(world.town.lanes.junction_ids[world.plan.lanes] >= 0)
-        while point is None or world.criteria.nearest_point < point:
+        episode = self.episode
+        point = self._first_point_after(episode.town.lanes.junction_ids[episode.plan.lanes] >= 0)
+        while point is None or episode.criteria.nearest_point < point:
             yield
         yield from self.until_driven(and_m)
 
@@ -239,6 +241,6 @@ class Stage(Scenario):
 
         Bench2Drive bounds this at 240 s, which is longer than a route may take.
         """
-        self.world.criteria.check_blocked = False
+        self.episode.criteria.check_blocked = False
         yield from race(*scripts)
-        self.world.criteria.check_blocked = True
+        self.episode.criteria.check_blocked = True

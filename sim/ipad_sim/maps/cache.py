@@ -19,7 +19,7 @@ from ipad_sim.maps.signals import build_signals
 from ipad_sim.maps.tables import Grid, Lanes, Lights, StopLines, StopSigns
 from ipad_sim.maps.town import Town
 
-VERSION = 2
+VERSION = 3
 """Raise it whenever the same file would compile to something else."""
 
 _MANIFEST = "manifest.json"

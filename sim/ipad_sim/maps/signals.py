@@ -59,9 +59,12 @@ def build_signals(
     lights = Lights(
         *_facing([_place(drive, name) for name in light_ids], light_lines),
         *(np.array(column, np.int32) for column in _cycles(drive, light_ids)),
+        np.array(light_ids, str),
     )
     painted = np.arange(len(sign_places)) >= len(sign_ids)
-    return lights, light_lines, StopSigns(*_facing(sign_places, sign_lines), painted), sign_lines
+    ids = np.array(sign_ids + [""] * int(painted.sum()), str)
+    signs = StopSigns(*_facing(sign_places, sign_lines), painted, ids)
+    return lights, light_lines, signs, sign_lines
 
 
 def _place(drive: OpenDrive, signal_id: str) -> list[float]:

@@ -12,6 +12,9 @@ from __future__ import annotations
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from ipad_sim.core.arrays import Bools, Floats, Ints
 
 # Columns of `Lanes.points`. The first three are a pose.
@@ -141,6 +144,7 @@ class Lights(NamedTuple):
         groups: (L,), numbered from 0.
         phases: (L,), from 0 to the group's count less one. Lights may share a phase.
         phase_counts: (G,), for each group.
+        ids: (L,), the signals' ids in the OpenDRIVE file.
     """
 
     poses: Floats
@@ -148,6 +152,7 @@ class Lights(NamedTuple):
     groups: Ints
     phases: Ints
     phase_counts: Ints
+    ids: NDArray[np.str_]
 
 
 class StopSigns(NamedTuple):
@@ -157,11 +162,13 @@ class StopSigns(NamedTuple):
         poses: (S, 3) x, y of the post or the word's centre, and the heading towards the traffic.
         elevations_m: (S,), z of the road there.
         painted: (S,).
+        ids: (S,), the signals' ids in the OpenDRIVE file; empty for a painted one.
     """
 
     poses: Floats
     elevations_m: Floats
     painted: Bools
+    ids: NDArray[np.str_]
 
 
 class StopLines(NamedTuple):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +52,17 @@ class Town:
     stop_signs: StopSigns
     sign_lines: StopLines
     crosswalks: Floats
+
+    def __deepcopy__(self, memo: object) -> Town:
+        return self  # It never changes.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Pickling makes arrays writable, and kernels would be compiled again for those."""
+        for value in state.values():
+            for column in value if isinstance(value, tuple) else (value,):
+                if isinstance(column, np.ndarray):
+                    column.setflags(write=False)
+        vars(self).update(state)
 
     def locate(
         self,

@@ -5,10 +5,10 @@ from __future__ import annotations
 from difflib import get_close_matches
 from functools import partial
 
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.stage import Play, Stage
-from ipad_sim.maps import ScenarioSpec
+from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town
 from ipad_sim.scenarios import crossers, flows, followers, lights, obstacles
 from ipad_sim.world.state import Light
 
@@ -72,8 +72,20 @@ def unknown_type(name: str) -> str:
     return f"{name!r} is not a scenario type. {cure}"
 
 
-def build(world: World, spec: ScenarioSpec) -> Scenario:
+def build(episode: Episode, spec: ScenarioSpec) -> Scenario:
     """Set a scenario up in a world, or raise `SetupError`."""
     if spec.type not in PLAYS:
         raise SetupError(unknown_type(spec.type))
-    return Stage(world, spec, PLAYS[spec.type])
+    return Stage(episode, spec, PLAYS[spec.type])
+
+
+def start_episode(
+    town: Town,
+    route: Route,
+    *,
+    seed: int = 0,
+    plan: RoutePlan | None = None,
+    background_traffic: bool = True,
+) -> Episode:
+    """An `Episode` whose scenarios are those of this catalogue."""
+    return Episode(town, route, build, seed=seed, plan=plan, background_traffic=background_traffic)

@@ -8,6 +8,7 @@ import numpy as np
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, Y, to_local, to_world
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.episode.corridor import trace
 from ipad_sim.episode.stage import KMH, Script, Stage, forever, race, wait
 from ipad_sim.maps import Waypoint
@@ -25,7 +26,6 @@ from ipad_sim.scenarios.places import (
     turn_between,
 )
 from ipad_sim.world.actors import Actor, Body, random_car
-from ipad_sim.world.state import STEP_S
 
 _LAST_MOMENT_M = 6.0
 _CLEARED_M = 20.0
@@ -194,7 +194,7 @@ def _meeting(stage: Stage, entry: Waypoint, arm: Waypoint, path: Floats) -> Floa
     if abs(sine) > 0.5:
         along_m = -to_local(arm.pose, entry.pose)[Y] / sine
         return to_world(np.array([along_m, 0.0]), arm.pose)
-    route = stage.world.plan.poses[:, None, :HEADING]
+    route = stage.episode.plan.poses[:, None, :HEADING]
     gaps_m = np.linalg.norm(route - path[:, :HEADING], axis=-1).min(axis=0)
     nearest: Floats = path[gaps_m.argmin(), :HEADING]
     return nearest

@@ -72,7 +72,7 @@ def static_cut_in(stage: Stage) -> Script:
     stage.fired, stage.traffic.extra_space_m = True, 30.0
     stage.traffic.close_lane(queue[1])
     yield from race(_pull_out(cars[2], path, 60 * KMH), wait(30))
-    stage.strike()
+    stage.remove_actors()
     stage.traffic.extra_space_m = 0.0
     stage.traffic.open_lanes()
 
@@ -88,7 +88,7 @@ def _to_junction_exit(place: Waypoint, beyond_m: int) -> Floats:
 
 def highway_cut_in(stage: Stage) -> Script:
     """A car on a ramp times itself to merge 10 m ahead of the ego, then slows and moves left."""
-    town, ramp = stage.world.town, stage.place("other_actor_location")
+    town, ramp = stage.episode.town, stage.place("other_actor_location")
     line = _to_junction_exit(ramp, 10)
     target, ego_target = line[-1, : HEADING + 1], _to_junction_exit(stage.start, 0)[-1]
     yield from stage.until_triggered()
@@ -135,12 +135,12 @@ def cyclists_in_lane(stage: Stage, *, two_ways: bool = False) -> Script:
         stage.fired = True
         yield from wait(SETTLE_S)
         if two_ways:  # Bench2Drive never turns the check on again here.
-            stage.world.criteria.check_wrong_way = False
+            stage.episode.criteria.check_wrong_way = False
             stage.traffic.oncoming_spacing_m = spacing_m
         yield from traffic
 
     def overtaking() -> Script:
-        while not is_ahead(stage.world.ego_centre, front.pose, 3.3):
+        while not is_ahead(stage.episode.ego_centre, front.pose, 3.3):
             yield
         yield from stage.until_driven(END_M)
 
@@ -183,12 +183,12 @@ def emergency_vehicle_behind(stage: Stage) -> Script:
         yield from wait(10)
 
     def passing() -> Script:
-        while vehicle.alive and not is_ahead(vehicle.pose, stage.world.ego_centre, 5.0 + END_M):
+        while vehicle.alive and not is_ahead(vehicle.pose, stage.episode.ego_centre, 5.0 + END_M):
             yield
 
     def judge() -> None:
-        if is_ahead(stage.world.ego_centre, vehicle.pose):
-            stage.world.criteria.report(Infraction.YIELD_TO_EMERGENCY_VEHICLE)
+        if is_ahead(stage.episode.ego_centre, vehicle.pose):
+            stage.episode.criteria.report(Infraction.YIELD_TO_EMERGENCY_VEHICLE)
 
     stage.traffic.close_lane(stage.start)
     vehicle = stage.put(source, bodies.random_emergency_vehicle(stage.rng))
@@ -198,5 +198,5 @@ def emergency_vehicle_behind(stage: Stage) -> Script:
     stage.verdict = judge
     yield from race(waiting(), passing(), driving())
     judge()
-    stage.strike()
+    stage.remove_actors()
     stage.traffic.open_lanes()

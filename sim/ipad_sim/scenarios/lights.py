@@ -22,11 +22,11 @@ _THROTTLE_NOISE = 0.03, 0.01
 
 def hold(stage: Stage, colours: Mapping[int, Light], duration_s: float = math.inf) -> Script:
     """Freeze lights for a time, or until closed."""
-    stage.world.signals.freeze(colours)
+    stage.episode.signals.freeze(colours)
     try:
         yield from forever() if duration_s == math.inf else wait(duration_s)
     finally:
-        stage.world.signals.release()
+        stage.episode.signals.release()
 
 
 def red_then_green(stage: Stage, junction: Junction, *also_green: Waypoint) -> Script:
@@ -69,7 +69,7 @@ def lose_control(stage: Stage) -> Script:
         stage.fired = True
         steer_sign, throttle_sign = stage.rng.choice((-1, 1), 2)
         while stage.ego_distance_m(patch) <= _PATCH_RADIUS_M:
-            stage.world.disturb(
+            stage.episode.disturb(
                 steer=steer_sign * stage.rng.normal(*_STEER_NOISE),
                 throttle=throttle_sign * stage.rng.normal(*_THROTTLE_NOISE),
             )

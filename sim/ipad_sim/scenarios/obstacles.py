@@ -6,7 +6,7 @@ import math
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.vehicle import LINCOLN_MKZ
-from ipad_sim.episode.corridor import trace
+from ipad_sim.episode.corridor import pose_near, trace
 from ipad_sim.episode.stage import (
     KMH,
     Script,
@@ -26,7 +26,6 @@ from ipad_sim.scenarios.places import (
     offset_of,
     outwards,
     path_of,
-    pose_near,
     short_of_junction,
 )
 from ipad_sim.scenarios.stream import stream_past
@@ -62,11 +61,11 @@ def _two_way_traffic(stage: Stage, lane: Waypoint) -> Script:
     stream = stream_past(lane, stage.gaps("frequency", (20, 100)))
 
     def script() -> Script:
-        stage.world.criteria.check_wrong_way = stage.traffic.oncoming = False
+        stage.episode.criteria.check_wrong_way = stage.traffic.oncoming = False
         try:
             yield from stream.run(stage)
         finally:
-            stage.world.criteria.check_wrong_way = stage.traffic.oncoming = True
+            stage.episode.criteria.check_wrong_way = stage.traffic.oncoming = True
 
     return script()
 
@@ -219,7 +218,7 @@ def parking_exit(stage: Stage) -> Script:
         park(stage, ahead(start, along_m), side, random_car(stage.rng))
     bay = beside(start, side)
     left_m = offset_of(start, bay) + LEFTWARDS[side] * _parking_shift_m(bay, LINCOLN_MKZ.width_m)
-    stage.world.move_ego(pose_near(start, left_m=left_m), bay.elevation_m)
+    stage.episode.move_ego(pose_near(start, left_m=left_m), bay.elevation_m)
     passing, path = stage.put(start), path_of(trace(start, 50))
     yield from stage.until_triggered()
 

@@ -10,7 +10,7 @@ from itertools import takewhile
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
-from ipad_sim.core.geometry import HEADING, X, Y, to_local, to_world
+from ipad_sim.core.geometry import HEADING, X, Y, to_local
 from ipad_sim.episode.corridor import lane_end, place_of, trace, until_junction
 from ipad_sim.episode.hazard import SetupError
 from ipad_sim.maps import LaneKind, Town, Waypoint
@@ -93,13 +93,6 @@ def sidewalk_offset(place: Waypoint, side: int) -> float:
         if last.kind == LaneKind.SIDEWALK:
             return offset_of(place, last)
     return offset_of(place, last) + LEFTWARDS[side] * _BEYOND_LAST_LANE_M
-
-
-def pose_near(
-    place: Waypoint, *, ahead_m: float = 0.0, left_m: float = 0.0, turn_rad: float = 0.0
-) -> Floats:
-    """(3,), a pose given in the frame of a place."""
-    return to_world(np.array([ahead_m, left_m, turn_rad]), place.pose)
 
 
 def path_of(line: Floats, left_m: float = 0.0) -> Floats:

@@ -61,7 +61,7 @@ class Stream:
             body = self.body(stage.rng)
             if not _is_free(stage, self.line[row], body.size_m[0]):
                 return 0.0
-            vehicle = stage.world.fleet.spawn(
+            vehicle = stage.episode.fleet.spawn(
                 body,
                 path,
                 target_speed_mps=self.speed_mps,
@@ -99,7 +99,7 @@ class Stream:
 
 def _is_free(stage: Stage, row: Floats, length_m: float) -> bool:
     """Whether a vehicle of this length can appear on a row of a line without touching anyone."""
-    fleet = stage.world.fleet
+    fleet = stage.episode.fleet
     others = fleet.table.rows[[EGO, *fleet.slots]]
     local = np.abs(to_local(others[:, :HEADING], row[: HEADING + 1]))
     abreast = local[:, X] < (length_m + others[:, LENGTH]) / 2

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from ipad_sim.core.arrays import Image
 from ipad_sim.core.cameras import Camera
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.maps.route import Weather
 from ipad_sim.maps.town import Town
 from ipad_sim.sensors.look import Look
@@ -14,7 +15,7 @@ from ipad_sim.sensors.meshes import Scenery
 from ipad_sim.sensors.renderer import Renderer, Viewpoint
 from ipad_sim.sensors.signals import lit_lamps
 from ipad_sim.sensors.tiles import surroundings
-from ipad_sim.world.state import STEP_S, WorldState
+from ipad_sim.world.state import WorldState
 
 
 class CameraRenderer:

@@ -9,9 +9,10 @@ from __future__ import annotations
 import math
 
 from ipad_sim.core.arrays import Floats, Ints, compiled
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.world import table as t
 from ipad_sim.world.paths import move_to, place_at
-from ipad_sim.world.state import STEP_S, Light
+from ipad_sim.world.state import Light
 from ipad_sim.world.table import EGO, HEADING, LENGTH, SPEED, WIDTH, Table, X, Y, Z
 
 _GREEN, _YELLOW = int(Light.GREEN), int(Light.YELLOW)

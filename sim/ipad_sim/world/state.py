@@ -11,8 +11,7 @@ from enum import IntEnum
 import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints
-
-STEP_S = 0.05
+from ipad_sim.core.vehicle import STEP_S as STEP_S
 
 
 class ActorKind(IntEnum):

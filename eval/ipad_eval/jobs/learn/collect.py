@@ -20,10 +20,10 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.episode_source import FOLDER
 from ipad_sim.datasets.episodes import SUFFIX, episode_bytes
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.episode.episode import World
 from ipad_sim.io.files import file_hash
 from ipad_sim.io.jpeg import encode_jpeg
 from ipad_sim.maps import Route, load_town, town_files
+from ipad_sim.scenarios import start_episode
 
 JPEG_QUALITY = 85
 MAX_PITCH_DEG = 10
@@ -71,7 +71,7 @@ class CollectJob(Job):
             route: Route = item.payload
             town = load_town(route.town, worker.local(self.towns[route.town]).parent)
             # A seed of its own for each route, because the seed also varies how the world looks.
-            world = World(town, route, seed=zlib.crc32(f"{self.seed} {route.id}".encode()))
+            world = start_episode(town, route, seed=zlib.crc32(f"{self.seed} {route.id}".encode()))
             if world.done:
                 raise InputError(str(world.record().invalid_reason))
             tilt_deg = self.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)

@@ -14,7 +14,7 @@ from ipad_sim.datasets.episodes import FRAME_S, Recording
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.expert.driver import Expert
 from ipad_sim.drivers.loop import Observer, drive
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 
 MAX_LESSON_S = 70.0
 WAIT_KEEPS_ONE_IN = 4
@@ -30,18 +30,18 @@ _AFTER_1_S, _AFTER_2_S = 1, 3
 class _Lesson(WorldDriver):
     replan_period_s = FRAME_S
 
-    def __init__(self, world: World, observer: Observer, student: Planner | None) -> None:
+    def __init__(self, episode: Episode, observer: Observer, student: Planner | None) -> None:
         self.frames: list[Frame] = []
         self.moments: list[Moment] = []
         self._expert, self._student = Expert(), student
         self._observer = observer
-        self._rng = np.random.default_rng(world.seed)
+        self._rng = np.random.default_rng(episode.seed)
         self._waited = self._stuck = 0
         self._until_s = 0.0
         self._push = 0.0, 1.0
 
-    def attach(self, world: World) -> None:
-        self._expert.attach(world)
+    def attach(self, episode: Episode) -> None:
+        self._expert.attach(episode)
         self._attached = self._expert.attached
 
     def reset(self, seed: int) -> None:
@@ -49,9 +49,9 @@ class _Lesson(WorldDriver):
             self._student.reset(seed)
 
     def plan(self, observation: Observation) -> Plan:
-        world, _ = self.attached
-        frame, speed_mps = len(self.frames), world.state.ego.speed_mps
-        self.frames.append(Frame(world.state, ~world.route_signals.stops_honoured))
+        episode, _ = self.attached
+        frame, speed_mps = len(self.frames), episode.state.ego.speed_mps
+        self.frames.append(Frame(episode.state, ~episode.route_signals.stops_honoured))
         right = self._expert.plan(observation)
         waiting = speed_mps < 0.1 and right.poses[_AFTER_2_S, X] < 0.1
         self._waited = self._waited + 1 if waiting else 0
@@ -60,7 +60,7 @@ class _Lesson(WorldDriver):
         seen = self._observer.observe()
         if self._student is None:
             self.moments.append(Moment(frame, seen, right.poses, 0.0))
-            return self._pushed(right, world.time_s)
+            return self._pushed(right, episode.time_s)
         own = self._student.plan(seen)
         poses = own.poses_at(right.times_s[: _AFTER_2_S + 1])
         errors_m = np.hypot(*(poses - right.poses[: len(poses)])[:, :HEADING].T)
@@ -68,8 +68,8 @@ class _Lesson(WorldDriver):
         if errors_m.mean() > 0.5:
             self._waited = 0
         if self._goes_wrong(poses, right.poses, speed_mps):
-            self._until_s = world.time_s + _TAKE_OVER_S
-        return right if world.time_s < self._until_s else own
+            self._until_s = episode.time_s + _TAKE_OVER_S
+        return right if episode.time_s < self._until_s else own
 
     def _pushed(self, plan: Plan, time_s: float) -> Plan:
         """The plan, at times turned aside or slowed. The car then has to recover."""
@@ -93,14 +93,14 @@ class _Lesson(WorldDriver):
 
 
 def give_lesson(
-    world: World, observer: Observer, student: Planner | None
+    episode: Episode, observer: Observer, student: Planner | None
 ) -> tuple[Recording, list[Observation]]:
     """Drive until the route ends, something is hit or time is up. Also gives the views."""
-    lesson = _Lesson(world, observer, student)
-    for step in drive(world, lesson):
+    lesson = _Lesson(episode, observer, student)
+    for step in drive(episode, lesson):
         if step.replanned and (
-            world.time_s > MAX_LESSON_S or any(actor.touched_ego for actor in world.fleet)
+            episode.time_s > MAX_LESSON_S or any(actor.touched_ego for actor in episode.fleet)
         ):
             break
-    recording = record(world, lesson.attached[1], lesson.frames, lesson.moments)
+    recording = record(episode, lesson.attached[1], lesson.frames, lesson.moments)
     return recording, [moment.observation for moment in lesson.moments]

@@ -13,7 +13,7 @@ from ipad_sim.core.scene import Area, Polygons
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, Recording
 from ipad_sim.drivers.course import Course, sample
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.maps import LaneKind
 from ipad_sim.world.state import Light, WorldState
 
@@ -40,14 +40,14 @@ class Moment(NamedTuple):
 
 
 def record(
-    world: World, course: Course, frames: Sequence[Frame], moments: Sequence[Moment]
+    episode: Episode, course: Course, frames: Sequence[Frame], moments: Sequence[Moment]
 ) -> Recording:
     """After the last frame, actors go on at constant velocity and signals stay as they are."""
     egos = [frames[moment.frame].state.ego for moment in moments]
     ego_poses = np.array([ego.pose for ego in egos])
-    road, areas = _road(world, ego_poses, egos[0].elevation_m)
+    road, areas = _road(episode, ego_poses, egos[0].elevation_m)
     held = [*frames, *[frames[-1]] * FUTURE_FRAMES]
-    signals = world.route_signals
+    signals = episode.route_signals
     # The nose of a car that stands rightly in a sign's zone is up to half its length further on.
     sign_lines_m = signals.stop_distances_m + LINCOLN_MKZ.length_m / 2
     return Recording(
@@ -97,13 +97,13 @@ def _actors(states: Sequence[WorldState]) -> dict[str, np.ndarray]:
     }
 
 
-def _road(world: World, ego_poses: Floats, elevation_m: float) -> tuple[Polygons, np.ndarray]:
+def _road(episode: Episode, ego_poses: Floats, elevation_m: float) -> tuple[Polygons, np.ndarray]:
     """The drivable lanes near the driven path, and their `Area` flags."""
     points = ego_poses[:, :HEADING]
     radius_m = np.hypot(*(points - points[0]).T).max() + _MAP_REACH_M
     kinds = LaneKind.DRIVING | LaneKind.PARKING | LaneKind.BIDIRECTIONAL
     x, y = points[0]
-    found = world.town.polygons_near(x, y, elevation_m, radius_m, kinds=kinds)
+    found = episode.town.polygons_near(x, y, elevation_m, radius_m, kinds=kinds)
     lanes = np.array([lane for lane, _ in found])
     shapes = np.array([shapely.Polygon(outline) for _, outline in found])
     near = shapely.dwithin(shapely.multipoints(points[::8]), shapes, _MAP_REACH_M)
@@ -113,8 +113,8 @@ def _road(world: World, ego_poses: Floats, elevation_m: float) -> tuple[Polygons
     lanes = lanes[near][whole]
     areas = (
         int(Area.DRIVABLE | Area.LANE)
-        + int(Area.ROUTE) * np.isin(lanes, world.plan.lanes)
-        + int(Area.INTERSECTION) * (world.town.lanes.junction_ids[lanes] >= 0)
+        + int(Area.ROUTE) * np.isin(lanes, episode.plan.lanes)
+        + int(Area.INTERSECTION) * (episode.town.lanes.junction_ids[lanes] >= 0)
     )
     return Polygons.from_shapely(shapely.polygons(outlines[whole])), areas
 

@@ -10,7 +10,7 @@ from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.drivers.course import Course, smoothstep
 from ipad_sim.drivers.expert.body import HALF_WIDTH_M, NOSE_M, TAIL_M
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.maps import LaneKind, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.world.state import ActorKind
@@ -51,12 +51,12 @@ class Detour:
         return smoothstep(1 - outside_m / RAMP_M)
 
 
-def find_detours(world: World, course: Course, along_m: float, level: Bools) -> list[Detour]:
+def find_detours(episode: Episode, course: Course, along_m: float, level: Bools) -> list[Detour]:
     """The detours around the ego, which is `along_m` along the course.
 
     `level` (A,) marks the actors that are near the ego and not on a road above or below.
     """
-    actors = world.state.actors
+    actors = episode.state.actors
     places = course.project(actors.poses, along_m - _BEHIND_M, along_m + SIGHT_M)
     alignment = np.cos(places[:, HEADING])
     extents = _extents(places, actors.sizes_m)
@@ -66,23 +66,23 @@ def find_detours(world: World, course: Course, along_m: float, level: Bools) -> 
     gain_mps = np.maximum(PASSING_MPS - actors.speeds_mps, 3.0)
     passing_s = np.maximum(extents[:, _END] - along_m, 0.0) / gain_mps
     extents[:, _END] += cyclists * actors.speeds_mps * passing_s
-    parked = world.actor_is_parked & (actors.kinds != ActorKind.WALKER)
+    parked = episode.actor_is_parked & (actors.kinds != ActorKind.WALKER)
     obstacles = extents[in_the_way & (parked | cyclists)]
     obstacles = obstacles[obstacles[:, _START].argsort()]
     reach_m = np.maximum.accumulate(obstacles[:, _END])
     breaks = np.flatnonzero(obstacles[1:, _START] - reach_m[:-1] > SAME_OBSTACLE_M) + 1
     found: list[Detour | None] = [
-        _pass(world, course, group) for group in np.split(obstacles, breaks) if len(group)
+        _pass(episode, course, group) for group in np.split(obstacles, breaks) if len(group)
     ]
 
     behind_m = along_m - places[:, X]
     sirens = (actors.kinds == ActorKind.EMERGENCY_VEHICLE) & (actors.speeds_mps > 1)
     if (sirens & in_the_way & (alignment > 0.9) & (behind_m > -8) & (behind_m < SIREN_M)).any():
-        found.append(_give_way(world, course, along_m))
+        found.append(_give_way(episode, course, along_m))
 
-    oncoming = level & (alignment < -0.9) & ~world.actor_is_parked & (np.abs(places[:, Y]) < 4.5)
+    oncoming = level & (alignment < -0.9) & ~episode.actor_is_parked & (np.abs(places[:, Y]) < 4.5)
     if oncoming.any():
-        found.append(_keep_right(world, course, along_m, oncoming))
+        found.append(_keep_right(episode, course, along_m, oncoming))
     return [detour for detour in found if detour is not None]
 
 
@@ -102,11 +102,11 @@ def _intrudes(extents: Floats) -> Bools:
     return (extents[:, _RIGHT_EDGE] < room_m) & (extents[:, _LEFT_EDGE] > -room_m)
 
 
-def _waypoint(world: World, course: Course, along_m: float) -> Waypoint:
-    plan = world.plan
+def _waypoint(episode: Episode, course: Course, along_m: float) -> Waypoint:
+    plan = episode.plan
     plan_m = np.interp(along_m, course.distances_m, course.plan_distances_m)
     point = min(int(np.searchsorted(plan.distances_m, plan_m)), len(plan.lanes) - 1)
-    return Waypoint(world.town, int(plan.lanes[point]), float(plan.lane_distances_m[point]))
+    return Waypoint(episode.town, int(plan.lanes[point]), float(plan.lane_distances_m[point]))
 
 
 def _lane_offset(place: Waypoint, side: int) -> float | None:
@@ -119,7 +119,7 @@ def _lane_offset(place: Waypoint, side: int) -> float | None:
     return (place.width_m + other.width_m) / (2 if side == LEFT else -2)
 
 
-def _pass(world: World, course: Course, group: Floats) -> Detour:
+def _pass(episode: Episode, course: Course, group: Floats) -> Detour:
     """The way round obstacles (M, 4)."""
     start_m, end_m = group[:, _START].min() - NOSE_M, group[:, _END].max() + TAIL_M
     offsets_m = {
@@ -127,28 +127,28 @@ def _pass(world: World, course: Course, group: Floats) -> Detour:
         RIGHT: group[:, _RIGHT_EDGE].min() - HALF_WIDTH_M - PASSING_GAP_M,
     }
     sides = sorted(offsets_m, key=lambda side: abs(offsets_m[side]))
-    if abs(offsets_m[sides[0]]) <= NUDGE_M and world.criteria.check_wrong_way:
+    if abs(offsets_m[sides[0]]) <= NUDGE_M and episode.criteria.check_wrong_way:
         return Detour(start_m, end_m, offsets_m[sides[0]])
-    place = _waypoint(world, course, start_m + NOSE_M)
+    place = _waypoint(episode, course, start_m + NOSE_M)
     for side in sides:
         if (lane_m := _lane_offset(place, side)) is not None:
             return Detour(start_m, end_m, max(lane_m, offsets_m[side], key=abs))
-    if not world.criteria.check_wrong_way:
+    if not episode.criteria.check_wrong_way:
         return Detour(start_m, end_m, offsets_m[LEFT], against_traffic=True)
     return Detour(start_m, end_m, 0.0, closed=True)
 
 
-def _give_way(world: World, course: Course, along_m: float) -> Detour | None:
-    place = _waypoint(world, course, along_m)
+def _give_way(episode: Episode, course: Course, along_m: float) -> Detour | None:
+    place = _waypoint(episode, course, along_m)
     offset_m = _lane_offset(place, RIGHT) or _lane_offset(place, LEFT)
     return None if offset_m is None else Detour(along_m, along_m + SIGHT_M, offset_m)
 
 
-def _keep_right(world: World, course: Course, along_m: float, oncoming: Bools) -> Detour | None:
+def _keep_right(episode: Episode, course: Course, along_m: float, oncoming: Bools) -> Detour | None:
     """A nudge away from oncoming drivers whose paths overlap the ego's lane a little."""
-    poses = world.actor_paths(_ONCOMING_LOOK_M)[oncoming].reshape(-1, 3)
+    poses = episode.actor_paths(_ONCOMING_LOOK_M)[oncoming].reshape(-1, 3)
     places = course.project(poses, along_m - RAMP_M, along_m + SIGHT_M)
-    sizes_m = world.state.actors.sizes_m[oncoming].repeat(len(_ONCOMING_LOOK_M), axis=0)
+    sizes_m = episode.state.actors.sizes_m[oncoming].repeat(len(_ONCOMING_LOOK_M), axis=0)
     extents = _extents(places, sizes_m)
     offsets_m = extents[:, _RIGHT_EDGE] - HALF_WIDTH_M - PASSING_GAP_M
     close = (offsets_m < 0) & (offsets_m > -NUDGE_M) & (np.cos(places[:, HEADING]) < -0.98)

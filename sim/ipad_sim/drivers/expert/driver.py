@@ -21,7 +21,7 @@ from ipad_sim.drivers.expert.pace import (
     Limits,
     pace,
 )
-from ipad_sim.episode.episode import World
+from ipad_sim.episode.episode import Episode
 from ipad_sim.world.state import ActorKind, Light
 
 CRUISE_MPS = 8.0
@@ -52,17 +52,17 @@ class Expert(WorldDriver):
     """
 
     def plan(self, observation: Observation) -> Plan:
-        world, course = self.attached
-        ego = world.state.ego
-        place = course.locate(world)
-        level = world.state.on_ego_level
+        episode, course = self.attached
+        ego = episode.state.ego
+        place = course.locate(episode)
+        level = episode.state.on_ego_level
 
-        detours = find_detours(world, course, place[X], level)
+        detours = find_detours(episode, course, place[X], level)
         path, course_m = _path(course, place, ego.speed_mps, detours)
         waits_m = [d.start_m - _PULL_OUT_M - place[X] for d in detours if d.closed]
         waits_m = [wait_m for wait_m in waits_m if wait_m > -_PULL_OUT_M]
-        stop_m = min([_signal_stop(world, course, place[X]), *waits_m])
-        forecast = _forecast(world, level)
+        stop_m = min([_signal_stop(episode, course, place[X]), *waits_m])
+        forecast = _forecast(episode, level)
         usual_mps = np.full(len(path), CRUISE_MPS)
         for detour in detours:
             if detour.against_traffic:
@@ -117,11 +117,11 @@ def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -
     return slowed
 
 
-def _signal_stop(world: World, course: Course, along_m: float) -> float:
+def _signal_stop(episode: Episode, course: Course, along_m: float) -> float:
     """How far the rear axle may go before a light or a stop sign; infinite if none holds it."""
-    signals, speed_mps = world.route_signals, world.state.ego.speed_mps
+    signals, speed_mps = episode.route_signals, episode.state.ego.speed_mps
     lines_m = course.from_plan(signals.light_distances_m) - along_m
-    colours = world.state.lights[signals.lights]
+    colours = episode.state.lights[signals.lights]
     # A light counts as run when the tail crosses its line, so a nose over it is worth stopping.
     can_stop = lines_m - 1.0 > speed_mps**2 / (2 * HARD_BRAKING_MPS2)
     can_stop_gently = lines_m - NOSE_M + 1.0 > speed_mps**2 / (4 * BRAKING_MPS2)
@@ -132,22 +132,26 @@ def _signal_stop(world: World, course: Course, along_m: float) -> float:
     return float(stops_m.min(initial=np.inf))
 
 
-def _forecast(world: World, level: Bools) -> Forecast:
+def _forecast(episode: Episode, level: Bools) -> Forecast:
     """Each actor on the ego's level keeps its speed along its path, as far as it has room.
 
     An oncoming one that is pulling away is taken to reach the speed that it aims for.
     """
-    actors, brakes = world.state.actors, world.actor_heeds_ego
+    actors, brakes = episode.state.actors, episode.actor_heeds_ego
     now_mps = actors.speeds_mps
-    oncoming = np.cos(actors.poses[:, HEADING] - world.state.ego.pose[HEADING]) < _ONCOMING_COSINE
-    gain_mps = np.maximum(world.actor_target_speeds_mps - now_mps, 0.0) * (oncoming & (now_mps > 0))
+    oncoming = np.cos(actors.poses[:, HEADING] - episode.state.ego.pose[HEADING]) < _ONCOMING_COSINE
+    gain_mps = np.maximum(episode.actor_target_speeds_mps - now_mps, 0.0) * (
+        oncoming & (now_mps > 0)
+    )
     gains_mps = np.minimum(gain_mps[:, None], _PULL_AWAY_MPS2 * _TIMES_S)
     speeds_mps = now_mps[:, None] + gains_mps
-    room_m = np.maximum(world.actor_room_m, 0.0)[:, None]
+    room_m = np.maximum(episode.actor_room_m, 0.0)[:, None]
     travelled_m = np.minimum(speeds_mps * _TIMES_S - gains_mps**2 / (2 * _PULL_AWAY_MPS2), room_m)
     streams = ~brakes & (now_mps > _STREAM_MPS) & (actors.kinds != ActorKind.EMERGENCY_VEHICLE)
-    poses = world.actor_paths(travelled_m)
-    vanished = streams[:, None] & (travelled_m > world.actor_path_left_m[:, None] + _SINK_MARGIN_M)
+    poses = episode.actor_paths(travelled_m)
+    vanished = streams[:, None] & (
+        travelled_m > episode.actor_path_left_m[:, None] + _SINK_MARGIN_M
+    )
     poses[vanished, X] += _OUT_OF_SIGHT_M
     return Forecast(
         poses[level],

@@ -14,11 +14,11 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, wrap_angle
 from ipad_sim.core.planning import Command
-from ipad_sim.episode.episode import World
 from ipad_sim.episode.hazard import SetupError
 from ipad_sim.io.xml_files import MAX_RECORDS
 from ipad_sim.maps import Route, ScenarioSpec, Town, plan_route
 from ipad_sim.maps.tables import Z
+from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.catalogue import unknown_type
 from ipad_sim.scenarios.generator.recipes import RECIPES, random_weather
 from ipad_sim.scenarios.generator.survey import Site, Survey, require
@@ -147,7 +147,7 @@ class _Scout:
         breaks = sum(int((marks[1:] & ~marks[:-1]).sum()) for marks in (changing, inside))
         require(breaks == len(site.lines) - 1 and not plan.warnings)
         _require_clear(self._taken, plan.poses)
-        require(not World(self._town, route, plan=plan, background_traffic=False).done)
+        require(not start_episode(self._town, route, plan=plan, background_traffic=False).done)
 
 
 def _require_clear(taken: KDTree, rows: Floats) -> None:
