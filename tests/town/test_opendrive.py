@@ -157,7 +157,6 @@ def test_other_encodings_give_the_same_town(shapes, compile_bytes, content):
         ('name="Stencil_STOP"', 'type="crosswalk" length="1e9" width="3"', "crosswalk of over"),
         ('x="84.1214"', 'x="1e7"', "road 1 jumps by"),
         ("<lanes>", "<lanes>" + '<laneSection s="0"/>' * 1000, "1,000 lane sections"),
-        ("</OpenDRIVE>", "<a/>" * 100_000 + "</OpenDRIVE>", "100,000 roads"),
     ],
     ids=lambda value: value[:20],
 )

@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.town_accuracy import plan_errors
+from ipad_eval.backends.request import definition
 from ipad_sim import Command, InputError
 from ipad_sim.maps import Route, Weather, load_town, plan_route, read_routes, write_routes
 
@@ -84,15 +85,13 @@ def test_bad_subsets(five, subset, message):
         ('id="007"', 'id="../up"', "has the id '../up'"),
         (' town="Millbrook"', "", "needs town="),
         ('<position x="300" y="-194.75" z="0"/>', "", "needs from 2"),
-        ("<position", "<Position", "use <position>"),
+        ("<position", "<Position", "needs from 2"),
         ("scenarios>", "Scenarios>", "not part of a route"),
         ("trigger_point", "trigger", "needs a <trigger_point>"),
-        ("flow_speed", "direction", "appears twice"),
-        ("fog_density", "fog_densty", "no parameter 'fog_densty'"),
         ("<routes>", '<!DOCTYPE r [<!ENTITY e SYSTEM "other.xml">]><routes>', "DOCTYPE"),
         ("<direction", "<a>" * 5000, "not well-formed"),
-        ("</routes>", '<Route id="8"/></routes>', "<Route> does not belong here: use <route>"),
-        ("<direction", "<a/>" * 50_000 + "<direction", "50,000 in one"),
+        ("</routes>", '<set><route id="8"/></set></routes>', "<set> holds routes"),
+        ("<routes>", "<routes><FileHeader/>", "OpenSCENARIO file"),
         ("<scenarios>", "<scenarios>" + "<scenario/>" * 500, "more than 500 scenarios"),
     ],
     ids=lambda value: value[:20],
@@ -101,6 +100,68 @@ def test_bad_route_files_are_refused_by_name(tmp_path, old, new, message):
     (tmp_path / "bad.xml").write_text(SAMPLE.read_text().replace(old, new))
     with pytest.raises(InputError, match=rf"bad\.xml.*{re.escape(message)}"):
         read_routes(tmp_path / "bad.xml")
+
+
+def edited(tmp_path, old, new):
+    assert old in SAMPLE.read_text()
+    (tmp_path / "edited.xml").write_text(SAMPLE.read_text().replace(old, new, 1))
+    return tmp_path / "edited.xml"
+
+
+@pytest.mark.parametrize(
+    ("old", "addition", "message"),
+    [
+        ("<weather ", '<wether route_percentage="0" wetness="9"/>', "<wether> is not a <weather>"),
+        ("<position", '<Position x="1" y="1" z="0"/>', "<Position> is not a <position>"),
+        ("<scenario ", "<Scenario/>", "<Scenario> is not a <scenario>"),
+        ("<waypoints>", "<notes>new</notes>", "<notes> is not part of a route"),
+        ("</route>", "<scenarios><scenario/></scenarios>", "<scenarios> appears twice"),
+        ("</routes>", '<Route id="8"/>', "<Route> is not a <route>"),
+        ("<direction", '<direction value="right"/>', "<direction> appears again"),
+        ("</scenario>", '<trigger_point x="1" y="1" z="0" yaw="0"/>', "its scenario's first"),
+        ("fog_density", 'fog_densty="90" ', "no parameter 'fog_densty'"),
+    ],
+)
+def test_what_the_official_parser_skips_is_skipped_with_a_warning(tmp_path, old, addition, message):
+    with pytest.warns(UserWarning, match=rf"edited\.xml: .*line \d+: .*{message}"):
+        (route,) = read_routes(edited(tmp_path, old, addition + old))
+    assert definition(route) == definition(read_routes(SAMPLE)[0])
+    assert set(route.warnings) <= set(plan_route(load_town("Millbrook"), route).warnings)
+
+
+def test_parameters_of_other_forms_are_kept_until_a_scenario_needs_them(tmp_path):
+    foreign = '<objects a="id=box x=0" tag="b"/><gap from="near" to="9"/><mark/>'
+    write_routes(
+        tmp_path / "again.xml", read_routes(edited(tmp_path, "<direction", foreign + "<direction"))
+    )
+    (scenario,) = read_routes(tmp_path / "again.xml")[0].scenarios
+    assert scenario.parameters["objects"] == {"a": "id=box x=0", "tag": "b"}
+    assert scenario.parameters["mark"] == {}
+    with pytest.raises(InputError, match='needs <gap from="NUMBER"'):
+        scenario.interval("gap", (1, 2))
+
+
+@pytest.mark.parametrize(
+    ("stated", "weather"),
+    [
+        ("", Weather(cloudiness=30, sun_altitude_angle=70)),
+        ('<weather id="Wet" wetness="9"/>', Weather(0, wetness=9, sun_altitude_angle=0)),
+    ],
+)
+def test_leaderboard_1_routes(tmp_path, stated, weather):
+    points = "".join(f'<waypoint x="{x}" y="1.75" z="0" yaw="0" pitch="360"/>' for x in (250, 380))
+    path = tmp_path / "old.xml"
+    path.write_text(f'<routes><route id="0" town="Millbrook">{stated}{points}</route></routes>')
+    with pytest.warns(UserWarning, match=r"Leaderboard 1\.0.* rules\.$"):
+        (route,) = read_routes(path)
+    assert route.keypoints.tolist() == [[250, -1.75, 0], [380, -1.75, 0]]
+    assert (route.weather, route.scenarios) == (weather, ())
+
+
+def test_an_openscenario_file_is_pointed_to_the_emulator(tmp_path):
+    (tmp_path / "cut_in.osc").write_text("scenario top:")
+    with pytest.raises(InputError, match=r"`ipad emulate`.*scenario_runner\.py"):
+        read_routes(tmp_path / "cut_in.osc")
 
 
 def test_nested_entities_are_not_expanded(tmp_path):
@@ -119,6 +180,7 @@ def test_repeated_ids_and_missing_files(tmp_path):
         read_routes(tmp_path / "absent.xml")
 
 
+@pytest.mark.filterwarnings("ignore:.*skipped")
 @given(st.integers(0, SAMPLE.stat().st_size), st.integers(0, 30), st.binary(max_size=4))
 def test_any_edit_gives_routes_or_a_message(five, start, length, inserted):
     content, path = SAMPLE.read_bytes(), five.with_name("edited.xml")

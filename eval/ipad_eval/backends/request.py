@@ -93,7 +93,7 @@ class Backend(ABC):
 def definition(route: Route) -> str:
     """A short hash of everything that a route's file says about it."""
     text = json.dumps(
-        asdict(route),
+        {name: value for name, value in asdict(route).items() if name != "warnings"},
         default=lambda array: (np.round(array, _DEFINITION_DECIMALS) + 0.0).tolist(),
         sort_keys=True,
     )

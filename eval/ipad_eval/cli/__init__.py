@@ -1,6 +1,7 @@
 """The `ipad` command. Each command imports its job when it is called, so that help is quick."""
 
 import sys
+import warnings
 
 from ipad_eval.cli.app import app
 from ipad_eval.cli.options import ExitStatus
@@ -8,6 +9,7 @@ from ipad_eval.cli.options import ExitStatus
 
 def main() -> None:
     """Run the command line, turning what users can cure into a message."""
+    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
     try:
         app()
     except (ValueError, OSError) as error:

@@ -2,7 +2,6 @@
 
 import os
 import sys
-import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -55,7 +54,6 @@ def train(
     from ipad_agent.training.recipe import departures, read_recipe
     from ipad_eval.jobs.probe.callback import ProbeCallback
 
-    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     find_device(device)
     settings = read_recipe(recipe)

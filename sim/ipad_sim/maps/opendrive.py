@@ -138,7 +138,6 @@ class OpenDrive:
                 "controller": self._read_controller,
                 "junction": self._read_junction,
             },
-            skip_others=True,
         )
         if not any(section.lanes for road in self.roads.values() for section in road.sections):
             raise InputError(f"{path} holds no <road> with lanes. Is it an OpenDRIVE file?")

@@ -175,6 +175,7 @@ def _sparse_indices(commands: list[Command], steps_m: Floats) -> Ints:
 
 
 def _warnings(route: Route, plan: RoutePlan, anchors: Floats) -> Iterator[str]:
+    yield from route.warnings
     off_lane_m = np.linalg.norm(anchors[:, POSITION] - route.keypoints, axis=1)
     if off_lane_m.max() > _OFF_LANE_M:
         yield (

@@ -5,12 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Union
 
 import numpy as np
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, wrap_angle
+
+Parameter = Union[str, float, tuple[float, float], Floats, dict[str, str]]
 
 TRIGGER_REACH_M = 2.0
 TRIGGER_ANGLE_RAD = math.radians(10)
@@ -43,16 +46,15 @@ class ScenarioSpec:
         trigger_pose: (3,) x, y, heading.
         trigger_elevation_m: z of the trigger.
         parameters: By element name: text or a number for `value`, a pair for `from` and `to`, and
-            an array (3,) x, y, z in the world frame for a position.
+            an array (3,) x, y, z in the world frame for a position. An element of any other form,
+            as other projects' scenarios have, is kept as the dictionary of its attributes.
     """
 
     type: str
     name: str
     trigger_pose: Floats
     trigger_elevation_m: float
-    parameters: Mapping[str, str | float | tuple[float, float] | Floats] = field(
-        default_factory=dict
-    )
+    parameters: Mapping[str, Parameter] = field(default_factory=dict)
 
     def text(self, name: str, default: str | None = None) -> str:
         """A parameter such as `direction`. Without a default it is required, here and below."""
@@ -101,6 +103,7 @@ class Route:
         town: The name to give `load_town`.
         keypoints: (K, 3) x, y, z; two or more.
         weathers: (percentage of the route, weather there), ascending.
+        warnings: What its file holds that was skipped, in sentences that name the route.
     """
 
     id: str
@@ -108,6 +111,7 @@ class Route:
     keypoints: Floats
     scenarios: tuple[ScenarioSpec, ...] = ()
     weathers: tuple[tuple[float, Weather], ...] = ((0.0, Weather()),)
+    warnings: tuple[str, ...] = ()
 
     @property
     def weather(self) -> Weather:

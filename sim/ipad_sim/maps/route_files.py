@@ -1,11 +1,17 @@
-"""Bench2Drive's route files. They use CARLA's frame, which is converted here and nowhere else."""
+"""The route files of Bench2Drive and of CARLA's Leaderboards 1.0 and 2.
+
+They use CARLA's frame, which is converted here and nowhere else. What the official parser skips is
+skipped too, so that both drive the same route, but with a warning.
+"""
 
 from __future__ import annotations
 
 import math
 import re
+import warnings
 from collections.abc import Iterable
-from dataclasses import asdict, fields
+from contextlib import suppress
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,11 +23,15 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import wrap_angle
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.xml_files import number, problem, read_records, text
-from ipad_sim.maps.route import Route, ScenarioSpec, Weather
+from ipad_sim.maps.route import Parameter, Route, ScenarioSpec, Weather
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
 
+    _Parts = tuple[list[Element], list[Element], list[tuple[float, Weather]]]
+    """A route's positions, scenarios and weathers."""
+
+MAX_ROUTES = 100_000
 MAX_KEYPOINTS = 20_000
 MAX_SCENARIOS = 500
 
@@ -33,6 +43,14 @@ _UNMODELLED_WEATHER = (
     "mie_scattering_scale",
     "rayleigh_scattering_scale",
     "dust_storm",
+    "id",  # Leaderboard 1.0's files name their weathers.
+)
+_LEADERBOARD_1_WEATHER = Weather(cloudiness=30.0)
+"""Where its route states none. One that it states starts from `_ZERO_WEATHER`."""
+_ZERO_WEATHER = Weather(cloudiness=0.0, sun_altitude_angle=0.0)
+_OPENSCENARIO_ADVICE = (
+    "it is an OpenSCENARIO file, not a route file. To run it, start `ipad emulate`, and then your "
+    "checkout's `scenario_runner.py --openscenario FILE`."
 )
 
 
@@ -56,18 +74,34 @@ def read_routes(source: str | Path, *, subset: str | None = None) -> list[Route]
         subset: Ids and `first-last` spans in the file's order, separated by commas.
     """
     path = find_routes(source)
+    if path.suffix.lower() in (".xosc", ".osc"):
+        raise InputError(f"{path}: {_OPENSCENARIO_ADVICE}")
     routes: dict[str, Route] = {}
+    skipped: list[str] = []
 
     def add(element: Element) -> None:
         route = _route(element)
         if routes.setdefault(route.id, route) is not route:
             raise problem(element, f"repeats the id {route.id}. Give each route its own.")
+        if len(routes) > MAX_ROUTES:
+            raise InputError(f"it holds more than the limit of {MAX_ROUTES:,} routes.")
 
-    read_records(path, {"route": add})
+    def skip(element: Element) -> None:
+        if element.tag == "FileHeader":
+            raise InputError(_OPENSCENARIO_ADVICE)
+        if element.find(".//route") is not None:
+            raise problem(element, "holds routes. Put each <route> directly in <routes>.")
+        skipped.append(_skipping(element, "is not a <route>"))
+
+    read_records(path, {"route": add, "*": skip})
     if not routes:
         raise InputError(f"{path} holds no <route>. Is it a Bench2Drive route file?")
-    chosen = _select(list(routes), subset, path) if subset else routes
-    return [route for route in routes.values() if route.id in chosen]
+    ids = _select(list(routes), subset, path) if subset else routes
+    chosen = [route for route in routes.values() if route.id in ids]
+    if odd := skipped + [warning for route in chosen for warning in route.warnings]:
+        more = f" The file has {len(odd) - 1:,} more such warnings." if odd[1:] else ""
+        warnings.warn(f"{path}: {odd[0]}{more}", stacklevel=2)
+    return chosen
 
 
 def _select(ids: list[str], subset: str, path: Path) -> set[str]:
@@ -95,75 +129,116 @@ def _route(element: Element) -> Route:
             element,
             f"has the id {route_id[:70]!r}. Use up to 64 letters, digits, underscores and dots.",
         )
-    for child in element.iterchildren("*"):
-        if child.tag not in ("waypoints", "scenarios", "weathers"):
-            raise problem(child, "is not part of a route: use waypoints, scenarios or weathers.")
-    keypoints = [_position(point) for point in _children(element, "waypoints", "position")]
-    if not 2 <= len(keypoints) <= MAX_KEYPOINTS:
+    notes: list[str] = []
+    if element.find("waypoints") is None and element.find("waypoint") is not None:
+        points, scenarios, weathers = _leaderboard_1_parts(element, notes)
+    else:
+        points, scenarios, weathers = _parts(element, notes)
+    if not 2 <= len(points) <= MAX_KEYPOINTS:
         raise problem(
             element, f"{route_id} needs from 2 to {MAX_KEYPOINTS:,} <position>s in its <waypoints>."
         )
-    scenarios = _children(element, "scenarios", "scenario")
     if len(scenarios) > MAX_SCENARIOS:
         raise problem(element, f"{route_id} has more than {MAX_SCENARIOS} scenarios. Split it.")
-    weathers = [
-        (number(weather, "route_percentage"), _weather(weather))
-        for weather in _children(element, "weathers", "weather")
-    ]
+    specs = tuple(_scenario(scenario, notes) for scenario in scenarios)
     return Route(
         id=route_id,
         town=text(element, "town"),
-        keypoints=np.array(keypoints),
-        scenarios=tuple(map(_scenario, scenarios)),
+        keypoints=np.array([_position(point) for point in points]),
+        scenarios=specs,
         weathers=tuple(sorted(weathers, key=lambda stop: stop[0])) or Route.weathers,
+        warnings=tuple(f"Route {route_id}: {note}" for note in notes),
     )
 
 
-def _children(route: Element, group: str, tag: str) -> list[Element]:
-    """A group's members. A misspelt one would otherwise vanish, and the route be easier."""
-    children = route.findall(f"{group}/*")
-    for child in children:
-        if child.tag != tag:
-            raise problem(child, f"is not part of <{group}>: use <{tag}>.")
-    return children
+def _parts(route: Element, notes: list[str]) -> _Parts:
+    groups: dict[str, Element] = {}
+    for child in route.iterchildren("*"):
+        if child.tag in groups:
+            notes.append(_skipping(child, "appears twice in its route"))
+        elif child.tag in ("waypoints", "scenarios", "weathers"):
+            groups[child.tag] = child
+        elif route.find("scenarios") is None and next(child.iter("scenario"), None) is not None:
+            # The official parser fails on this too. The route would lose all its scenarios.
+            raise problem(child, "is not part of a route: put scenarios in <scenarios>.")
+        else:
+            notes.append(_skipping(child, "is not part of a route"))
+
+    def members(group: str, tag: str) -> list[Element]:
+        if group not in groups:
+            return []
+        for child in groups[group].iterchildren("*"):
+            if next(child.iter(tag), None) is None:
+                notes.append(_skipping(child, f"is not a <{tag}>"))
+        return list(groups[group].iter(tag))
+
+    weathers = [
+        (number(weather, "route_percentage"), _weather(weather, Weather(), notes))
+        for weather in members("weathers", "weather")
+    ]
+    return members("waypoints", "position"), members("scenarios", "scenario"), weathers
+
+
+def _leaderboard_1_parts(route: Element, notes: list[str]) -> _Parts:
+    notes.append(
+        "it is in Leaderboard 1.0's form, which keeps scenarios in another file. It has none "
+        "here, and is judged by Bench2Drive's rules."
+    )
+    weather = _LEADERBOARD_1_WEATHER if route.find("weather") is None else _ZERO_WEATHER
+    for child in route.iterchildren("*"):
+        if child.tag == "weather":
+            weather = _weather(child, weather, notes)
+        elif child.tag != "waypoint":
+            notes.append(_skipping(child, "is not a <waypoint>"))
+    return route.findall("waypoint"), [], [(0.0, weather)]
+
+
+def _skipping(element: Element, cause: str) -> str:
+    return str(problem(element, f"{cause}, and is skipped."))
 
 
 def _position(element: Element) -> Floats:
     return np.array([number(element, "x"), -number(element, "y"), number(element, "z")])
 
 
-def _weather(element: Element) -> Weather:
-    modelled = [item.name for item in fields(Weather)]
+def _weather(element: Element, base: Weather, notes: list[str]) -> Weather:
+    modelled = asdict(base)
     for name in element.attrib:
         if name not in ("route_percentage", *modelled, *_UNMODELLED_WEATHER):
-            raise problem(element, f"has no parameter {name!r}. Use {', '.join(modelled)}.")
-    return Weather(*(number(element, name, getattr(Weather, name)) for name in modelled))
+            notes.append(str(problem(element, f"has no parameter {name!r}, which is skipped.")))
+    return Weather(*(number(element, name, value) for name, value in modelled.items()))
 
 
-def _scenario(element: Element) -> ScenarioSpec:
+def _scenario(element: Element, notes: list[str]) -> ScenarioSpec:
     trigger = element.find("trigger_point")
     if trigger is None:
         raise problem(element, "needs a <trigger_point>.")
-    parameters: dict[str, str | tuple[float, float] | Floats] = {}
+    # As in the official scenarios, the first trigger counts, and the last of any other element.
+    given: dict[str, Element] = {}
     for child in element.iterchildren("*"):
-        if child.tag in parameters or (child.tag == trigger.tag and child is not trigger):
-            raise problem(child, "appears twice in its scenario. Keep one.")
-        if child is trigger:
-            continue
-        if "from" in child.attrib or "to" in child.attrib:
-            parameters[child.tag] = number(child, "from"), number(child, "to")
-        elif "x" in child.attrib:
-            parameters[child.tag] = _position(child)
-        else:
-            parameters[child.tag] = text(child, "value")
+        if child.tag != trigger.tag:
+            if child.tag in given:
+                notes.append(_skipping(given[child.tag], "appears again in its scenario"))
+            given[child.tag] = child
+        elif child is not trigger:
+            notes.append(_skipping(child, "is not its scenario's first"))
     x, y, z = _position(trigger)
     return ScenarioSpec(
         type=text(element, "type"),
-        name=text(element, "name"),
+        name=element.get("name", "").strip() or text(element, "type"),
         trigger_pose=np.array([x, y, wrap_angle(-math.radians(number(trigger, "yaw")))]),
         trigger_elevation_m=float(z),
-        parameters=parameters,
+        parameters={name: _parameter(child) for name, child in given.items()},
     )
+
+
+def _parameter(element: Element) -> Parameter:
+    """Only the scenario knows what form it needs, so a wrong one is an error at its set-up."""
+    with suppress(InputError):
+        if "from" in element.attrib or "to" in element.attrib:
+            return number(element, "from"), number(element, "to")
+        return _position(element) if "x" in element.attrib else text(element, "value")
+    return {str(name): str(value) for name, value in element.items()}
 
 
 def write_routes(path: Path, routes: Iterable[Route]) -> None:
@@ -194,6 +269,8 @@ def write_routes(path: Path, routes: Iterable[Route]) -> None:
                     add(scenario, name, x=value[0], y=-value[1], z=value[2])
                 elif isinstance(value, tuple):
                     add(scenario, name, **{"from": value[0], "to": value[1]})
+                elif isinstance(value, dict):
+                    etree.SubElement(scenario, name, value)
                 else:
                     add(scenario, name, value=value)
         weathers = add(element, "weathers")

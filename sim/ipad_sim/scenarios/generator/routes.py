@@ -15,8 +15,8 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, wrap_angle
 from ipad_sim.core.planning import Command
 from ipad_sim.episode.hazard import SetupError
-from ipad_sim.io.xml_files import MAX_RECORDS
 from ipad_sim.maps import Route, ScenarioSpec, Town, plan_route
+from ipad_sim.maps.route_files import MAX_ROUTES
 from ipad_sim.maps.tables import Z
 from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.catalogue import unknown_type
@@ -66,8 +66,8 @@ def generate_across(
         or not (min(weights.values()) > 0 and sum(weights.values()) < np.inf)
     ):
         raise InputError("Routes need a scenario type, and a town with a positive, finite weight.")
-    if not 1 <= count <= MAX_RECORDS or seed < 0:
-        raise InputError(f"Ask for 1 to {MAX_RECORDS:,} routes, with a seed that is not negative.")
+    if not 1 <= count <= MAX_ROUTES or seed < 0:
+        raise InputError(f"Ask for 1 to {MAX_ROUTES:,} routes, with a seed that is not negative.")
 
     scouts = {_Scout(town, avoid): weight for town, weight in weights.items()}
     hosts = {name: dict(scouts) for name in types}
