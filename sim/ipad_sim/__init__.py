@@ -9,7 +9,8 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command, Observation, Plan, Planner
 
 if TYPE_CHECKING:
-    from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
+    from ipad_sim.datasets.metric_cache import load_metric_cache
+    from ipad_sim.datasets.metric_cache_folder import find_metric_caches
     from ipad_sim.replay.explain import explain
     from ipad_sim.replay.scorer import score_batch, score_proposals
     from ipad_sim.replay.storage import load_scene, save_scene
@@ -33,7 +34,7 @@ __all__ = [
 # These load Numba, so each is imported when it is first used.
 _MODULE_OF = {
     "explain": "replay.explain",
-    "find_metric_caches": "datasets.metric_cache",
+    "find_metric_caches": "datasets.metric_cache_folder",
     "load_metric_cache": "datasets.metric_cache",
     "load_scene": "replay.storage",
     "save_scene": "replay.storage",

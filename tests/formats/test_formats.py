@@ -79,7 +79,7 @@ def test_scores_are_written_again_with_every_key_and_column_that_they_had(kept):
 
 
 def test_a_submission():
-    plans = read_submission(HERE / "submission_v1.pkl")
+    plans = read_submission(HERE / "submission_v1.pkl").plans
     assert len(plans) == 3
     for plan in plans.values():
         np.testing.assert_allclose(plan.poses, np.outer(np.arange(1, 9), plan.poses[0]))

@@ -28,6 +28,13 @@ class Straight(Planner):
         return Plan(self._times_s * [speed, self._sideways_mps, 0], self._dt_s, np.array(proposals))
 
 
+class Photographic(Straight):
+    image_source = "real"
+
+    def __init__(self):
+        super().__init__(cameras=["front"])
+
+
 class Wild(Straight):
     """Also offers a proposal that is too large to score."""
 

@@ -3,12 +3,15 @@
 import json
 import os
 import pickle
+import shutil
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from ipad_sim import Command
+from ipad_sim import Command, find_metric_caches
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.dataset import Dataset
@@ -55,6 +58,61 @@ def test_scenes_with_bad_images_stay_in_the_denominator(score, root, scenes, tmp
     given.clear()
     assert score(*FRONT)[0] == 0
     assert len(given) == 2
+
+
+def test_resuming_plans_again_the_scenes_of_changed_images(run, root, scenes, tmp_path, given):
+    paths = add_front_images(root, scenes, frames=(1, 3))
+    planner = (*STRAIGHT[:2], '--planner-arg=cameras=["front"]', "--planner-arg=history_s=[1.0]")
+    for command, green in (("score", 100), ("submit", 200)):
+        words = (command, "--data", root, "--split", SPLIT, "--out", tmp_path / command, *planner)
+        assert run(*words)[0] == 0
+        paths[2].write_bytes(encode_jpeg(np.full_like(RED, (0, green, 0)), 90))
+        given.clear()
+        status, output = run(*words)
+        assert status == 0
+        assert "2 of 3 are done" in output
+        greens = [seen.history[0].images["front"][0, 0, 1] for seen in given]
+        assert sum(abs(int(value) - green) < 4 for value in greens) == 1
+    paths[0].unlink()
+    assert run(*words)[0] == 3
+    assert not (tmp_path / "submit" / "submission.pkl").exists()
+
+
+def test_a_cache_with_fewer_scenes_than_its_list_is_incomplete(run, golden, tmp_path):
+    whole, part = golden / "metric_cache", tmp_path / "part"
+    for name in ("metadata", "av2_3b3570b4_bee06301"):
+        shutil.copytree(whole / name, part / name, copy_function=shutil.copyfile)
+    options = ("--planner", "constant-velocity", "--no-pictures", "--out", tmp_path / "out")
+    status, output = run("score", "--metric-cache", part, *options)
+    assert status == 3
+    assert "lacks 75 of the 76 caches" in output
+    assert "Scenes scored: 1 of 76" in output
+    with pytest.raises(InputError, match="lacks 75 of the 76 caches"):
+        find_metric_caches(part)
+
+
+def test_the_older_map_archive_is_refused_with_its_cure(score, root, monkeypatch, tmp_path):
+    shutil.copytree(root / "maps", tmp_path / "old", copy_function=shutil.copyfile)
+    (path,) = (tmp_path / "old" / "us-ma-boston").rglob("map.gpkg")
+    path.parent.chmod(0o755)
+    with closing(sqlite3.connect(path)) as file, file:
+        file.execute("DELETE FROM gpkg_contents WHERE table_name LIKE 'gen_lane_connectors%'")
+    monkeypatch.setenv("NUPLAN_MAPS_ROOT", str(tmp_path / "old"))
+    status, output = score("--planner", "human")
+    assert status == 2
+    assert "nuplan-maps-v1.1.zip" in output
+
+
+def test_what_the_planner_saw_is_kept_through_a_submission(run, score, root, tmp_path):
+    planner = ("--planner", "navsim_planners:Photographic", "--render-cameras")
+    assert run("submit", "--data", root, "--split", SPLIT, "--out", tmp_path / "s", *planner)[0] == 0
+    for name, plans in (("a", planner), ("b", ("--submission", tmp_path / "s/submission.pkl"))):
+        assert score(*plans, "--no-pictures", "--out", tmp_path / name)[0] == 0
+        summary = json.loads((tmp_path / name / "summary.json").read_text())
+        assert summary["images_seen"] == "rendered"
+        assert "trained on real images and is given rendered" in summary["warnings"][0]
+    assert score(*STRAIGHT)[0] == 0
+    assert json.loads((tmp_path / "out" / "summary.json").read_text())["images_seen"] is None
 
 
 def test_a_lost_log_is_counted_before_work_starts_and_the_run_resumes(score, scenes, tmp_path):

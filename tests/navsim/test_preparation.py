@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
+from ipad_sim import find_metric_caches, load_metric_cache
 from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.replay.rules import EPDMS, PDMS

@@ -11,10 +11,12 @@ import pytest
 
 from ipad_eval.report.page import rerun_command
 from ipad_eval.report.scores import describe
+from ipad_eval.results.scenes import SceneResult
 from ipad_eval.results.scores import Results
 from ipad_eval.runner.store import Run
 from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.submission import write_submission
+from ipad_sim.replay.rules import EPDMS, PDMS
 from ipad_sim.sensors.canvas import EGO, WOULD_HIT
 from tests.navsim.navsim_data import SPLIT, read_rows
 
@@ -44,6 +46,37 @@ def test_official_results_from_logs_and_maps(run, golden, tmp_path, planner, met
     assert_same_rows(read_rows(tmp_path / "scores.csv"), read_rows(official))
     assert version in json.loads((tmp_path / "summary.json").read_text())["metric_version"]
     assert version in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("source", ["logs", "caches"])
+def test_one_scene_scores_as_it_does_in_its_split(run, golden, tmp_path, source):
+    official = golden / "results" / "v2.2_human.csv"
+    rows = read_rows(official).items()
+    token = next(token for token, row in rows if row["two_frame_extended_comfort"])
+    scenes = {
+        "logs": ("--data", golden, "--split", "golden"),
+        "caches": ("--metric-cache", golden / "metric_cache_v2"),
+    }
+    status, output = run(
+        *("score", *scenes[source], "--out", tmp_path, "--planner", "human", "--token", token),
+        *("--metric", "epdms", "--check-against", official),
+    )
+    assert status == 0, output
+    assert "1 of 1 scenes agree" in output
+
+
+def test_only_an_infraction_that_the_metric_counts_fails_a_scene():
+    def passes(rules, name):
+        sub_scores = dict.fromkeys(rules.sub_scores, 1.0) | {name: 0.0}
+        return SceneResult(token="a", sub_scores=sub_scores).judged(rules).passed
+
+    assert [name for name in PDMS.sub_scores if not passes(PDMS, name)] == [
+        "no_at_fault_collisions",
+        "drivable_area_compliance",
+        "time_to_collision_within_bound",
+    ]
+    assert not passes(EPDMS, "driving_direction_compliance")
+    assert not passes(EPDMS, "traffic_light_compliance")
 
 
 def test_the_check_fails_on_another_planners_results(run, golden, tmp_path):

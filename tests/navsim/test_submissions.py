@@ -36,7 +36,7 @@ def test_submitting_needs_neither_annotations_nor_maps(submit, root, scenes, tmp
         frames = read_log(scene.log.path)
         write_log(scene.log.path, [frame | {"anns": None} for frame in frames])
     assert submit(*STRAIGHT)[0] == 0
-    assert len(read_submission(tmp_path / "submission.pkl")) == 3
+    assert len(read_submission(tmp_path / "submission.pkl").plans) == 3
 
 
 def test_no_partial_or_privileged_submission_is_written(submit, scenes, tmp_path):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ipad_sim.datasets.metric_cache import find_metric_caches, load_metric_cache
+from ipad_sim import find_metric_caches, load_metric_cache
 
 
 def _load_all(folder):

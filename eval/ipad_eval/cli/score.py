@@ -106,7 +106,7 @@ def _explain(results: "Results") -> None:
     from ipad_eval.report.scores import better_proposal
 
     for scene in results.scenes:
-        lines = [f"{incident.cause}: {incident.message}" for incident in scene.incidents]
+        lines = [f"{incident.cause.value}: {incident.message}" for incident in scene.incidents]
         lines = (lines or [scene.problem or "No rule was broken."]) + better_proposal(scene)
         lines += [f"See {results.run.folder / path}." for path in scene.pictures]
         print(*map(printable, [scene.token, *lines]), sep="\n  ")

@@ -59,8 +59,8 @@ def submit(
         "country / region": country,
     }
     done = submit_scenes(request, about, out, running.execution)
-    for warning in done.warnings:
-        print(f"warning: {warning}", file=sys.stderr)
+    if done.warning:
+        print(f"warning: {done.warning}", file=sys.stderr)
     if done.failed:
         for token in list(done.failed)[:SCENES_SHOWN]:
             print(printable(f"{token}: {done.failed[token]}"))

@@ -3,46 +3,34 @@
 import math
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
-from ipad_eval.results.navsim_csv import SCORE
-from ipad_eval.results.scores import Results, SceneResult, is_clean
-from ipad_sim.replay import rules
+from ipad_eval.results.scenes import SCORE, SceneCause, SceneResult
+from ipad_eval.results.scores import Results
+from ipad_sim.replay.rules import EXTENDED_COMFORT
 
-_SHORT_NAMES = {
-    rules.NO_COLLISIONS: "NC",
-    rules.DRIVABLE_AREA: "DAC",
-    rules.DRIVING_DIRECTION: "DDC",
-    rules.TRAFFIC_LIGHTS: "TLC",
-    rules.PROGRESS: "EP",
-    rules.TIME_TO_COLLISION: "TTC",
-    rules.COMFORT: "Comfort",
-    rules.LANE_KEEPING: "LK",
-    rules.HISTORY_COMFORT: "HC",
-    rules.EXTENDED_COMFORT: "EC",
-}
 _CAPTION = "The simulated footprint from above, with the objects at the time of the first failure."
 
 
 def describe(results: Results) -> Report:
     run, metric = results.run, results.rules.name.upper()
     means, expected, failed = results.table.means(), len(results.scenes), len(results.failed)
+    passed = sum(scene.passed for scene in results.scenes)
     totals = {
-        f"{metric} ({results.rules.version})": f"{means[SCORE]:.4f}",
+        results.metric: f"{means[SCORE]:.4f}",
         "Scenes scored": f"{expected - failed:,} of {expected:,}",
+        "Passed": f"{passed:,} ({passed / expected:.1%})",
     }
     if best := results.best_of_n:
         title, value = f"Best of {best['n']}", f"{best['best']:.4f}"
-        if rules.EXTENDED_COMFORT in means:
+        if EXTENDED_COMFORT in means:
             title, value = f"{title}, without EC", f"{value} (chosen: {best['chosen']:.4f})"
         totals[title] = value
-    totals |= {_SHORT_NAMES[name]: f"{mean:.4f}" for name, mean in means.items() if name != SCORE}
+    totals |= {
+        SceneCause(name).initials: f"{mean:.4f}" for name, mean in means.items() if name != SCORE
+    }
 
-    notices = sorted({scene.warning for scene in results.scenes} - {""})
+    notices = results.warnings
     if failed:
         notices.insert(0, f"Incomplete: {failed:,} of {expected:,} scenes failed and count as 0.")
-    if run.identity["images"] == "rendered":
-        notices.append("Cameras were rendered from boxes and the map. This is no benchmark score.")
-    if run.identity["plans extended"]:
-        notices.append("Plans that end before 4 s were continued at their last velocity.")
     libraries = run.details["libraries"].items()
     return Report(
         title=f"{run.details['label']} on {run.details['split']}",
@@ -53,7 +41,7 @@ def describe(results: Results) -> Report:
             "Planner": run.details["label"],
             "Metric": f"{metric}, {results.rules.version}",
             "Scenes from": run.identity["scenes"],
-            "Images": run.identity["images"],
+            "Images": results.images.value if results.images else "none",
             "Seed": str(run.identity["seed"]),
             "ipad-drive": run.identity["version of ipad-drive"],
             "Libraries": ", ".join(f"{name} {version}" for name, version in libraries),
@@ -77,25 +65,28 @@ def better_proposal(scene: SceneResult) -> list[str]:
 
 def _row(scene: SceneResult, options: list[str]) -> Row:
     command = ["ipad", "score", *options, "--token", scene.token]
-    if scene.values is None:
+    if not scene.valid:
         incidents = [Incident("No result", scene.problem)]
         return Row(scene.token, None, False, {}, incidents, (), command, scene.attempts)
-    values = {
-        _SHORT_NAMES[name]: None if math.isnan(value) else value
-        for name, value in scene.values.items()
-        if name != SCORE
+    values: dict[str, str | float | None] = {
+        SceneCause(name).initials: None if math.isnan(value) else value
+        for name, value in scene.sub_scores.items()
     }
     if scene.proposals:
         values["Best"] = scene.proposals.best_score
-    clean = is_clean(scene.values)
     return Row(
         id=scene.token,
-        score=scene.values[SCORE],
-        success=clean,
+        score=scene.score,
+        success=scene.passed,
         values=values,
-        incidents=() if clean else scene.incidents,
+        incidents=[
+            Incident(each.cause.words, each.message, each.time_s, each.actor)
+            for each in scene.incidents
+            if each.cause in scene.faults
+        ],
         media=[Medium(path, _CAPTION) for path in scene.pictures],
         command=command,
         attempts=scene.attempts,
-        notes=[incident.message for incident in scene.incidents if clean] + better_proposal(scene),
+        notes=better_proposal(scene)
+        + [each.message for each in scene.incidents if each.cause not in scene.faults],
     )

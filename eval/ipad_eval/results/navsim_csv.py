@@ -8,16 +8,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from ipad_eval.results.scenes import SCORE, SceneResult, Values
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.logs import NAME_PATTERN
 from ipad_sim.io.files import atomic_path
 from ipad_sim.replay.rules import EPDMS, EXTENDED_COMFORT, PDMS, Rules
 
-SCORE = "score"
 AGREEMENT_TOLERANCE = 1e-6
-
-Values = Mapping[str, float]
-"""A scene's sub-scores and score by column. Only extended comfort may be NaN."""
 
 _AVERAGE_TOKENS = {PDMS: "average", EPDMS: "average_all_frames"}
 _ROUNDED_TOKEN = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
@@ -30,6 +27,23 @@ class ScoreTable:
 
     rules: Rules
     rows: dict[str, Values | None]
+
+    @property
+    def metric(self) -> str:
+        """The metric's name and version. Scores under different ones are not comparable."""
+        return f"{self.rules.name.upper()} ({self.rules.version})"
+
+    @property
+    def scenes(self) -> list[SceneResult]:
+        """The rows, with the scores that the file states."""
+        scenes = []
+        for token, row in self.rows.items():
+            if row is None:
+                scenes.append(SceneResult(token=token, problem="The scene was not scored."))
+            else:
+                scene = SceneResult(token=token, sub_scores=dict(row))
+                scenes.append(scene.judged(self.rules, min(row[SCORE], 1.0)))
+        return scenes
 
     def means(self) -> dict[str, float]:
         """Each column's mean over all scenes, with zero for an invalid one.

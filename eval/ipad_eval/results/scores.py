@@ -1,61 +1,29 @@
 """A stored run of `ipad score` as scores: what spans scenes is worked out here."""
 
 import json
-import math
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
-import numpy as np
+from pydantic import ValidationError
 
-from ipad_eval.report.content import Incident
-from ipad_eval.results.navsim_csv import SCORE, ScoreTable, Values, write_scores
-from ipad_eval.runner.job import Failure
+from ipad_eval.results.navsim_csv import ScoreTable, write_scores
+from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneResult
 from ipad_eval.runner.store import Record, Run
+from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import write_text
 from ipad_sim.replay.comfort import MAX_PREVIOUS_INTERVAL_S, extended_comfort
-from ipad_sim.replay.rules import EXTENDED_COMFORT, PROGRESS, Rules, rules_named
+from ipad_sim.replay.rules import EXTENDED_COMFORT, Rules, rules_named
 
 SCORES = "scores.csv"
 SUMMARY = "summary.json"
 FORMAT_VERSION = 1
 
-_FAIR_PROGRESS = 0.5
-
-
-class Proposals(NamedTuple):
-    """What a planner had on offer. These scores leave out extended comfort.
-
-    Attributes:
-        offered: How many proposals there were.
-        better: The index of the best one, if it beats the chosen plan.
-    """
-
-    offered: int
-    chosen_score: float
-    best_score: float
-    better: int | None
-
-
-@dataclass(frozen=True, slots=True)
-class SceneResult:
-    """One requested scene.
-
-    Attributes:
-        values: Its row of `scores.csv`, or None if it has no valid result.
-        problem: Why not.
-        incidents: The rules that the plan broke.
-        pictures: Paths within the run's folder.
-    """
-
-    token: str
-    values: Values | None
-    attempts: tuple[Failure, ...]
-    problem: str = ""
-    incidents: tuple[Incident, ...] = ()
-    proposals: Proposals | None = None
-    pictures: tuple[str, ...] = ()
-    warning: str = ""
+_UNLIKE_THE_PLAN_BEFORE = SceneIncident(
+    cause=SceneCause.EXTENDED_COMFORT,
+    message="The plans in this scene and its neighbour differ in acceleration or turning.",
+)
 
 
 @dataclass(frozen=True)
@@ -69,18 +37,43 @@ class Results:
     @classmethod
     def of(cls, run: Run) -> "Results":
         rules = rules_named(run.identity["metric"])
-        comforts = _extended_comforts(run) if EXTENDED_COMFORT in rules.sub_scores else {}
-        scenes = [_scene(record, rules, comforts.get(record.id)) for record in run.records()]
-        return cls(run, rules, scenes)
+        scenes = {record.id: _scene(run, record) for record in run.records()}
+        if EXTENDED_COMFORT in rules.sub_scores:
+            for scene, earlier in _neighbours(list(scenes.values())):
+                scenes[scene.token] = with_comfort(scene, comfort_between(scene, earlier))
+        judged = [scene.judged(rules) if scene.valid else scene for scene in scenes.values()]
+        return cls(run, rules, judged)
 
-    @property
+    @cached_property
     def table(self) -> ScoreTable:
         return ScoreTable(self.rules, {scene.token: scene.values for scene in self.scenes})
 
     @property
+    def metric(self) -> str:
+        """The metric's name and version. Scores under different ones are not comparable."""
+        return self.table.metric
+
+    @property
     def failed(self) -> dict[str, str]:
         """Why each scene without a valid result has none."""
-        return {scene.token: scene.problem for scene in self.scenes if scene.values is None}
+        return {scene.token: scene.problem for scene in self.scenes if not scene.valid}
+
+    @property
+    def images(self) -> ImageSource | None:
+        """What made the planner's images; None if it saw none, or nobody knows."""
+        return next((scene.images for scene in self.scenes if scene.images), None)
+
+    @property
+    def warnings(self) -> list[str]:
+        """All that a reader should know before trusting the scores."""
+        warnings = sorted({scene.warning for scene in self.scenes} - {""})
+        if self.images is ImageSource.RENDERED:
+            warnings.append(
+                "Cameras were rendered from boxes and the map. This is no benchmark score."
+            )
+        if self.run.identity["plans extended"]:
+            warnings.append("Plans that end before 4 s were continued at their last velocity.")
+        return [*warnings, *self.run.details.get("warnings", ())]
 
     @property
     def best_of_n(self) -> dict[str, float] | None:
@@ -88,7 +81,7 @@ class Results:
         offers = [scene.proposals for scene in self.scenes if scene.proposals]
         if not offers:
             return None
-        alone = sum(s.values[SCORE] for s in self.scenes if s.values and not s.proposals)
+        alone = sum(scene.score for scene in self.scenes if not scene.proposals)
         return {
             "n": max(offer.offered for offer in offers),
             "chosen": (alone + sum(offer.chosen_score for offer in offers)) / len(self.scenes),
@@ -97,65 +90,56 @@ class Results:
 
     def write(self) -> None:
         """Write `scores.csv`, and `summary.json` with what NAVSIM's columns cannot say."""
-        table, failed = self.table, self.failed
-        write_scores(self.run.folder / SCORES, table)
+        failed = self.failed
+        write_scores(self.run.folder / SCORES, self.table)
         summary = {
             "format_version": FORMAT_VERSION,
             **{name.replace(" ", "_"): value for name, value in self.run.identity.items()},
+            "images_seen": self.images,
+            "warnings": self.warnings,
             "libraries": self.run.details["libraries"],
             "expected": len(self.scenes),
+            "passed": sum(scene.passed for scene in self.scenes),
             "complete": not failed,
-            "means": table.means(),
+            "means": self.table.means(),
             "best_of_n": self.best_of_n,
             "failed": failed,
         }
         write_text(self.run.folder / SUMMARY, json.dumps(summary, indent=1))
 
 
-def is_clean(values: Values) -> bool:
-    """Whether a plan broke no rule and made fair progress. Few make full progress."""
-    return values[PROGRESS] >= _FAIR_PROGRESS and not any(
-        value < 1 for name, value in values.items() if name not in (PROGRESS, SCORE)
-    )
+def comfort_between(scene: SceneResult, earlier: SceneResult) -> float:
+    """Extended comfort: whether the plans of two valid scenes, about 0.5 s apart, agree."""
+    assert scene.states is not None and earlier.states is not None
+    interval_s = (scene.timestamp_us - earlier.timestamp_us) * 1e-6
+    return float(extended_comfort(scene.states[None], earlier.states[None], interval_s)[0])
 
 
-def _scene(record: Record, rules: Rules, comfort: float | None) -> SceneResult:
-    if record.result is None:
-        return SceneResult(record.id, None, record.failures, record.problem)
-    known = {
-        **record.result["sub_scores"],
-        EXTENDED_COMFORT: math.nan if comfort is None else comfort,
-    }
-    values = {name: known[name] for name in rules.sub_scores}
-    values[SCORE] = float(rules.total(values))
-    incidents = [Incident(**incident) for incident in record.result["incidents"]]
-    if comfort == 0:
-        message = "The plan's acceleration or turning departs from that of the scene before."
-        incidents.append(Incident(EXTENDED_COMFORT, message))
-    offer = record.result.get("proposals")
-    return SceneResult(
-        record.id,
-        values,
-        record.failures,
-        incidents=tuple(incidents),
-        proposals=Proposals(**offer) if offer else None,
-        pictures=record.files,
-        warning=record.result["warning"],
-    )
+def with_comfort(scene: SceneResult, comfort: float) -> SceneResult:
+    incidents = scene.incidents if comfort else (*scene.incidents, _UNLIKE_THE_PLAN_BEFORE)
+    sub_scores = {**scene.sub_scores, EXTENDED_COMFORT: comfort}
+    return scene.model_copy(update={"sub_scores": sub_scores, "incidents": incidents})
 
 
-def _extended_comforts(run: Run) -> dict[str, float]:
-    """By token, for each scored scene that closely follows another of its log."""
-    timeline = sorted(
-        (record.result["log"], record.result["timestamp_us"], index)
-        for index, record in enumerate(run.records())
-        if record.result
-    )
-    comforts = {}
-    for (earlier_log, earlier_us, earlier), (log, time_us, index) in pairwise(timeline):
-        interval_s = (time_us - earlier_us) * 1e-6
-        if log == earlier_log and interval_s < MAX_PREVIOUS_INTERVAL_S:
-            records = run.record(index), run.record(earlier)
-            now, before = (np.array([r.result["states"]]) for r in records if r.result)
-            comforts[run.ids[index]] = float(extended_comfort(now, before, interval_s)[0])
-    return comforts
+def _scene(run: Run, record: Record) -> SceneResult:
+    known = {"token": record.id, "problem": record.problem, "files": record.files}
+    # Runs of 0.1.0 do not say whether the planner had cameras, only whether they were rendered.
+    images = run.identity["images"] if record.result and run.identity["planner"] else None
+    try:
+        return SceneResult.model_validate(
+            {"images": images, **(record.result or {}), **known, "attempts": record.failures}
+        )
+    except ValidationError as error:
+        raise InputError(f"{run.folder}: the record of scene {record.id} is damaged.") from error
+
+
+def _neighbours(scenes: list[SceneResult]) -> list[tuple[SceneResult, SceneResult]]:
+    """Each scene that still lacks extended comfort, with the one just before it in its log."""
+    timeline = sorted((s for s in scenes if s.valid), key=lambda s: (s.log, s.timestamp_us))
+    return [
+        (scene, earlier)
+        for earlier, scene in pairwise(timeline)
+        if scene.log == earlier.log
+        and (scene.timestamp_us - earlier.timestamp_us) * 1e-6 < MAX_PREVIOUS_INTERVAL_S
+        and EXTENDED_COMFORT not in scene.sub_scores
+    ]

@@ -19,7 +19,6 @@ from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, PDMS
 from ipad_sim.replay.scorer import with_reference
 
-FILE_NAME = "metric_cache.pkl"
 MAX_BYTES = 256 << 20
 MAX_BOXES = 1_000_000
 """Objects times steps."""
@@ -101,23 +100,6 @@ def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
             f"{path} is not laid out as a metric cache of NAVSIM v1.1 or v2.2 ({error}). "
             "Build it with one of those, or prepare the scene from its log."
         ) from error
-
-
-def find_metric_caches(root: str | os.PathLike[str]) -> dict[str, Path]:
-    """The cache files under a folder, by token.
-
-    NAVSIM's own list of them holds the paths as first written, so it is not used.
-    """
-    found: dict[str, Path] = {}
-    for path in sorted(Path(root).glob(f"*/*/*/{FILE_NAME}")):
-        if (other := found.setdefault(path.parent.name, path)) != path:
-            raise InputError(f"{other} and {path} are for the same scene. Remove one.")
-    if not found:
-        raise InputError(
-            f"{root} holds no metric caches. Name the folder that contains "
-            f"<log>/unknown/<token>/{FILE_NAME}."
-        )
-    return found
 
 
 def _scene(cache: Record, path: Path) -> Scene:

@@ -13,7 +13,8 @@ from ipad_eval.jobs.probe import resampling
 from ipad_eval.jobs.probe.projection import Case, classify, front_camera, project
 from ipad_eval.jobs.probe.summary import Json, by_case
 from ipad_eval.jobs.score.planning import LogPlanner, covering
-from ipad_eval.jobs.score.request import Logs, Request, list_scenes
+from ipad_eval.jobs.score.request import Request
+from ipad_eval.jobs.score.tasks import Logs, list_scenes
 from ipad_eval.runner.job import Item
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Record
@@ -179,8 +180,9 @@ class _Navsim(Audit):
         return f"{self.root}{', rendered' * self.request.render_cameras}"
 
     def items(self) -> list[Item]:
-        items, self.logs = list_scenes(self.request, for_scoring=True)
-        return items
+        listing = list_scenes(self.request, for_scoring=True)
+        self.logs = listing.logs
+        return listing.items
 
     def start(self, worker: Worker, spec: PlannerSpec) -> Judge:
         assert self.logs is not None

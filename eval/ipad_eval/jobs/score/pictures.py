@@ -25,12 +25,12 @@ _LEGEND = "cyan: plan | blue: simulated, every 0.5 s | green: better proposal | 
 
 
 def draw_scene(
-    scene: Scene, replay: Replay, plan: Floats, failures: Sequence[Failure], best: int
+    scene: Scene, replay: Replay, plan: Floats, failures: Sequence[Failure], better_path: Floats | None
 ) -> bytes:
     """A PNG of the replay's first candidate, whose poses are `plan`, at its first failure.
 
     Args:
-        best: The candidate that scored highest. Its path is drawn too.
+        better_path: (S + 1, 11), the states of a proposal that scores higher, to draw too.
     """
     ego_pose = scene.ego_state[: HEADING + 1]
     to_centre = np.array([scene.vehicle.rear_axle_to_centre_m, 0.0, 0.0])
@@ -56,8 +56,8 @@ def draw_scene(
     for corners in box_corners(centres[::_FOOTPRINT_STRIDE], size_m):
         canvas.line(corners, EGO, closed=True)
     canvas.box(centres[step], size_m, EGO)
-    if best:
-        canvas.line(replay.states[best], _BETTER, width_px=6)
+    if better_path is not None:
+        canvas.line(better_path, _BETTER, width_px=6)
     canvas.line(np.vstack([ego_pose, to_world(plan, ego_pose)]), CHOSEN_PLAN, width_px=2)
     if cause is not None:
         _mark_cause(canvas, scene, cause, step, box_corners(centres[step], size_m))

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ipad_eval.jobs.score.request import HUMAN, Logs, Request, Task
+from ipad_eval.jobs.score.request import HUMAN, Request
+from ipad_eval.jobs.score.tasks import Logs, Task, sensor_digest
+from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.arrays import Floats
@@ -16,7 +18,7 @@ from ipad_sim.core.geometry import HEADING, to_local
 from ipad_sim.core.planning import Observation, Plan, image_notices
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S
-from ipad_sim.datasets.navsim.observations import check_camera_names, frames_back, observe
+from ipad_sim.datasets.navsim.observations import check_camera_names, frames_back, image_name, observe
 from ipad_sim.datasets.navsim.rendering import LogRenderer
 
 _MOST_POSES = 4000
@@ -34,6 +36,7 @@ class LogPlanner:
         self._seed = request.seed
         self._cameras = [camera.name for camera in planner.cameras]
         self._renderer = None
+        self._images: ImageSource | None = None
         self.warning = ""
         if planner.needs_target_point:
             raise InputError(f"Planner {spec.label} needs a target point, and NAVSIM has none.")
@@ -50,8 +53,27 @@ class LogPlanner:
         else:
             check_camera_names(self._cameras)
             logs.example.log.check_images_folder()
-        given = ImageSource.RENDERED if request.render_cameras else ImageSource.REAL
-        self.warning = " ".join(image_notices(planner, given))
+        self._images = ImageSource.RENDERED if request.render_cameras else ImageSource.REAL
+        self.warning = " ".join(image_notices(planner, self._images))
+
+    def inputs(self, task: Task) -> SceneInputs:
+        """What the task's plans will be made from. Ask first, in case a file changes meanwhile."""
+        files = []
+        if self._images is ImageSource.REAL:
+            files = [
+                image_name(each.moment._replace(frame=each.moment.frame - count), camera)
+                for each in (task, task.previous)
+                if each and each.moment
+                for count in (0, *self._back)
+                for camera in self._cameras
+            ]
+        return SceneInputs(
+            source=task.source,
+            sensor_files=tuple(files),
+            sensor_digest=sensor_digest(task, files),
+            images=self._images,
+            warning=self.warning,
+        )
 
     def observe(self, task: Task) -> Observation:
         assert task.moment is not None

@@ -1,54 +1,51 @@
 """The job behind `ipad score`: plan, replay and explain each scene."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ipad_eval.jobs.score.pictures import draw_scene
 from ipad_eval.jobs.score.planning import LogPlanner, covering, privileged_plan
-from ipad_eval.jobs.score.request import (
-    HUMAN,
-    PDM_CLOSED,
-    Logs,
-    Request,
-    Task,
-    check_version,
-    list_scenes,
-    run_scenes,
-)
-from ipad_eval.report.content import Incident
+from ipad_eval.jobs.score.proposals import score_offer
+from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
+from ipad_eval.jobs.score.tasks import Logs, Task, check_version, list_scenes, run_scenes
 from ipad_eval.report.page import write_report
 from ipad_eval.report.scores import describe
-from ipad_eval.results.scores import Results, is_clean
+from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneInputs, SceneResult
+from ipad_eval.results.scores import Results, comfort_between, with_comfort
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, to_world
 from ipad_sim.core.planning import Command, Plan
-from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
+from ipad_sim.core.scene import VX, VY, Scene
 from ipad_sim.datasets.metric_cache import load_metric_cache
 from ipad_sim.datasets.navsim.observations import ego_status
 from ipad_sim.replay.explain import CORNER_NAMES, Failure, explain
-from ipad_sim.replay.rules import EXTENDED_COMFORT
+from ipad_sim.replay.results import Replay
+from ipad_sim.replay.rules import EXTENDED_COMFORT, PROGRESS
 from ipad_sim.replay.scorer import score_proposals
 from ipad_sim.replay.self_check import check_numerics
+
+_FAIR_PROGRESS = 0.5
 
 
 def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
     """Score what `out` still lacks, then write `scores.csv`, `summary.json` and `report.html`."""
-    items, logs = list_scenes(request, for_scoring=True)
+    listing = list_scenes(request, for_scoring=True)
     details = {
         "label": request.label,
         "split": request.split or str(request.metric_cache),
         "options": request.options(),
         "libraries": check_numerics(),
+        "warnings": listing.warnings,
     }
     with run_scenes(
-        _ScoreJob(request, logs),
-        items,
+        _ScoreJob(request, listing.logs, listing.submitted),
+        listing.items,
         out,
         execution,
         kind="score",
@@ -65,6 +62,7 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
 class _ScoreJob(Job):
     request: Request
     logs: Logs | None
+    submitted: SceneInputs
 
     def inputs(self) -> Sequence[Path]:
         return self.request.planner.inputs if self.request.planner else ()
@@ -74,26 +72,51 @@ class _ScoreJob(Job):
         spec, planner = self.request.planner, None
         if spec is not None and spec.name not in (HUMAN, PDM_CLOSED):
             planner = LogPlanner(worker, spec, self.request, self.logs)
+        return lambda item: self._score(item.payload, planner)
 
-        def score(item: Item) -> Outcome:
-            task: Task = item.payload
-            if task.problem:
-                raise InputError(task.problem)
-            scene = self._scene(task)
-            if planner is not None:
-                if task.moment is None:
-                    observation = ego_status(scene.ego_state, Command.UNKNOWN)
-                else:
-                    observation = planner.observe(task)
-                plan = planner.plan(item.id, observation)
-            elif spec is not None:
-                plan = privileged_plan(spec.name, scene)
+    def _score(self, task: Task, planner: LogPlanner | None) -> Outcome:
+        if task.problem:
+            raise InputError(task.problem)
+        inputs = planner.inputs(task) if planner else self.submitted
+        scene, plan, replay = self._replay(task, planner)
+        failures = explain(scene, replay, 0)
+        result = _result(task, scene, plan, replay)
+        incidents = tuple(_incident(scene, failure) for failure in failures)
+        result = result.model_copy(
+            update={**dict(inputs), "source": task.source, "incidents": incidents}
+        )
+        if task.previous is not None:
+            earlier = _result(task.previous, *self._replay(task.previous, planner))
+            result = with_comfort(result, comfort_between(result, earlier))
+
+        files, better_path = {}, None
+        if offer := score_offer(scene, plan, replay):
+            result = result.model_copy(update={"proposals": offer.summary})
+            files[f"proposals/{file_stem(task.token)}.npz"] = offer.content
+            better_path = offer.better_path
+        if self.request.pictures and (
+            task.token in self.request.tokens or any(map(_is_worth_a_picture, failures))
+        ):
+            picture = draw_scene(scene, replay, plan.poses, failures, better_path)
+            files[f"pictures/{file_stem(task.token)}.png"] = picture
+        return Outcome(result.stored(), files)
+
+    def _replay(self, task: Task, planner: LogPlanner | None) -> tuple[Scene, Plan, Replay]:
+        request, scene = self.request, self._scene(task)
+        if planner is not None:
+            if task.moment is None:
+                observation = ego_status(scene.ego_state, Command.UNKNOWN)
             else:
-                assert task.plan is not None
-                plan = task.plan
-            return self._judge(item, scene, plan, planner.warning if planner else "")
-
-        return score
+                observation = planner.observe(task)
+            plan = planner.plan(task.token, observation)
+        elif request.planner is not None:
+            plan = privileged_plan(request.planner.name, scene)
+        else:
+            assert task.plan is not None
+            plan = task.plan
+        plan = covering(plan, request.rules.horizon_s, extend=request.extend_plans)
+        replay = score_proposals(scene, plan.poses[None], dt_s=plan.dt_s, rules=request.rules)
+        return scene, plan, replay
 
     def _scene(self, task: Task) -> Scene:
         if task.metric_cache is None:
@@ -105,48 +128,40 @@ class _ScoreJob(Job):
             return replace(scene, expert_poses=task.moment.log.frames().driven(task.moment.frame))
         return scene
 
-    def _judge(self, item: Item, scene: Scene, plan: Plan, warning: str) -> Outcome:
-        request, task = self.request, item.payload
-        plan = covering(plan, request.rules.horizon_s, extend=request.extend_plans)
-        proposals = np.empty((0, *plan.poses.shape)) if plan.proposals is None else plan.proposals
-        finite = np.flatnonzero((np.abs(proposals) < MAX_MAGNITUDE).all(axis=(1, 2)))
-        candidates = np.concatenate([plan.poses[None], proposals[finite]])
-        replay = score_proposals(scene, candidates, dt_s=plan.dt_s, rules=request.rules)
-        failures = explain(scene, replay, 0)
-        result: dict[str, Any] = {
-            "log": task.moment.log.path.stem if task.moment else task.metric_cache.parents[2].name,
-            "source": task.source,
-            "timestamp_us": scene.timestamp_us,
-            "poses": plan.poses,
-            "dt_s": plan.dt_s,
-            "sub_scores": {
-                name: values[0]
-                for name, values in replay.sub_scores.items()
-                if name != EXTENDED_COMFORT
-            },
-            "incidents": [asdict(_incident(scene, failure)) for failure in failures],
-            "warning": warning,
-        }
-        if EXTENDED_COMFORT in request.rules.sub_scores:
-            result["states"] = replay.states[0]
-        best = int(np.argmax(replay.score))
-        if len(finite):
-            result["proposals"] = {
-                "offered": len(proposals),
-                "chosen_score": replay.score[0],
-                "best_score": replay.score[best],
-                "better": finite[best - 1] if best else None,
-            }
-        if not request.pictures or (is_clean(result["sub_scores"]) and not request.tokens):
-            return Outcome(result)
-        picture = draw_scene(scene, replay, plan.poses, failures, best)
-        return Outcome(result, {f"pictures/{file_stem(item.id)}.png": picture})
+
+def _result(task: Task, scene: Scene, plan: Plan, replay: Replay) -> SceneResult:
+    pose, moment = scene.ego_state[: HEADING + 1], task.moment
+    return SceneResult(
+        token=task.token,
+        sub_scores={
+            name: values[0]
+            for name, values in replay.sub_scores.items()
+            if name != EXTENDED_COMFORT
+        },
+        log=task.log_name,
+        city=moment.location if moment else "",
+        command=Command(moment.log.frames().commands[moment.frame]) if moment else None,
+        speed_mps=np.hypot(scene.ego_state[VX], scene.ego_state[VY]),
+        timestamp_us=scene.timestamp_us,
+        start_m=tuple(pose[:HEADING]),
+        end_m=tuple(to_world(plan.poses[-1, :HEADING], pose)),
+        poses=plan.poses,
+        dt_s=plan.dt_s,
+        states=replay.states[0] if EXTENDED_COMFORT in replay.sub_scores else None,
+    )
 
 
-def _incident(scene: Scene, failure: Failure) -> Incident:
+def _is_worth_a_picture(failure: Failure) -> bool:
+    """Few plans make full progress."""
+    return failure.rule != PROGRESS or failure.value < _FAIR_PROGRESS
+
+
+def _incident(scene: Scene, failure: Failure) -> SceneIncident:
     actor = None
     if failure.track is not None:
         actor = scene.tracks.name(failure.track)
     elif failure.corner is not None:
         actor = f"{CORNER_NAMES[failure.corner]} corner"
-    return Incident(failure.rule, failure.message, failure.time_s, actor)
+    return SceneIncident(
+        cause=SceneCause(failure.rule), message=failure.message, time_s=failure.time_s, actor=actor
+    )

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipad_eval.jobs.score.planning import LogPlanner, covering
-from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Logs, Request, list_scenes, run_scenes
+from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
+from ipad_eval.jobs.score.tasks import Logs, Task, list_scenes, run_scenes
+from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.worker import Worker
@@ -18,11 +20,11 @@ SUBMISSION = "submission.pkl"
 
 @dataclass(frozen=True)
 class Submitted:
-    """How many scenes were asked for, why each that has no plan has none, and any warnings."""
+    """How many scenes were asked for, why each that has no plan has none, and any warning."""
 
     expected: int
     failed: dict[str, str]
-    warnings: set[str]
+    warning: str
 
 
 def submit_scenes(
@@ -32,19 +34,21 @@ def submit_scenes(
     spec = request.planner
     if spec is None or spec.name in (HUMAN, PDM_CLOSED):
         raise InputError(f"{request.label} reads annotations, which NAVSIM bars from submissions.")
-    items, logs = list_scenes(request, for_scoring=False)
-    job, identity = _PlanJob(spec, request, logs), request.identity()
-    with run_scenes(job, items, out, execution, kind="submit", identity=identity) as run:
-        failed = {record.id: record.problem for record in run.records() if record.result is None}
-        warnings = {record.result["warning"] for record in run.records() if record.result}
-        if not failed:
-            plans = (
-                (record.id, Plan(record.result["poses"], record.result["dt_s"]))
-                for record in run.records()
-                if record.result
+    listing = list_scenes(request, for_scoring=False)
+    job, identity = _PlanJob(spec, request, listing.logs), request.identity()
+    with run_scenes(job, listing.items, out, execution, kind="submit", identity=identity) as run:
+        records = list(run.records())
+        failed = {record.id: record.problem for record in records if record.result is None}
+        results = {record.id: record.result for record in records if record.result}
+        seen = SceneInputs.model_validate(next(iter(results.values()), {}))
+        if failed:
+            (out / SUBMISSION).unlink(missing_ok=True)  # It is of data that has since changed.
+        else:
+            plans = ((token, Plan(each["poses"], each["dt_s"])) for token, each in results.items())
+            write_submission(
+                out / SUBMISSION, about, plans, images=seen.images, warning=seen.warning
             )
-            write_submission(out / SUBMISSION, about, plans)
-        return Submitted(len(items), failed, warnings - {""})
+        return Submitted(len(records), failed, seen.warning)
 
 
 @dataclass(frozen=True)
@@ -60,11 +64,13 @@ class _PlanJob(Job):
         planner = LogPlanner(worker, self.spec, self.request, self.logs)
 
         def plan_scene(item: Item) -> Outcome:
-            if item.payload.problem:
-                raise InputError(item.payload.problem)
-            plan = planner.plan(item.id, planner.observe(item.payload))
+            task: Task = item.payload
+            if task.problem:
+                raise InputError(task.problem)
+            inputs = planner.inputs(task)
+            plan = planner.plan(item.id, planner.observe(task))
             plan = covering(plan, self.request.rules.horizon_s, extend=self.request.extend_plans)
-            about = {"source": item.payload.source, "warning": planner.warning}
-            return Outcome({"poses": plan.poses, "dt_s": plan.dt_s, **about})
+            stored = inputs.model_dump(mode="json")
+            return Outcome({**stored, "poses": plan.poses, "dt_s": plan.dt_s})
 
         return plan_scene

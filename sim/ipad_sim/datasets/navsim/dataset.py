@@ -17,6 +17,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
 from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex, read_annotations, read_index
+from ipad_sim.datasets.navsim.map_versions import check_map_version
 from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.datasets.navsim.prepare import (
     FUTURE_FRAMES,
@@ -165,7 +166,10 @@ class Dataset:
     def map_digests(self, selection: Selection) -> dict[str, str]:
         """By location, the hash of each map that the scenes need."""
         locations = sorted({moment.location for moment in selection.moments})
-        return {name: content_digest(map_path(self.maps_root, name)) for name in locations}
+        paths = {name: map_path(self.maps_root, name) for name in locations}
+        for path in paths.values():
+            check_map_version(path)
+        return {name: content_digest(path) for name, path in paths.items()}
 
     def lane_map(self, moment: Moment) -> LaneMap:
         path = map_path(self.maps_root, moment.location)

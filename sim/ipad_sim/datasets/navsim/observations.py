@@ -87,6 +87,11 @@ def ego_status(state: Floats, command: Command) -> Observation:
 
 
 def image_path(moment: Moment, camera: str) -> Path:
+    return moment.log.images_folder / image_name(moment, camera)
+
+
+def image_name(moment: Moment, camera: str) -> str:
+    """An image's path within the log's sensor folder."""
     stored = moment.log.frames().image_paths[moment.frame, list(CAMERA_KEYS).index(camera)]
     path = Path(stored.decode())
     if not stored or path.is_absolute() or ".." in path.parts:
@@ -94,7 +99,7 @@ def image_path(moment: Moment, camera: str) -> Path:
             f"{moment.log.path} names no {CAMERA_KEYS[camera]} image within the sensor folder "
             f"for scene {moment.token}."
         )
-    return moment.log.images_folder / path
+    return str(path)
 
 
 def logged_camera(

@@ -6,11 +6,13 @@ import math
 import pickle
 import pickletools
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Plan
 from ipad_sim.io.files import write_bytes
@@ -21,10 +23,26 @@ _SAMPLING = "nuplan.planning.simulation.trajectory.trajectory_sampling.Trajector
 _MAX_BYTES = 512 << 20
 _PROTOCOL = 3
 """The last that has no frames and names classes in plain text, so that pickles can be spliced."""
+_OUR_KEY = "ipad_drive"
+"""Says how the plans were made, where that is not as the benchmark has it. NAVSIM ignores it."""
 
 
-def read_submission(path: Path) -> dict[str, Plan | str]:
-    """By token, the plan, or a sentence that says what is wrong with it."""
+@dataclass(frozen=True)
+class Submission:
+    """A submission's plans.
+
+    Attributes:
+        plans: By token, the plan, or a sentence that says what is wrong with it.
+        images: What made the planner's images, if the file says.
+        warning: What else a reader of its scores should know.
+    """
+
+    plans: Mapping[str, Plan | str]
+    images: ImageSource | None = None
+    warning: str = ""
+
+
+def read_submission(path: Path) -> Submission:
     content = read_pickle(
         path, "a NAVSIM submission", records={_TRAJECTORY, _SAMPLING}, max_bytes=_MAX_BYTES
     )
@@ -39,7 +57,12 @@ def read_submission(path: Path) -> dict[str, Plan | str]:
             f"{path} is not a NAVSIM submission, whose 'predictions' are a list of one dictionary "
             "from token to Trajectory."
         )
-    return {str(token): _plan(trajectory, path) for token, trajectory in seeds[0].items()}
+    plans = {str(token): _plan(trajectory, path) for token, trajectory in seeds[0].items()}
+    try:
+        images, warning = content.get(_OUR_KEY, (None, ""))
+        return Submission(plans, images and ImageSource(images), str(warning))
+    except (TypeError, ValueError):
+        raise InputError(f"{path}: its entry {_OUR_KEY!r} is damaged.") from None
 
 
 def _plan(trajectory: Any, path: Path) -> Plan | str:
@@ -60,17 +83,25 @@ def _plan(trajectory: Any, path: Path) -> Plan | str:
 
 
 def write_submission(
-    path: Path, about: Mapping[str, str], plans: Iterable[tuple[str, Plan]]
+    path: Path,
+    about: Mapping[str, str],
+    plans: Iterable[tuple[str, Plan]],
+    *,
+    images: ImageSource | None = None,
+    warning: str = "",
 ) -> None:
     """Write a v1.1 submission that loads under NumPy 1 and 2, without importing NAVSIM.
 
     Args:
         about: `team_name`, `authors`, `email`, `institution` and `country / region`.
         plans: Each token with its plan, whose timing is kept.
+        images: With `warning`, as in `Submission`.
     """
     predictions = _dict((token, _trajectory(plan)) for token, plan in plans)
     fields = {name: _value(text) for name, text in about.items()}
     fields["predictions"] = pickle.EMPTY_LIST + predictions + pickle.APPEND
+    if warning or images is ImageSource.RENDERED:
+        fields[_OUR_KEY] = _value((images and images.value, warning))
     header = pickle.PROTO + bytes([_PROTOCOL])
     write_bytes(path, header + _dict(fields.items()) + pickle.STOP)
 
