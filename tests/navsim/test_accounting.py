@@ -105,7 +105,9 @@ def test_the_older_map_archive_is_refused_with_its_cure(score, root, monkeypatch
 
 def test_what_the_planner_saw_is_kept_through_a_submission(run, score, root, tmp_path):
     planner = ("--planner", "navsim_planners:Photographic", "--render-cameras")
-    assert run("submit", "--data", root, "--split", SPLIT, "--out", tmp_path / "s", *planner)[0] == 0
+    assert (
+        run("submit", "--data", root, "--split", SPLIT, "--out", tmp_path / "s", *planner)[0] == 0
+    )
     for name, plans in (("a", planner), ("b", ("--submission", tmp_path / "s/submission.pkl"))):
         assert score(*plans, "--no-pictures", "--out", tmp_path / name)[0] == 0
         summary = json.loads((tmp_path / name / "summary.json").read_text())

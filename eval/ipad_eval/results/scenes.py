@@ -12,6 +12,7 @@ from ipad_eval.runner.job import Failure
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.planning import Command
+from ipad_sim.datasets.caches import key_of
 from ipad_sim.replay import rules as names
 from ipad_sim.replay.rules import Rules
 
@@ -142,6 +143,7 @@ class SceneResult(SceneInputs):
         start_m: (2,), the rear axle at present, in the map's frame; `end_m` where the plan ends.
         poses: (T, 3), the plan in the ego frame, `dt_s` apart.
         states: (S + 1, 11), the simulated ego, where extended comfort needs it.
+        follows: The scene whose plan its extended comfort compares with, if any.
         files: Its picture and proposals, within the run's folder.
         attempts: The runner's failed attempts.
     """
@@ -163,6 +165,7 @@ class SceneResult(SceneInputs):
     dt_s: float | None = None
     states: _Array | None = None
     proposals: Proposals | None = None
+    follows: str | None = None
     files: tuple[str, ...] = Field((), exclude=True)
     attempts: tuple[Failure, ...] = Field((), exclude=True)
 
@@ -184,6 +187,11 @@ class SceneResult(SceneInputs):
     def values(self) -> Values | None:
         """Its row of `scores.csv`, or None if it has no valid result."""
         return {**self.sub_scores, SCORE: self.score} if self.valid else None
+
+    @property
+    def fingerprint(self) -> str:
+        """Equal for two results of exactly the same plan. Empty if the plan is not known."""
+        return "" if self.poses is None else key_of(self.poses.tolist(), self.dt_s)[:12]
 
     @property
     def pictures(self) -> list[str]:

@@ -40,7 +40,7 @@ class Results:
         scenes = {record.id: _scene(run, record) for record in run.records()}
         if EXTENDED_COMFORT in rules.sub_scores:
             for scene, earlier in _neighbours(list(scenes.values())):
-                scenes[scene.token] = with_comfort(scene, comfort_between(scene, earlier))
+                scenes[scene.token] = with_comfort(scene, earlier)
         judged = [scene.judged(rules) if scene.valid else scene for scene in scenes.values()]
         return cls(run, rules, judged)
 
@@ -108,17 +108,18 @@ class Results:
         write_text(self.run.folder / SUMMARY, json.dumps(summary, indent=1))
 
 
-def comfort_between(scene: SceneResult, earlier: SceneResult) -> float:
-    """Extended comfort: whether the plans of two valid scenes, about 0.5 s apart, agree."""
-    assert scene.states is not None and earlier.states is not None
-    interval_s = (scene.timestamp_us - earlier.timestamp_us) * 1e-6
-    return float(extended_comfort(scene.states[None], earlier.states[None], interval_s)[0])
-
-
-def with_comfort(scene: SceneResult, comfort: float) -> SceneResult:
-    incidents = scene.incidents if comfort else (*scene.incidents, _UNLIKE_THE_PLAN_BEFORE)
-    sub_scores = {**scene.sub_scores, EXTENDED_COMFORT: comfort}
-    return scene.model_copy(update={"sub_scores": sub_scores, "incidents": incidents})
+def with_comfort(scene: SceneResult, neighbour: SceneResult) -> SceneResult:
+    """With extended comfort: whether its plan agrees with that of a scene about 0.5 s away."""
+    earlier, later = sorted((scene, neighbour), key=lambda each: each.timestamp_us)
+    assert earlier.states is not None and later.states is not None
+    interval_s = (later.timestamp_us - earlier.timestamp_us) * 1e-6
+    comfort = float(extended_comfort(later.states[None], earlier.states[None], interval_s)[0])
+    changes = {
+        "sub_scores": {**scene.sub_scores, EXTENDED_COMFORT: comfort},
+        "incidents": scene.incidents if comfort else (*scene.incidents, _UNLIKE_THE_PLAN_BEFORE),
+        "follows": neighbour.token,
+    }
+    return scene.model_copy(update=changes)
 
 
 def _scene(run: Run, record: Record) -> SceneResult:

@@ -25,7 +25,11 @@ _LEGEND = "cyan: plan | blue: simulated, every 0.5 s | green: better proposal | 
 
 
 def draw_scene(
-    scene: Scene, replay: Replay, plan: Floats, failures: Sequence[Failure], better_path: Floats | None
+    scene: Scene,
+    replay: Replay,
+    plan: Floats,
+    failures: Sequence[Failure],
+    better_path: Floats | None,
 ) -> bytes:
     """A PNG of the replay's first candidate, whose poses are `plan`, at its first failure.
 

@@ -18,7 +18,12 @@ from ipad_sim.core.geometry import HEADING, to_local
 from ipad_sim.core.planning import Observation, Plan, image_notices
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S
-from ipad_sim.datasets.navsim.observations import check_camera_names, frames_back, image_name, observe
+from ipad_sim.datasets.navsim.observations import (
+    check_camera_names,
+    frames_back,
+    image_name,
+    observe,
+)
 from ipad_sim.datasets.navsim.rendering import LogRenderer
 
 _MOST_POSES = 4000

@@ -13,7 +13,6 @@ HUMAN, PDM_CLOSED = "human", "pdm-closed"
 """The baselines that read the scene, and not an observation."""
 
 
-
 @dataclass(frozen=True)
 class Request:
     """Whose plans, on which scenes, under which metric.
@@ -83,5 +82,3 @@ def metric_named(name: str) -> Rules:
     if any(word in name.lower() for word in ("pdms", "reactive", "two")):
         return rules_named(name)
     raise InputError(f"--metric {name}: choose pdms (NAVSIM v1.1) or epdms (v2.2).")
-
-

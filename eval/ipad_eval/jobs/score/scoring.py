@@ -14,7 +14,7 @@ from ipad_eval.jobs.score.tasks import Logs, Task, check_version, list_scenes, r
 from ipad_eval.report.page import write_report
 from ipad_eval.report.scores import describe
 from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneInputs, SceneResult
-from ipad_eval.results.scores import Results, comfort_between, with_comfort
+from ipad_eval.results.scores import Results, with_comfort
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
@@ -87,7 +87,7 @@ class _ScoreJob(Job):
         )
         if task.previous is not None:
             earlier = _result(task.previous, *self._replay(task.previous, planner))
-            result = with_comfort(result, comfort_between(result, earlier))
+            result = with_comfort(result, earlier)
 
         files, better_path = {}, None
         if offer := score_offer(scene, plan, replay):
