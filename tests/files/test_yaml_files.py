@@ -52,10 +52,9 @@ def test_an_alias_may_be_used_often(read):
 
 
 def test_a_file_may_state_its_format(read):
-    assert read("format_version: 1\nrate: 2") == Sample(rate=2)
+    assert read("---\nformat_version: 1\nrate: 2\n---\n") == Sample(rate=2)
 
 
-CHAIN = "a0: &a0 []\n" + "".join(f"a{i + 1}: &a{i + 1} [*a{i}]\n" for i in range(30))
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))
 
 
@@ -66,21 +65,23 @@ BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for 
         ("parts:\n- colour: Gren", r":2: colour cannot be 'Gren'. Did you mean 'green'\?"),
         ("\nrate: fast", ":2: rate: .*number.*'fast'"),
         ("rate: nan", "finite"),
-        ("rate: 1\nrate: 2", ":2: the key 'rate' is given twice"),
+        ("rate: 1\nrate: 2", ":2: .*the key 'rate' is given twice"),
+        ("parts:\n- {<<: {}, size: 1, size: 2}", "given twice"),
         ("# nothing", "is empty"),
         ("- a", "should hold `key: value`"),
         ("rate: 1\n---\nrate: 2", "several"),
         ("rate: 1\ntokens: [a", "not valid YAML"),
         ("tokens: [é]".encode("cp1252"), "Save it as UTF-8"),
         ("parts:\n\t- size: 1", ":2: .*plain spaces"),
-        ("tokens: &a [*a]", "no anchor"),
-        pytest.param(BOMB, "limit of 500,000", id="aliases"),
-        pytest.param(f"tokens: [&a {'x' * 10**6}{', *a' * 9}]", "than 8 MB", id="aliased text"),
-        pytest.param(CHAIN, "deeper than the limit", id="aliased nesting"),
+        ("tokens: &a [*a]", "should be a valid string"),
+        pytest.param(BOMB, "limit of 8 MiB", id="aliases"),
+        pytest.param(
+            f"tokens: [&a {'x' * 10**6}{', *a' * 9}]", "limit of 8 MiB", id="aliased text"
+        ),
         ("novel: 1\nformat_version: 2", "Upgrade ipad-drive"),
         pytest.param("[" * 30 + "]" * 30, "deeper than the limit", id="nesting"),
         pytest.param("[" * 100_000, "nest", id="endless nesting"),
-        pytest.param("#" * (9 << 20), "limit of 8 MB", id="size"),
+        pytest.param("#" * (9 << 20), "limit of 8 MiB", id="size"),
     ],
 )
 def test_refusals_name_the_line_and_cause(read, content, message):

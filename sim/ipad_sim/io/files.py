@@ -22,8 +22,24 @@ def atomic_path(path: Path) -> Iterator[Path]:
     try:
         yield scratch
         scratch.replace(path)
+    except OSError as error:
+        if error.errno and error.filename is None:  # As when the disk is full.
+            error.filename = str(path)
+        raise
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def read_bytes(path: Path, max_bytes: int) -> bytes:
+    """A whole file, unless it is over a limit."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
+    if len(content) > max_bytes:
+        raise InputError(f"{path}: is too large: it is over the limit of {max_bytes >> 20:,} MiB.")
+    return content
 
 
 def write_bytes(path: Path, content: bytes) -> None:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import struct
+import io
 from pathlib import Path
 
 import cv2
 import numpy as np
+from PIL.JpegImagePlugin import JpegImageFile
 
 from ipad_sim.core.arrays import Image
 from ipad_sim.core.errors import InputError
@@ -18,8 +19,8 @@ MAX_PIXELS = 64_000_000
 
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _TAIL_BYTES = 4096
-_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _AS_STORED = cv2.IMREAD_COLOR | cv2.IMREAD_IGNORE_ORIENTATION  # Calibration knows no EXIF.
+_DAMAGED = "is not a whole JPEG image. Fetch or record it again."
 
 
 def encode_jpeg(image: Image, quality: int) -> bytes:
@@ -31,47 +32,28 @@ def encode_jpeg(image: Image, quality: int) -> bytes:
 
 def decode_jpeg(content: bytes, name: str) -> Image:
     """An RGB image. `name` says where the bytes come from, for the message if they are damaged."""
-    # OpenCV would fill a truncated image up with grey.
-    if not _is_whole(content, content[-_TAIL_BYTES:]):
-        raise _damaged(name)
-    height, width = _stated_size(content, name)
-    if height * width > MAX_PIXELS:
+    try:
+        width, height = JpegImageFile(io.BytesIO(content)).size
+    except (OSError, SyntaxError, ValueError):
+        raise InputError(f"{name} {_DAMAGED}") from None
+    if width * height > MAX_PIXELS:
         raise InputError(f"{name} is {width} by {height} pixels. The limit is {MAX_PIXELS:,}.")
+    # OpenCV decodes faster than Pillow, but would fill a truncated image up with grey.
     image = cv2.imdecode(np.frombuffer(content, np.uint8), _AS_STORED)
-    if image is None:
-        raise _damaged(name)
+    if image is None or _END not in content[-_TAIL_BYTES:]:
+        raise InputError(f"{name} {_DAMAGED}")
     return np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), dtype=np.uint8)
 
 
-def check_jpeg(path: Path) -> None:
-    """Refuse a file that is missing, cut short or not a JPEG, reading only its two ends."""
+def check_jpeg(path: Path) -> bytes:
+    """Refuse a file that is missing or cut short. Returns its end, which tells pictures apart."""
     try:
         with path.open("rb") as file:
-            head = file.read(len(_START))
+            start = file.read(len(_START))
             file.seek(max(path.stat().st_size - _TAIL_BYTES, 0))
-            tail = file.read()
+            end = file.read()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}. Fetch it again.") from None
-    if not _is_whole(head, tail):
-        raise _damaged(str(path))
-
-
-def _stated_size(content: bytes, name: str) -> tuple[int, int]:
-    """Height and width from the frame header. OpenCV cannot tell them without decoding."""
-    at = len(_START)
-    while len(header := content[at : at + 9]) == 9 and header[0] == 0xFF:
-        marker, length, height, width = struct.unpack(">xBHxHH", header)
-        if marker in _FRAME_MARKERS:
-            return height, width
-        if marker < 0xC0 or 0xD0 <= marker <= 0xDA:  # No header holds these.
-            break
-        at += 1 if marker == 0xFF else 2 + length  # Markers may be padded.
-    raise _damaged(name)
-
-
-def _is_whole(head: bytes, tail: bytes) -> bool:
-    return head.startswith(_START) and _END in tail
-
-
-def _damaged(name: str) -> InputError:
-    return InputError(f"{name} is not a whole JPEG image. Fetch or record it again.")
+    if start != _START or _END not in end:
+        raise InputError(f"{path} {_DAMAGED}")
+    return end

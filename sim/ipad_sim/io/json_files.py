@@ -6,6 +6,7 @@ import json
 from pathlib import Path
 
 from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import read_bytes
 
 MAX_FILE_BYTES = 128 << 20
 MAX_VALUES = 2_000_000
@@ -14,16 +15,9 @@ MAX_VALUES = 2_000_000
 
 def read_json(path: Path) -> object:
     """A file's value, unchecked."""
-    try:
-        with path.open("rb") as file:
-            content = file.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_FILE_BYTES or sum(map(content.count, b",[{")) > MAX_VALUES:
-        raise InputError(
-            f"{path}: is too large: a JSON file may hold {MAX_FILE_BYTES >> 20} MB and "
-            f"{MAX_VALUES:,} values."
-        )
+    content = read_bytes(path, MAX_FILE_BYTES)
+    if sum(map(content.count, b",[{")) > MAX_VALUES:
+        raise InputError(f"{path}: is too large: a JSON file may hold {MAX_VALUES:,} values.")
     try:
         return json.loads(content)
     except (ValueError, RecursionError) as error:

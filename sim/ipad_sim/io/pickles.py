@@ -10,6 +10,7 @@ import io
 import lzma
 import math
 import pickle
+import pickletools
 import re
 from collections.abc import Collection
 from functools import cache, lru_cache
@@ -20,15 +21,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.io.pickle_limits import check_pickle
 
 MAX_BYTES = 1 << 30
-# Loaded, with each reference counted as a copy, a file may take a base plus a multiple of its size.
-# A v2.2 cache grows about 200 times, but up to 4,000 times if its objects are each seen only once.
-_BASE_BYTES = 32 << 20
-_GROWTH, _XZ_GROWTH = 100, 5000
-_MAX_LOADED_BYTES = 2 << 30
-_MAX_XZ_WINDOW_BYTES = 128 << 20
+_MAX_DEPTH = 100
+_MAX_LONG_NUMBERS = 1000
 _MAX_EMPTY_CELLS = 1024
 _PLAIN_DTYPE = re.compile(r"[biufcOSU]\d{1,6}")
 
@@ -155,6 +151,7 @@ def read_pickle(
     records: Collection[str] = (),
     xz: bool = False,
     max_bytes: int = MAX_BYTES,
+    audit: bool = False,
 ) -> Any:
     """Read a pickle without running any of its code.
 
@@ -164,16 +161,16 @@ def read_pickle(
         records: Dotted names of the classes and functions that may appear.
         xz: Whether the file is compressed.
         max_bytes: The most that the pickle may take, uncompressed.
+        audit: For files from strangers: refuse one that is built to take far more time or memory
+            than its size. This takes several times as long as loading.
     """
     try:
-        size = path.stat().st_size
-        loaded_bytes = min(_BASE_BYTES + size * (_XZ_GROWTH if xz else _GROWTH), _MAX_LOADED_BYTES)
-        if size > max_bytes:
-            raise _over(max_bytes)
-        content = path.read_bytes()
-        if xz:
-            content = _decompressed(content, min(max_bytes, loaded_bytes))
-        check_pickle(content, loaded_bytes)
+        with lzma.open(path) if xz else path.open("rb") as file:
+            content = file.read(max_bytes + 1)
+        if len(content) > max_bytes:
+            raise pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20:,} MiB")
+        if audit:
+            _audit(content)
         return _Unpickler(content, records).load()
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
@@ -184,15 +181,28 @@ def read_pickle(
         ) from error
 
 
-def _decompressed(content: bytes, max_bytes: int) -> bytes:
-    decompressor = lzma.LZMADecompressor(memlimit=_MAX_XZ_WINDOW_BYTES)
-    content = decompressor.decompress(content, max_bytes + 1)
-    if len(content) > max_bytes:
-        raise _over(max_bytes)
-    if not decompressor.eof:
-        raise EOFError("it ends early")
-    return content
-
-
-def _over(max_bytes: int) -> Exception:
-    return pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20:,} MiB")
+def _audit(content: bytes) -> None:
+    """Follow the opcodes with each value's size and depth, counting a reference as a copy."""
+    stack: list[list[int]] = []
+    memo: dict[int, list[int]] = {}
+    marks, longs, limit = [], 0, (1 << 20) + 100 * len(content)
+    for opcode, argument, _ in pickletools.genops(content):
+        name, before = opcode.name, opcode.stack_before
+        if name == "MARK":
+            marks.append(len(stack))
+        elif name.endswith(("PUT", "MEMOIZE")):
+            if (argument or 0) > len(memo):  # The loader would allocate a table up to there.
+                raise pickle.UnpicklingError("its references are out of order")
+            memo[len(memo) if argument is None else argument] = stack[-1]
+        elif name.endswith("GET"):
+            stack.append(memo[argument or 0])
+        elif opcode.stack_after:
+            fills = name.startswith(("APPEND", "SETITEM", "ADDITEMS", "BUILD"))
+            marked = pickletools.markobject in before
+            first = marks.pop() if marked else len(stack) - len(before) + fills
+            parts, stack[first:] = stack[first:], [] if fills else [[len(str(argument)), 0]]
+            stack[-1][0] += sum(size for size, _ in parts)
+            stack[-1][1] = max([stack[-1][1], *(depth + 1 for _, depth in parts)])
+            longs += name.startswith("LONG")  # As keys, they can be chosen to have one hash.
+            if stack[-1][0] > limit or stack[-1][1] > _MAX_DEPTH or longs > _MAX_LONG_NUMBERS:
+                raise pickle.UnpicklingError("loaded, it would be far too large or too deep")

@@ -6,23 +6,24 @@ Scalars reach the model as text, and the field's type decides what they mean. So
 
 from __future__ import annotations
 
-import dataclasses
 import difflib
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar, Union, get_args, get_type_hints
+from typing import Any, TypeVar, Union, get_args
 
-import yaml
+from _ruamel_yaml import CParser
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, YAMLError
+from ruamel.yaml.composer import Composer, MaxDepthExceededError
+from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.resolver import BaseResolver
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.io.files import check_format_version
+from ipad_sim.io.files import check_format_version, read_bytes
 
-# The limits hold after aliases are expanded, too.
 MAX_BYTES = 8 << 20
 MAX_DEPTH = 20
-MAX_VALUES = 500_000
 MAX_PROBLEMS = 50_000
 """Of a validation. Listing more would take far more memory than the file does."""
 FORMAT_VERSION_KEY = "format_version"
@@ -30,10 +31,8 @@ FORMAT_VERSION_KEY = "format_version"
 
 _MAX_ERRORS_SHOWN = 5
 _MAX_NAMES_SHOWN = 12
-_NULLS = {"", "~", "null", "Null", "NULL"}
-_MERGE_KEY = "<<"
-_ODD_SPACES = (b"\t", "\N{NO-BREAK SPACE}".encode())
-_ODD_SPACES_HINT = " The file has tabs or no-break spaces. Replace them with plain spaces."
+_VALUE_BYTES = 16
+_ODD_SPACE = re.compile(rb"\t|\xc2\xa0")
 
 _Model = TypeVar("_Model")
 _Location = tuple[Union[str, int], ...]
@@ -69,147 +68,104 @@ def suggest(name: str, valid: Iterable[str]) -> str:
 
 
 def read_yaml(path: Path, model: type[_Model]) -> _Model:
-    """Read a file as a pydantic model or dataclass.
+    """Read a file as a pydantic model.
 
     A validator's ValueError is reported with its line. Validators find the file's folder, to
     resolve relative paths, in `info.context["folder"]`.
     """
+    root, content = _load(path)
+    if isinstance(content, dict):
+        check_format_version(path, content.pop(FORMAT_VERSION_KEY, 1))
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(content) > MAX_BYTES:
-        raise InputError(f"{path}: is larger than the limit of {MAX_BYTES >> 20} MB.")
-    tree = _Tree(path, content)
-    if isinstance(tree.root, dict):
-        check_format_version(path, tree.root.pop(FORMAT_VERSION_KEY, 1))
-    try:
-        return TypeAdapter(model).validate_python(tree.root, context={"folder": path.parent})
+        return TypeAdapter(model).validate_python(content, context={"folder": path.parent})
     except ValidationError as error:
         if error.error_count() > MAX_PROBLEMS:
             raise InputError(f"{path}: has {error.error_count():,} wrong keys or values.") from None
         # A misspelt key also makes the right one missing, so it goes first.
         problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
-        lines = [_describe(problem, tree, model) for problem in problems[:_MAX_ERRORS_SHOWN]]
+        lines = [f"{path}:{_describe(each, root, model)}" for each in problems[:_MAX_ERRORS_SHOWN]]
         raise InputError("\n".join(lines)) from None
 
 
 def line_of(path: Path, location: _Location) -> int:
     """The line of a value in a file that has been read, or of its nearest parent that is there."""
-    lines = _Tree(path, path.read_bytes()).lines
-    return next(lines[location[:n]] for n in range(len(location), -1, -1) if location[:n] in lines)
+    return _locate(_load(path)[0], location)[0]
 
 
-class _Node(NamedTuple):
-    """A value, and what it amounts to with aliases expanded."""
+class _Resolver(BaseResolver):
+    """Gives a meaning to null and to the merge key alone."""
 
-    value: Any
-    values: int
-    characters: int
-    depth: int
+    def __init__(self, loader: YAML, **_: object) -> None:
+        super().__init__(loader)
 
 
-class _Tree:
-    """A file's values and their lines, built from parser events so that limits apply early."""
+_Resolver.add_implicit_resolver("tag:yaml.org,2002:null", re.compile("(~|null|Null|NULL|)$"), None)
+_Resolver.add_implicit_resolver("tag:yaml.org,2002:merge", re.compile("<<$"), None)
 
-    def __init__(self, path: Path, content: bytes) -> None:
-        self.path = path
-        self.lines: dict[_Location, int] = {(): 1}
-        self._anchors: dict[str, _Node] = {}
-        self._values = self._characters = 0
-        loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-        self._events: Iterator[Any] = yaml.parse(content, Loader=loader)
-        try:
-            documents = [
-                self._node(next(self._events), ()).value
-                for event in self._events
-                if isinstance(event, yaml.DocumentStartEvent)
-            ]
-        except yaml.MarkedYAMLError as error:
-            line = error.problem_mark.line + 1 if error.problem_mark else 1
-            hint = _ODD_SPACES_HINT if any(space in content for space in _ODD_SPACES) else ""
-            raise InputError(f"{path}:{line}: is not valid YAML: {error.problem}.{hint}") from None
-        except yaml.YAMLError:
-            raise InputError(f"{path}: is not plain UTF-8 text. Save it as UTF-8.") from None
-        documents = [document for document in documents if document is not None]
-        if len(documents) != 1:
-            cause = "holds several YAML documents; keep one" if documents else "is empty"
-            raise InputError(f"{path}: {cause}.")
-        self.root = documents[0]
 
-    def _refusal(self, event: Any, cause: str) -> InputError:
-        return InputError(f"{self.path}:{event.start_mark.line + 1}: {cause}.")
+class _Composer(Composer):
+    """Counts each alias as a copy: the library has no limit on what they expand to."""
 
-    def _node(self, event: Any, location: _Location) -> _Node:
-        self.lines.setdefault(location, event.start_mark.line + 1)
-        if isinstance(event, yaml.AliasEvent):
-            if event.anchor not in self._anchors:
-                raise self._refusal(event, f"the alias *{event.anchor} has no anchor before it")
-            node = self._anchors[event.anchor]
-            self._spend(event, node.values, node.characters, len(location) + node.depth)
-            return node
-        values, characters = self._values, self._characters
-        is_scalar = isinstance(event, yaml.ScalarEvent)
-        self._spend(event, 1, len(event.value) if is_scalar else 0, len(location))
-        value: Any
-        if is_scalar:
-            value, parts = None if not event.style and event.value in _NULLS else event.value, []
-        elif isinstance(event, yaml.SequenceStartEvent):
-            parts = [self._node(child, (*location, i)) for i, child in enumerate(self._children())]
-            value = [part.value for part in parts]
-        else:
-            value, parts = self._mapping(location)
-        depth = max((part.depth + 1 for part in parts), default=0)
-        node = _Node(value, self._values - values, self._characters - characters, depth)
-        if event.anchor:
-            self._anchors[event.anchor] = node
+    def __init__(self, loader: YAML) -> None:
+        super().__init__(loader)
+        self._size, self._sizes = 0, dict[Node, int]()
+
+    def compose_node(self, parent: Any, index: Any) -> Any:
+        before, node = self._size, super().compose_node(parent, index)
+        own = _VALUE_BYTES + len(node.value)
+        self._size = before + self._sizes.setdefault(node, self._size - before + own)
+        if self._size > MAX_BYTES:
+            cause = f"expanded, it is over the limit of {MAX_BYTES >> 20} MiB"
+            raise MarkedYAMLError(problem=cause, problem_mark=node.start_mark)
         return node
 
-    def _spend(self, event: Any, values: int, characters: int, depth: int) -> None:
-        self._values += values
-        self._characters += characters
-        if depth > MAX_DEPTH:
-            raise self._refusal(event, f"is nested deeper than the limit of {MAX_DEPTH}")
-        if self._values > MAX_VALUES:
-            raise self._refusal(event, f"holds more than the limit of {MAX_VALUES:,} values")
-        if self._characters > MAX_BYTES:
-            raise self._refusal(event, f"its aliases make it larger than {MAX_BYTES >> 20} MB")
-
-    def _children(self) -> Iterator[Any]:
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            yield event
-
-    def _mapping(self, location: _Location) -> tuple[dict[str, Any], list[_Node]]:
-        own: dict[str, _Node] = {}
-        merged: dict[str, Any] = {}
-        for key in self._children():
-            line = key.start_mark.line + 1
-            if not isinstance(key, yaml.ScalarEvent):
-                raise self._refusal(key, "a key must be plain text")
-            if key.value in own:
-                raise self._refusal(key, f"the key {key.value!r} is given twice")
-            self._characters += len(key.value)
-            self.lines[(*location, key.value)] = line
-            own[key.value] = node = self._node(next(self._events), (*location, key.value))
-            if key.value == _MERGE_KEY:
-                for other in reversed(node.value) if isinstance(node.value, list) else [node.value]:
-                    if not isinstance(other, dict):
-                        raise self._refusal(key, f"{_MERGE_KEY} takes a mapping or a list of them")
-                    merged.update(other)
-        merged.update({name: node.value for name, node in own.items() if name != _MERGE_KEY})
-        return merged, list(own.values())
+    def compose_mapping_node(self, anchor: Any) -> Any:
+        node, seen = super().compose_mapping_node(anchor), set()
+        for key, _ in node.value:  # The library's check misses mappings that have a merge key.
+            if key.value in seen:
+                cause = f"the key {key.value!r} is given twice"
+                raise MarkedYAMLError(problem=cause, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return node
 
 
-def _describe(problem: Mapping[str, Any], tree: _Tree, model: Any) -> str:
-    # Pydantic's locations also name the branches of unions, which the file does not have.
-    location: _Location = ()
-    for part in problem["loc"]:
-        if (*location, part) in tree.lines:
-            location = (*location, part)
+def _load(path: Path) -> tuple[Node, Any]:
+    """The root node, which knows the lines, and the values."""
+    text, yaml = read_bytes(path, MAX_BYTES), YAML(typ="safe", pure=True)
+    yaml.Resolver, yaml.Composer, yaml.max_depth = _Resolver, _Composer, MAX_DEPTH
+    yaml.Parser = lambda loader: CParser(text)  # Without the C composer, which has no max_depth.
+    try:
+        roots = [root for root in yaml.compose_all(b"") if root.value != ""]
+        if len(roots) == 1:
+            return roots[0], yaml.constructor.construct_document(roots[0])
+    except MaxDepthExceededError:
+        raise InputError(f"{path}: is nested deeper than the limit of {MAX_DEPTH}.") from None
+    except MarkedYAMLError as error:
+        hint = " Use plain spaces, not tabs or no-break ones." * bool(_ODD_SPACE.search(text))
+        line = error.problem_mark.line + 1
+        raise InputError(f"{path}:{line}: is not valid YAML: {error.problem}.{hint}") from None
+    except (YAMLError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise InputError(f"{path}: is not plain YAML. Save it as UTF-8. ({error})") from None
+    raise InputError(f"{path}: {'holds several documents; keep one' if roots else 'is empty'}.")
+
+
+def _locate(node: Node, location: _Location) -> tuple[int, str]:
+    """A value's line and key. Pydantic also names the branches of unions, which are passed over."""
+    line, name = 1, "the file"
+    for part in location:
+        if isinstance(node, MappingNode):
+            for key, value in [pair for pair in node.value if pair[0].value == part][-1:]:
+                node, line, name = value, key.start_mark.line + 1, key.value
+        elif isinstance(part, int) and not isinstance(node, ScalarNode) and part < len(node.value):
+            node = node.value[part]
+            line = node.start_mark.line + 1
+    return line, name
+
+
+def _describe(problem: Mapping[str, Any], root: Node, model: Any) -> str:
+    line, name = _locate(root, problem["loc"])
     kind, given = problem["type"], problem["input"]
-    name = next((part for part in reversed(location) if isinstance(part, str)), "the file")
-    if kind in ("extra_forbidden", "unexpected_keyword_argument"):
+    if kind == "extra_forbidden":
         key = problem["loc"][-1]
         cause = f"unknown key {key!r}. {suggest(key, _keys_at(model, problem['loc'][:-1]))}"
     elif kind == "missing":
@@ -219,24 +175,20 @@ def _describe(problem: Mapping[str, Any], tree: _Tree, model: Any) -> str:
         cause = f"{name} cannot be {given!r}. {suggest(given, choices)}"
     elif kind == "value_error":
         cause = str(problem["ctx"]["error"])
-    elif kind in ("model_type", "dataclass_type"):
+    elif kind == "model_type":
         cause = f"{name} should hold `key: value` lines."
     else:
         found = f", not {given[:60]!r}" if isinstance(given, str) else ""
         cause = f"{name}: {problem['msg'].replace('valid tuple', 'valid list')}{found}."
-    return f"{tree.path}:{tree.lines[location]}: {cause}"
+    return f"{line}: {cause}"
 
 
 def _keys_at(annotation: Any, location: _Location) -> list[str]:
     """The keys that are valid at a location within a type."""
     if arguments := get_args(annotation):
         return [key for argument in arguments for key in _keys_at(argument, location)]
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        fields = {f.alias or name: f.annotation for name, f in annotation.model_fields.items()}
-    elif isinstance(annotation, type) and dataclasses.is_dataclass(annotation):
-        fields = dict(get_type_hints(annotation))
-    else:
-        return []
+    known = getattr(annotation, "model_fields", {})
+    fields = {field.alias or name: field.annotation for name, field in known.items()}
     for depth, part in enumerate(location):
         if isinstance(part, str) and part in fields:
             return _keys_at(fields[part], location[depth + 1 :])

@@ -44,7 +44,11 @@ class Submission:
 
 def read_submission(path: Path) -> Submission:
     content = read_pickle(
-        path, "a NAVSIM submission", records={_TRAJECTORY, _SAMPLING}, max_bytes=_MAX_BYTES
+        path,
+        "a NAVSIM submission",
+        records={_TRAJECTORY, _SAMPLING},
+        max_bytes=_MAX_BYTES,
+        audit=True,
     )
     if not isinstance(content, dict):
         content = {}
