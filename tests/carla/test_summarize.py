@@ -14,8 +14,9 @@ from hypothesis import strategies as st
 
 from ipad_eval.results.smoothness import metric_file, read_motion, smoothness
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.maps import plan_route
-from ipad_sim.world.state import STEP_S, Ego
+from ipad_sim.world.state import Ego
 from tests.runner.commands import ipad
 
 SETS = [

@@ -191,3 +191,13 @@ def test_any_edit_gives_a_sound_town_or_a_message(compile_bytes, span, value):
     assert np.isfinite(town.lights.poses).all()
     assert np.diff(town.lanes.point_starts).min() >= 2
     assert town.grid.starts[-1] == len(town.lanes.points) - len(town.lanes.kinds)
+
+
+def test_speed_signs_stand_where_a_recorded_clip_has_them(reference):
+    signs = load_town("Town02", reference / "carla/towns").speed_signs
+    # x, y in CARLA's frame, the traffic's yaw, and km/h.
+    for x, y, yaw, limit in [(22.9, 112.0, 0, 90), (46.3, 102.9, 180, 60), (-1.0, 135.3, -90, 30)]:
+        sign = np.hypot(*(signs.poses[:, :2] - (x, -y)).T).argmin()
+        assert signs.poses[sign, :2] == pytest.approx([x, -y], abs=0.5)
+        assert np.cos(signs.poses[sign, 2] + np.radians(yaw)) > 0.99
+        assert signs.limits_mps[sign] * 3.6 == pytest.approx(limit)

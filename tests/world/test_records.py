@@ -84,7 +84,7 @@ def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
         pytest.param('"index": 0', '"index": ' + "9" * 5000, "not valid JSON", id="digits"),
         pytest.param('"red_light": []', f'"red_light": {[0] * 30_000}', "too large", id="many"),
         ('"status": "Completed"', '"status": "completed"', "the status 'completed'"),
-        ('"simulator": "embedded"', '"simulator": "Embedded"', "must be embedded or carla"),
+        ('"simulator": "embedded"', '"simulator": "Embedded"', "must be one of embedded"),
         ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
     ],
 )

@@ -16,10 +16,10 @@ from ipad_sim.io.files import atomic_path, cache_folder, file_hash, write_text
 from ipad_sim.maps.lanes import build_grid, build_lanes
 from ipad_sim.maps.opendrive import OpenDrive
 from ipad_sim.maps.signals import build_signals
-from ipad_sim.maps.tables import Grid, Lanes, Lights, StopLines, StopSigns
+from ipad_sim.maps.tables import Grid, Lanes, Lights, SpeedSigns, StopLines, StopSigns
 from ipad_sim.maps.town import Town
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever the same file would compile to something else."""
 
 _MANIFEST = "manifest.json"
@@ -30,6 +30,7 @@ _TABLES: dict[str, Any] = {
     "light_lines": StopLines,
     "stop_signs": StopSigns,
     "sign_lines": StopLines,
+    "speed_signs": SpeedSigns,
 }
 
 
@@ -75,7 +76,9 @@ def _compile(source: Path) -> dict[str, NDArray[Any]]:
         "geo_origin_deg": np.array([drive.geo_origin_deg["lat_0"], drive.geo_origin_deg["lon_0"]]),
         "crosswalks": np.array(drive.crosswalks, float).reshape(-1, 4, 3),
     }
-    for name, table in zip(_TABLES, (lanes, grid, *build_signals(drive, lanes, grid))):
+    posts = np.array(drive.speed_signs, float).reshape(-1, 6)
+    speed_signs = SpeedSigns(posts[:, :3], *posts[:, 3:].T)
+    for name, table in zip(_TABLES, (lanes, grid, *build_signals(drive, lanes, grid), speed_signs)):
         for column, values in zip(_TABLES[name]._fields, table):
             arrays[f"{name}.{column}"] = np.array(values, order="C")
     return arrays

@@ -29,10 +29,11 @@ MAX_COORDINATE_M = 1e8
 # Columns of `Marks.values`. Increasing lane ids lie to the left of the reference line.
 MARKING, YELLOW, MAY_INCREASE, MAY_DECREASE = range(4)
 
-TRAFFIC_LIGHT, STOP_SIGN = "1000001", "206"
+TRAFFIC_LIGHT, STOP_SIGN, SPEED_SIGN = "1000001", "206", "274"
 """Signal types, from the German catalogue that CARLA uses."""
 
 _DEFAULT_ORIGIN_DEG = {"lat_0": 42.0, "lon_0": 2.0}  # CARLA's, where a file gives none
+_SPEED_OBJECT = re.compile(r"speed(?:_|limit)(\d{1,3})", re.IGNORECASE)  # In km/h.
 _MPS_PER_UNIT = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 _KINDS = {name.lower(): kind for name, kind in LaneKind.__members__.items() if name != "ANY"}
 _KINDS.update(dict.fromkeys(["entry", "exit", "onramp", "offramp"], LaneKind.DRIVING))
@@ -117,6 +118,7 @@ class OpenDrive:
         controllers: The signal ids that each controller switches together.
         cycles: For each junction, its controllers in sequence.
         painted_stops: x, y, z of each STOP painted on the road.
+        speed_signs: The columns of `SpeedSigns` for each.
         crosswalks: Corners (4, 3) of each.
     """
 
@@ -129,6 +131,7 @@ class OpenDrive:
         self.controllers: dict[str, list[str]] = {}
         self.cycles: list[list[str]] = []
         self.painted_stops: list[tuple[float, float, float]] = []
+        self.speed_signs: list[tuple[float, ...]] = []
         self.crosswalks: list[Floats] = []
         read_records(
             path,
@@ -172,12 +175,17 @@ class OpenDrive:
                     raise problem(signal, f"repeats the id {signal_id}. Use a <signalReference>.")
                 self.signals[signal_id] = Signal(kind, *road.place(signal))
                 self.gates += _gates(signal, road)
+            elif kind == SPEED_SIGN and (limit := number(signal, "value", 0.0)) > 0:
+                unit_mps = _MPS_PER_UNIT.get(signal.get("unit", ""), _MPS_PER_UNIT["km/h"])
+                self._add_speed_sign(signal, road, limit * unit_mps)
         for reference in element.iterfind("signals/signalReference"):
             self.gates += _gates(reference, road)
         for item in element.iterfind("objects/object"):
             if "Stencil_STOP" in item.get("name", ""):
                 (x, y, _), z = road.place(item)
                 self.painted_stops.append((x, y, z))
+            elif posted := _SPEED_OBJECT.match(item.get("name", "")):
+                self._add_speed_sign(item, road, int(posted[1]) * _MPS_PER_UNIT["km/h"])
             elif item.get("type") == "crosswalk" or "Crosswalk" in item.get("name", ""):
                 pose, z = road.place(item)
                 size_m = np.array([number(item, "length", 0.0), number(item, "width", 0.0)])
@@ -186,6 +194,12 @@ class OpenDrive:
                 corners = np.column_stack([box_corners(pose, size_m), np.full(4, z)])
                 if size_m.min() > 0:
                     self.crosswalks.append(np.roll(corners, size_m.argmax(), axis=0))
+
+    def _add_speed_sign(self, element: Element, road: Road, limit_mps: float) -> None:
+        (x, y, heading), z = road.place(element)
+        aside_m = number(element, "t")
+        heading += (np.pi if aside_m > 0 else 0.0) - number(element, "hdg", 0.0)
+        self.speed_signs.append((x, y, heading, z, abs(aside_m), limit_mps))
 
 
 def _road(element: Element) -> Road:

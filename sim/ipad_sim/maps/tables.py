@@ -171,6 +171,22 @@ class StopSigns(NamedTuple):
     ids: NDArray[np.str_]
 
 
+class SpeedSigns(NamedTuple):
+    """V posted speed limits. CARLA's vehicles go by the last one passed, and not by their lane's.
+
+    Attributes:
+        poses: (V, 3) x, y of the post, and the heading of the traffic on that side of the road.
+        elevations_m: (V,), z of the road there.
+        reaches_m: (V,), from the post to the road's reference line, which is on the traffic's left.
+        limits_mps: (V,).
+    """
+
+    poses: Floats
+    elevations_m: Floats
+    reaches_m: Floats
+    limits_mps: Floats
+
+
 class StopLines(NamedTuple):
     """K places where a driving lane must stop for a light, or for a sign; at most one per lane.
 

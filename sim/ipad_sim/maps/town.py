@@ -23,6 +23,7 @@ from ipad_sim.maps.tables import (
     LaneKind,
     Lanes,
     Lights,
+    SpeedSigns,
     StopLines,
     StopSigns,
     Z,
@@ -51,6 +52,7 @@ class Town:
     light_lines: StopLines
     stop_signs: StopSigns
     sign_lines: StopLines
+    speed_signs: SpeedSigns
     crosswalks: Floats
 
     def __deepcopy__(self, memo: object) -> Town:
