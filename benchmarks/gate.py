@@ -1,30 +1,121 @@
-"""How often the gate fails a noisy planner against itself, and how often it finds a real fault.
+"""How often the gate fails a planner against itself, and how often it catches a real fault.
 
-The peer is a gate that fails whenever any scenario's mean score falls by more than the tolerance.
+Simulated planners go through the gate's own code with default settings and one seed; only their
+drives are drawn at random. The peer is a gate that fails whenever a score falls by more than the
+tolerance. Then real planners go through `ipad regress`.
 """
 
 import argparse
 import secrets
 import tempfile
-from itertools import permutations
+from collections import Counter
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ipad_eval.backends.embedded import Embedded
-from ipad_eval.backends.request import Request, Trial
-from ipad_eval.jobs.drive import drive_routes
-from ipad_eval.results.baselines import Result, ResultSet, read_results
-from ipad_eval.results.comparison import compare
+from ipad_eval.jobs.regress.regress import regress
+from ipad_eval.jobs.regress.repeats import record_noise, settle
+from ipad_eval.jobs.regress.request import Regression
+from ipad_eval.results.baselines import Result, ResultSet
+from ipad_eval.results.causes import Cause
+from ipad_eval.results.comparison import GateStatus, compare
+from ipad_eval.results.verdicts import Verdict
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim import Plan
 from ipad_sim.drivers.simple import RouteFollower
-from ipad_sim.maps import read_routes
 
-ROUTES = "ControlLoss.1,DynamicObjectCrossing.1,ParkingCutIn.1"
-SHAPES = ((10, 1), (220, 1), (10, 3), (10, 5), (10, 10), (44, 3))
-"""Scenarios and seeds."""
+SUITE = "scenarios: [{routes: all, ids: [ControlLoss.1, DynamicObjectCrossing.1, ParkingCutIn.1]}]"
+SIZES = (6, 44, 220)
+
+
+@dataclass(frozen=True)
+class Simulated:
+    """Each drive collides with its scenario's risk (S,), and loses up to `jitter` points besides.
+
+    Attributes:
+        shows_noise: Whether the first half second of a drive gives its noise away.
+    """
+
+    rng: np.random.Generator
+    risks: np.ndarray
+    jitter: float = 0.0
+    shows_noise: bool = True
+
+    def drive(self, number):
+        crash = self.rng.random() < self.risks[number]
+        score = (60 if crash else 100) - self.jitter * self.rng.random()
+        return Result(
+            scenario=str(number),
+            score=score,
+            causes=[Cause.VEHICLE_COLLISION] * bool(crash),
+            fingerprint=str(self.rng.random() if self.shows_noise else score),
+        )
+
+    def run(self):
+        results = [self.drive(number) for number in range(len(self.risks))]
+        return ResultSet(
+            metric="score", simulator="simulated", repeatable=not self.shows_noise, results=results
+        )
+
+    def again(self, wanted):
+        return [self.drive(int(name)) for (name, _), _ in wanted]
+
+    def baseline(self):
+        return record_noise(self.run(), self.again)
+
+    def against(self, baseline):
+        return settle(self.run(), partial(compare, baseline), self.again)
+
+    def with_first_risk(self, risk):
+        return replace(self, risks=np.array([risk, *self.risks[1:]]))
+
+
+def noises(rng, size):
+    """Kinds of planner. Scenario 0 is always clean in each."""
+    one_rare = np.where(np.arange(size) == 1, 0.2, 0)
+    planners = {
+        "repeatable": Simulated(rng, 1.0 * (rng.random(size) < 0.2), shows_noise=False),
+        "one route fails 1 in 5, noise hidden": Simulated(rng, one_rare, shows_noise=False),
+        "most routes seldom fail": Simulated(rng, rng.beta(0.5, 2, size), jitter=3),
+        "every route is a coin": Simulated(rng, np.full(size, 0.5)),
+        "scores spread over 50 points": Simulated(rng, np.full(size, 0.2), jitter=50),
+    }
+    return {name: planner.with_first_risk(0) for name, planner in planners.items()}
+
+
+def simulate(rng, size, trials):
+    tallies = {}
+    for _ in range(trials):
+        for name, planner in noises(rng, size).items():
+            tally, baseline = tallies.setdefault(name, Counter()), planner.baseline()
+            itself = planner.against(baseline)
+            tally["passes itself"] += itself.status is GateStatus.PASSED
+            tally["peer passes itself"] += all(
+                pair.after.score >= pair.before.score - itself.tolerance for pair in itself.pairs
+            )
+            tally["drives"] += np.mean([len(pair.after.samples) for pair in itself.pairs])
+            broken = planner.with_first_risk(1).against(baseline)
+            tally["always collides"] += broken.scenarios[0].verdict is Verdict.REGRESSED
+            half = planner.with_first_risk(0.5).against(baseline)
+            tally["half collides"] += half.scenarios[0].verdict in (
+                Verdict.REGRESSED,
+                Verdict.UNDECIDED,
+            )
+            riskier = replace(planner, risks=planner.risks + 0.2).against(baseline)
+            tally["all riskier"] += riskier.status is not GateStatus.PASSED
+    for name, tally in tallies.items():
+        share = {key: count / trials for key, count in tally.items()}
+        print(
+            f"{size} scenarios, {name}: passes itself {share['passes itself']:.1%} (peer "
+            f"{share['peer passes itself']:.1%}) in {share['drives']:.1f} drives a route; catches "
+            f"one that always collides {share['always collides']:.1%}, one that half the time does "
+            f"{share['half collides']:.1%}, 20 points more risk in all {share['all riskier']:.1%}",
+            flush=True,
+        )
 
 
 class Erratic(RouteFollower):
@@ -37,67 +128,33 @@ class Erratic(RouteFollower):
         return Plan(super().plan(observation).poses, dt_s=0.5 / self.haste)
 
 
-def simple_gate_fails(comparison):
-    gains = ([p.after.score - p.before.score for p in each.pairs] for each in comparison.scenarios)
-    return any(np.mean(each) < -comparison.tolerance for each in gains)
-
-
-def rates(pairs):
-    comparisons = [compare(*pair) for pair in pairs]
-    ours, simple = np.mean([(each.failed, simple_gate_fails(each)) for each in comparisons], axis=0)
-    return f"{ours:.1%} (simple gate: {simple:.1%})"
-
-
-def simulated(rng, risks, seeds):
-    """Each drive collides with its scenario's probability, and loses up to 3 points besides."""
-    crashes = rng.random((len(risks), seeds)) < risks[:, None]
-    scores = np.where(crashes, 60, 100) - 3 * rng.random(crashes.shape)
-    results = [
-        Result(
-            scenario=str(number),
-            seed=seed,
-            score=score,
-            causes=["vehicle collision"] * bool(crashes[number, seed]),
-        )
-        for (number, seed), score in np.ndenumerate(scores)
-    ]
-    return ResultSet(metric="score", simulator="simulated", repeatable=False, results=results)
-
-
-def driven(seeds):
-    routes = read_routes("all", subset=ROUTES)
-    trials = [Trial(route, "all", seed, seed) for route in routes for seed in range(seeds)]
-    request = Request("noise", PlannerSpec.resolve("gate:Erratic"), trials, replays=False)
-    with (
-        tempfile.TemporaryDirectory() as out,
-        drive_routes(request, Embedded(), Path(out), Execution(0)),
-    ):
-        return read_results(Path(out))
+def driven(planner, baselines, runs):
+    """Each run's status against a baseline of the same planner."""
+    statuses = Counter()
+    for _ in range(baselines):
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = Path(scratch)
+            (folder / "suite.yaml").write_text(SUITE)
+            spec, baseline = PlannerSpec.resolve(planner), folder / "baseline.json"
+            asked = Regression(folder / "suite.yaml", spec, Embedded(), baseline, replays=False)
+            regress(replace(asked, update_baseline=True), folder / "baseline", Execution(0))
+            for run in range(runs):
+                statuses[regress(asked, folder / str(run), Execution(0)).status.value] += 1
+    return dict(statuses)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=400, help="simulated, for each shape")
-    parser.add_argument("--runs", type=int, default=40, help="of the noisy planner")
-    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--trials", type=int, default=200, help="simulated, of each kind and size")
+    parser.add_argument("--sizes", type=int, nargs="*", default=SIZES, help="of simulated suites")
+    parser.add_argument("--baselines", type=int, default=5, help="of each driven planner")
+    parser.add_argument("--runs", type=int, default=4, help="against each of those")
     options = parser.parse_args()
-    rng = np.random.default_rng(0)
-    for scenarios, seeds in SHAPES:
-        same, one_broken, all_worse = [], [], []
-        for _ in range(options.trials):
-            risks = rng.beta(0.5, 2, scenarios)
-            before = simulated(rng, risks, seeds)
-            same.append((before, simulated(rng, risks, seeds)))
-            broken = np.where(risks == risks.min(), 1, risks)
-            one_broken.append((before, simulated(rng, broken, seeds)))
-            all_worse.append((before, simulated(rng, risks + 0.3, seeds)))
-        print(
-            f"simulated, {scenarios} scenarios, {seeds} seeds: fails itself {rates(same)}; one "
-            f"broken scenario {rates(one_broken)}; 30 points more collisions {rates(all_worse)}"
-        )
-    runs = [driven(options.seeds) for _ in range(options.runs)]
-    pairs = list(permutations(runs, 2))
-    print(f"driven, {len(pairs)} ordered pairs of {len(runs)} runs: fails itself {rates(pairs)}")
+    for size in options.sizes:
+        simulate(np.random.default_rng(size), size, options.trials)
+    for planner in ("gate:Erratic", "route-follower"):
+        statuses = driven(planner, options.baselines, options.runs)
+        print(f"driven, {planner} against itself: {statuses}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_eval.results.baselines import read_results
+from ipad_eval.results.reading import read_results
 from ipad_sim import Plan, Planner
 
 BUSY_LOOP = [sys.executable, "-c", "sum(n * n for n in range(50_000_000))"]

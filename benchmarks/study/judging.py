@@ -15,13 +15,15 @@ from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_agent.training.batches import Samples
 from ipad_agent.training.labels import label
 from ipad_agent.training.recipe import Augmentation
-from ipad_eval.jobs.probe import metrics, resampling, summary, tunnel
+from ipad_eval.jobs.probe import metrics, summary, tunnel
+from ipad_eval.jobs.probe.coherence import resampled_coherence
 from ipad_eval.jobs.probe.metrics import Axis
 from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.projection import Case
 from ipad_eval.jobs.probe.staging import Studio
 from ipad_eval.jobs.probe.subjects import RATED
 from ipad_eval.jobs.probe.trials import Design, Part, measure
+from ipad_eval.results import statistics
 from ipad_sim import Plan, Planner
 from ipad_sim.control.pilot import Pilot
 from ipad_sim.datasets.samples import POSE_PERIOD_S
@@ -66,7 +68,7 @@ def open_loop(network, recipe, source, device):
         errors_m = (outputs.proposals[each, chosen] - batch.expert)[..., :2].norm(dim=-1).mean(-1)
         columns = scores[each, chosen], scores[each, learned], scores.mean(-1), scores.amax(-1)
         rows.append(torch.stack([*columns, errors_m]).cpu().numpy())
-    counts = resampling.draw_clusters(episodes[keys[:, 1]])
+    counts = statistics.draw_clusters(episodes[keys[:, 1]])
     names = "chosen", "scorer_alone", "random", "oracle", "error_m"
     return {name: _mean(row, counts) for name, row in zip(names, np.hstack(rows), strict=True)}
 
@@ -111,7 +113,7 @@ def closed_loop(network, checkpoint, worlds, device):
             seat.drive_until_next_plan()
     records = [world.record() for world in worlds]
     assert all(record.valid for record in records), [each.invalid_reason for each in records]
-    counts = resampling.draw_within(np.zeros(len(records), int))
+    counts = statistics.draw_within(np.zeros(len(records), int))
     return {
         "driving_score": _mean([record.scores.score_composed for record in records], counts),
         "success": _mean([100 * record.success for record in records], counts),
@@ -142,14 +144,14 @@ def _probe_figures(choice, pairs, slopes):
     layer = summary.describe_pairs(pairs, choice)["selected_layer"]
     for name, moves in (("ground", summary.ON_GROUND), ("equal_height", summary.AT_EQUAL_HEIGHT)):
         deltas, categories = summary.deltas_of(pairs, layer, moves)
-        counts = _with_whole(resampling.draw_within(categories))
-        figures[f"{name}_coherence"] = resampling.resampled_coherence(
+        counts = _with_whole(statistics.draw_within(categories))
+        figures[f"{name}_coherence"] = resampled_coherence(
             deltas, categories, Axis.DISTANCE, counts
         )
         means = metrics.category_means(deltas, categories, counts)
         figures[f"{name}_vd_ei"] = metrics.vd_ei_paper(means)
     right = summary.corrected(slopes["preferences"][..., RATED])
-    counts = resampling.draw_within(slopes["case"])
+    counts = statistics.draw_within(slopes["case"])
     for case in Case:
         members = slopes["case"] == case
         figures[case.name.lower()] = _mean(right[members], counts[:, members])

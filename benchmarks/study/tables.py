@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from ipad_eval.jobs.probe import resampling
+from ipad_eval.results import statistics
 
 from .design import ABLATIONS, BASE, SEEDS, SIZES, SLOPES, VARIANTS, Run
 
@@ -47,9 +47,9 @@ HILLS = {
 def estimate(rows):
     """Mean and half interval, from a row (runs, 1 + R) of `judging`'s for each run."""
     values = rows[:, 0]
-    luck = np.random.default_rng(0).standard_t(len(rows) - 1, (100, resampling.RESAMPLES))
+    luck = np.random.default_rng(0).standard_t(len(rows) - 1, (100, statistics.RESAMPLES))
     draws = rows[:, 1:].mean(axis=0) + luck * values.std(ddof=1) / np.sqrt(len(rows))
-    low, high = resampling.interval(draws.ravel())
+    low, high = statistics.interval(draws.ravel())
     return values.mean(), (high - low) / 2
 
 
@@ -109,7 +109,7 @@ class Study:
             ("trained/counter", "steep_test/driving_score"),
         ):
             series = [np.array([self.figures[run][key][0] for run in SLOPES]) for key in pair]
-            rho, (low, high), p_value = resampling.spearman(*series)
+            rho, (low, high), p_value = statistics.spearman(*series)
             names = " and ".join(columns[key][0] for key in pair)
             rows.append([names, f"{rho:.2f}", f"{low:.2f} to {high:.2f}", f"{p_value:.2g}"])
         table([f"Over {len(SLOPES)} models", "Spearman", "Interval", "p"], rows)

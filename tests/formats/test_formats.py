@@ -19,8 +19,8 @@ from ipad_eval.jobs.probe.report import rebuild_page
 from ipad_eval.jobs.rebuild import rebuild_report
 from ipad_eval.jobs.regress.expansion import expand
 from ipad_eval.jobs.regress.suite import read_suite
-from ipad_eval.results.baselines import divergences, read_results
 from ipad_eval.results.navsim_csv import read_scores
+from ipad_eval.results.reading import divergences, read_results
 from ipad_eval.results.scores import Results
 from ipad_eval.runner.store import Run
 from ipad_sim import InputError, load_scene, score_proposals

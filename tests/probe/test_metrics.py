@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ipad_eval.jobs.probe import metrics, resampling
+from ipad_eval.jobs.probe import metrics
+from ipad_eval.jobs.probe.coherence import resampled_coherence, shuffled_coherence
 from ipad_eval.jobs.probe.metrics import Axis, Category
+from ipad_eval.results import statistics
 
 EXACT = {"abs": 1e-9, "rel": 0}
 
@@ -76,11 +78,11 @@ def test_deltas_that_are_all_zero_give_zeros():
 def test_a_resample_compares_only_different_deltas():
     deltas, categories = noisy_deltas(0, per_category=5)
     deltas[10] = 0
-    counts = resampling.draw_within(categories)[:3]
+    counts = statistics.draw_within(categories)[:3]
     assert (counts.reshape(3, 6, 5).sum(axis=-1) == 5).all()
     sign = metrics.signs(categories, Axis.VERTICAL)
     directions = metrics.unit(deltas) * sign[:, None]
-    found = resampling.resampled_coherence(deltas, categories, Axis.VERTICAL, counts)
+    found = resampled_coherence(deltas, categories, Axis.VERTICAL, counts)
     for row, value in zip(counts, found, strict=True):
         drawn = np.repeat(np.arange(len(row)), row * (sign != 0))
         cosines = [directions[a] @ directions[b] for a, b in combinations(drawn, 2) if a != b]
@@ -89,10 +91,10 @@ def test_a_resample_compares_only_different_deltas():
 
 def test_intervals_cover_the_true_coherence():
     truth = metrics.coherence(*noisy_deltas(0, per_category=600), Axis.DISTANCE).mean
-    counts, covered = resampling.draw_within(noisy_deltas(0)[1]), 0
+    counts, covered = statistics.draw_within(noisy_deltas(0)[1]), 0
     for seed in range(1, 61):
-        draws = resampling.resampled_coherence(*noisy_deltas(seed), Axis.DISTANCE, counts)
-        low, high = resampling.interval(draws)
+        draws = resampled_coherence(*noisy_deltas(seed), Axis.DISTANCE, counts)
+        low, high = statistics.interval(draws)
         assert high - low < 0.25
         covered += low <= truth <= high
     assert covered >= 51
@@ -101,10 +103,10 @@ def test_intervals_cover_the_true_coherence():
 def test_shuffled_labels_give_no_coherence():
     deltas, categories = noisy_deltas(0)
     for axis in Axis:
-        null = resampling.shuffled_coherence(deltas, categories, axis)
+        null = shuffled_coherence(deltas, categories, axis)
         assert abs(null.mean()) < 0.01
         assert (
-            resampling.interval(null)[1]
+            statistics.interval(null)[1]
             < 0.05
             < 0.3
             < metrics.coherence(deltas, categories, axis).mean
@@ -112,16 +114,16 @@ def test_shuffled_labels_give_no_coherence():
 
 
 def test_clusters_are_drawn_whole():
-    counts = resampling.draw_clusters(np.array([7, 3, 7, 9]))
+    counts = statistics.draw_clusters(np.array([7, 3, 7, 9]))
     assert (counts[:, 0] == counts[:, 2]).all()
     assert (counts[:, 1:].sum(axis=1) == 3).all()
 
 
 def test_spearman_agrees_with_scipy_and_declines_what_has_no_ranks():
     first, second = np.array([1.0, 2, 2, 4, 5, 9, 7, 8]), np.array([2.0, 1, 4, 4, 6, 7, 9, 8])
-    found = resampling.spearman(first, second)
+    found = statistics.spearman(first, second)
     assert found.rho == pytest.approx(stats.spearmanr(first, second).statistic)
     assert found.interval[0] < found.rho < found.interval[1]
-    assert resampling.spearman(np.arange(4.0), np.arange(4.0)).p_value == pytest.approx(2 / 24)
-    assert resampling.spearman(first, np.ones(8)) is None
-    assert resampling.spearman(first[:2], second[:2]) is None
+    assert statistics.spearman(np.arange(4.0), np.arange(4.0)).p_value == pytest.approx(2 / 24)
+    assert statistics.spearman(first, np.ones(8)) is None
+    assert statistics.spearman(first[:2], second[:2]) is None

@@ -4,6 +4,7 @@ import json
 import re
 import shlex
 import shutil
+from itertools import cycle
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,7 @@ from junitparser import JUnitXml
 
 from ipad_eval.jobs.rebuild import rebuild_report
 from ipad_eval.report.page import rerun_command
-from ipad_eval.results.baselines import read_results
+from ipad_eval.results.reading import read_results, read_run
 from tests.runner.commands import ipad
 
 CAREFUL = "careful_planners:Careful"
@@ -36,7 +37,8 @@ def folder(tmp_path_factory):
     """Holds a suite, and the careful planner's run and baseline."""
     folder = tmp_path_factory.mktemp("a gaté")
     (folder / "suite.yaml").write_text(SUITE)
-    done = regress(folder, "good", CAREFUL, "--baseline", folder / "good.json", "--update-baseline")
+    update = ("--baseline", folder / "good.json", "--update-baseline", "--repeats", 2)
+    done = regress(folder, "good", CAREFUL, *update)
     assert done.returncode == 0, done.stderr
     assert [result.causes for result in read_results(folder / "good.json").results] == [(), ()]
     return folder
@@ -79,7 +81,7 @@ def test_a_planner_made_worse_fails_on_the_right_scenario(folder, monkeypatch):
 def test_a_results_file_is_judged_alike_in_any_folder(folder):
     (folder / "artifact").mkdir()
     shutil.copy(folder / "good/results.json", folder / "artifact")
-    assert read_results(folder / "artifact") == read_results(folder / "good")
+    assert read_results(folder / "artifact") == read_run(folder / "good")
 
 
 def test_a_baseline_of_other_routes_is_refused_before_any_drive(folder):
@@ -90,14 +92,40 @@ def test_a_baseline_of_other_routes_is_refused_before_any_drive(folder):
     assert "is not the route" in done.stderr
 
 
-def test_a_failure_that_does_not_repeat_is_flaky(folder, monkeypatch):
-    monkeypatch.setattr(Moody, "moods", iter([False, False, True]))
-    monkeypatch.setattr("ipad_eval.jobs.regress.regress.CONFIRMING_RUNS", 1)
-    moody = "careful_planners:Moody"
-    done = regress(folder, "moody", moody, "--baseline", folder / "good.json")
+def test_a_noisy_planner_is_driven_again_and_its_evidence_is_kept(tmp_path, monkeypatch):
+    (tmp_path / "suite.yaml").write_text("scenarios: [{generate: DynamicObjectCrossing}]")
+    moody, options = "careful_planners:Moody", ("--baseline", tmp_path / "b.json", "--repeats", 4)
+    monkeypatch.setattr(Moody, "moods", cycle([True, False]))
+    assert regress(tmp_path, "main", moody, *options, "--update-baseline").returncode == 0
+    assert read_results(tmp_path / "b.json").repeatable is False
+
+    monkeypatch.setattr(Moody, "moods", cycle([False, True]))
+    done = regress(tmp_path, "change", moody, *options)
     assert done.returncode == 0
-    assert "0 regressed, 1 flaky" in done.stdout
-    assert "takes at least 4 seeds" in done.stdout
+    assert "Pedestrian collision in 2 of 4 tries, against 2 of 4" in done.stdout
+    assert ipad("compare", tmp_path / "main", tmp_path / "change").returncode == 0
+    assert rebuild_report(tmp_path / "change").rows[0].change == "flaky"
+    alone = [tmp_path / name / "results.json" for name in ("main", "change")]
+    assert ipad("compare", *alone).returncode == 3
+
+
+def test_blank_cameras_are_not_compared_with_images(folder, tmp_path):
+    document = json.loads((folder / "good/results.json").read_text())
+    document["ipad_drive"]["blank_cameras"] = True
+    (tmp_path / "blank.json").write_text(json.dumps(document))
+    done = ipad("compare", folder / "good.json", tmp_path / "blank.json")
+    assert done.returncode == 2
+    assert "saw rendered images and the candidate's blank" in done.stderr
+
+
+def test_a_dry_run_refuses_a_misspelt_scenario_type(folder, tmp_path):
+    routes = (folder / "good/routes.xml").read_text()
+    options = ("--planner", "expert", "--dry-run", "--out", tmp_path / "out")
+    assert ipad("drive", folder / "good/routes.xml", *options).returncode == 0
+    (tmp_path / "r.xml").write_text(routes.replace('type="HardBreak', 'type="HardBrake'))
+    done = ipad("drive", tmp_path / "r.xml", *options)
+    assert done.returncode == 2
+    assert "Did you mean HardBreakRoute?" in done.stderr
 
 
 def test_an_incomplete_run_makes_no_baseline(folder):
@@ -133,3 +161,19 @@ def test_navsim_scenes(reference, tmp_path):
     assert regress(tmp_path, "a", "pdm-closed", *baseline).returncode == 0
     assert regress(tmp_path, "b", "constant-velocity", *baseline).returncode == 1
     assert "regressed" in {row.change for row in rebuild_report(tmp_path / "b").rows}
+
+
+def test_a_scene_that_vanishes_from_a_cache_is_incomplete(reference, tmp_path):
+    files = sorted(min((reference / "navsim").glob("metric_cache*")).rglob("metric_cache.pkl"))[:2]
+    for file in files:
+        shutil.copytree(file.parent, tmp_path / "cache/log/unknown" / file.parent.name)
+    (tmp_path / "suite.yaml").write_text("navsim: {metric_cache: cache}")
+    options = ("pdm-closed", "--baseline", tmp_path / "b.json", "--repeats", 1)
+    regress(tmp_path, "a", *options, "--update-baseline")
+    lost = tmp_path / "cache/log/unknown" / files[0].parent.name
+    lost.chmod(0o700)
+    shutil.rmtree(lost)
+    assert regress(tmp_path, "b", *options).returncode == 3
+    kept = {"navsim": {"metric_cache": "cache", "tokens": [files[1].parent.name]}}
+    (tmp_path / "suite.yaml").write_text(json.dumps(kept))
+    assert regress(tmp_path, "c", *options).returncode == 0

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ipad_eval.results.baselines import read_results
+from ipad_eval.results.reading import read_results
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.ray_session import loopback_only, without_agents
 from ipad_eval.runner.store import Run

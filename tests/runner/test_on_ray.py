@@ -6,7 +6,7 @@ from ipaddress import ip_address
 import psutil
 import pytest
 
-from ipad_eval.results.baselines import read_results
+from ipad_eval.results.reading import read_results
 from ipad_eval.runner.dispatch import MAX_ATTEMPTS
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.ray_pool import gpu_share

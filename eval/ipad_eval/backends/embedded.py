@@ -1,6 +1,6 @@
 """The embedded world as a backend."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ipad_eval.backends.replays import Film
-from ipad_eval.backends.request import Backend, Request, Trial
-from ipad_eval.jobs.drive import video_path
+from ipad_eval.backends.request import Backend, Request, Trial, video_path
 from ipad_eval.results.abilities import junction_share
 from ipad_eval.results.smoothness import metric_file, metric_path
 from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
@@ -19,6 +18,7 @@ from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.control.pilot import check_timing
 from ipad_sim.core.cameras import ImageSource
+from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Planner, image_notices
 from ipad_sim.drivers.loop import drive
 from ipad_sim.episode.records import EMBEDDED
@@ -45,6 +45,16 @@ class Embedded(Backend):
             request.planner, towns, request.blank_cameras, request.video, request.replays
         )
         return job, execution
+
+    def rehearse(self, request: Request, execution: Execution) -> Iterator[str]:
+        """Also set every route's scenarios up, as the run would."""
+        self.prepare(request, execution)
+        towns = _town_files(request)
+        for trial in request.trials:
+            town = load_town(trial.route.town, towns[trial.route.town].parent)
+            if reason := start_episode(town, trial.route, seed=trial.seed).record().invalid_reason:
+                raise InputError(f"{trial.source}: route {trial.route.id}: {reason}")
+        yield f"The set-up is sound for {len(request.trials)} routes."
 
     def identity(self, request: Request) -> Mapping[str, Any]:
         return {"towns": {name: file_hash(path) for name, path in _town_files(request).items()}}

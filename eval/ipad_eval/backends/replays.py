@@ -69,7 +69,7 @@ class Film:
     def _failures(self, record: RouteRecord) -> list[tuple[float, str]]:
         """When each one happened, and its name. Getting stuck happens where the ego last moved."""
         failures = [
-            (event.time_s, CAUSES[event.kind])
+            (event.time_s, CAUSES[event.kind].value)
             for event in record.events
             if event.kind is not Infraction.BLOCKED
         ]

@@ -12,6 +12,7 @@ import numpy as np
 
 from ipad_eval.runner.job import Execution, Job
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.store import file_stem
 from ipad_sim.maps import Route
 
 _DEFINITION_DECIMALS = 6
@@ -84,10 +85,14 @@ class Backend(ABC):
         """The words that choose this simulator on a command line."""
         return []
 
+    @abstractmethod
     def rehearse(self, request: Request, execution: Execution) -> Iterator[str]:
         """Make every check, and give lines that say what a run would do."""
-        self.prepare(request, execution)
-        yield f"The set-up is sound for {len(request.trials)} routes."
+
+
+def video_path(item_id: str) -> str:
+    """Of the whole route, within the run's folder."""
+    return f"videos/{file_stem(item_id)}.mp4"
 
 
 def definition(route: Route) -> str:

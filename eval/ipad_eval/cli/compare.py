@@ -24,21 +24,21 @@ def compare(
         Option(min=0, show_default="1% of the full score", help="A smaller change is no change."),
     ] = None,
 ) -> None:
-    """Say what regressed, improved or is flaky between two sets of results."""
+    """Say what regressed, improved or is undecided between two sets of results."""
     from ipad_eval.report import comparisons as summaries
+    from ipad_eval.report.junit import write_junit
     from ipad_eval.report.terminal import print_markdown
-    from ipad_eval.results import baselines as results
-    from ipad_eval.results import comparison
+    from ipad_eval.results import comparison, reading
 
     found = comparison.compare(
-        results.read_results(baseline),
-        results.read_results(candidate),
+        reading.read_results(baseline),
+        reading.read_results(candidate),
         tolerance=tolerance,
-        divergences=results.divergences(baseline, candidate),
+        divergences=reading.divergences(baseline, candidate),
     )
     title = f"{candidate} against {baseline}"
     if junit is not None:
-        summaries.write_junit(found, title, junit.resolve())
+        write_junit(found, title, junit.resolve())
     if as_json:
         print(json.dumps(summaries.as_json(found), indent=1))
     else:
@@ -47,6 +47,7 @@ def compare(
 
 
 def exit_status(comparison: "Comparison") -> ExitStatus:
-    if not comparison.complete:
-        return ExitStatus.INCOMPLETE
-    return ExitStatus.GATE_FAILED if comparison.failed else ExitStatus.DONE
+    from ipad_eval.results.comparison import GateStatus
+
+    decided = {GateStatus.PASSED: ExitStatus.DONE, GateStatus.FAILED: ExitStatus.GATE_FAILED}
+    return decided.get(comparison.status, ExitStatus.INCOMPLETE)

@@ -23,6 +23,14 @@ def regress(
     update_baseline: Annotated[
         bool, Option("--update-baseline", help="Write this run's results to --baseline.")
     ] = False,
+    repeats: Annotated[
+        int,
+        Option(
+            min=1,
+            max=30,
+            help="Drives of a route in a noisy planner's baseline. One in doubt gets twice that.",
+        ),
+    ] = 10,
     towns: options.Towns = None,
     data: Data = None,
     video: Video = False,
@@ -34,29 +42,29 @@ def regress(
 ) -> None:
     """Run a suite, and fail if the planner got worse."""
     from ipad_eval.jobs.regress import regress as job
+    from ipad_eval.jobs.regress.request import Regression
     from ipad_eval.jobs.regress.suite import find_suite
     from ipad_eval.report.page import REPORT
     from ipad_eval.report.terminal import print_markdown
-    from ipad_eval.results.gate import SUMMARY
 
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
-    asked = job.Regression(
+    asked = Regression(
         suite=find_suite(suite),
         planner=driver,
         backend=simulator,
         baseline=baseline,
         update_baseline=update_baseline,
+        repeats=repeats,
         towns=towns,
         data=data,
         video=video,
         replays=replays,
     )
     comparison = job.regress(asked, out, running.execution)
-    print_markdown((out / SUMMARY).read_text(encoding="utf-8"))
+    print_markdown((out / job.SUMMARY).read_text(encoding="utf-8"))
     if update_baseline:
-        outcome = (
-            "Wrote" if comparison.complete else "The run is incomplete, so it is not written to"
-        )
+        written = comparison.baseline is not None
+        outcome = "Wrote" if written else "The run is incomplete, so it is not written to"
         print(f"{outcome} {baseline}.")
     print(f"Report: {out / REPORT}")
     raise Exit(exit_status(comparison))

@@ -1,17 +1,16 @@
 """Drive routes on any backend, and write `results.json`."""
 
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ipad_eval.backends.request import Backend, Request, Trial, definition
+from ipad_eval.backends.request import Backend, Request, Trial, definition, video_path
 from ipad_eval.results.bench2drive import write_results
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item
-from ipad_eval.runner.store import Run, file_stem
+from ipad_eval.runner.store import Run
 from ipad_sim.core.geometry import arc_lengths
 
 KIND = "drive"
@@ -22,19 +21,48 @@ def drive_routes(
     request: Request, backend: Backend, out: Path, execution: Execution
 ) -> Iterator[Run]:
     """Run or resume, then yield the run while its folder is still locked."""
-    job, execution = backend.prepare(request, execution)
-    seeds = sorted({trial.seed for trial in request.trials})
+    one_seed = len({trial.seed for trial in request.trials}) == 1
     items = []
     for trial in request.trials:
-        name = trial.route.id if len(seeds) == 1 else f"{trial.route.id}-seed{trial.seed}"
-        length_m = float(arc_lengths(trial.route.keypoints)[-1])
+        name = trial.route.id if one_seed else f"{trial.route.id}-seed{trial.seed}"
         wanted = (video_path(name),) if request.video else ()
-        items.append(Item(name, trial, length_m + 1, backend.deadline_s, wanted))
+        items.append(Item(name, trial, _length_m(trial), backend.deadline_s, wanted))
+    with _driven(request, backend, items, out, execution) as run:
+        write_results(run)
+        yield run
+
+
+def drive_again(
+    request: Request, numbers: Sequence[int], backend: Backend, out: Path, execution: Execution
+) -> Run:
+    """Drive trials that may repeat, each under the number of its repeat, and film none.
+
+    The shortest go first, unlike in a first run, so that what a planner carries from one route to
+    the next differs too.
+    """
+    items = [
+        Item(
+            f"{trial.route.id}-seed{trial.seed}-repeat{number}",
+            trial,
+            1 / _length_m(trial),
+            backend.deadline_s,
+        )
+        for trial, number in zip(request.trials, numbers, strict=True)
+    ]
+    request = replace(request, video=False, replays=False)
+    with _driven(request, backend, items, out, execution) as run:
+        return run
+
+
+def _driven(
+    request: Request, backend: Backend, items: Sequence[Item], out: Path, execution: Execution
+) -> AbstractContextManager[Run]:
+    job, execution = backend.prepare(request, execution)
     identity = {
         "simulator": backend.simulator,
         "planner": request.planner.hash,
         "routes": {trial.route.id: definition(trial.route) for trial in request.trials},
-        "seed": seeds,
+        "seed": sorted({trial.seed for trial in request.trials}),
         "--blank-cameras": request.blank_cameras,
         **backend.identity(request),
     }
@@ -48,7 +76,7 @@ def drive_routes(
         "own_files": {str(out / name): name for name in request.files},
         "trials": {item.id: _describe(item.payload) for item in items},
     }
-    with run_job(
+    return run_job(
         job,
         items,
         out,
@@ -57,28 +85,11 @@ def drive_routes(
         details=details,
         execution=execution,
         files=request.files,
-    ) as run:
-        write_results(run)
-        yield run
+    )
 
 
-def fingerprints(request: Request, backend: Backend, execution: Execution) -> list[str | None]:
-    """Drive the trials, which may repeat, and keep only each one's fingerprint."""
-    job, execution = backend.prepare(replace(request, video=False, replays=False), execution)
-    items = [
-        Item(f"{trial.route.id} (repeat {number + 1})", trial, deadline_s=backend.deadline_s)
-        for number, trial in enumerate(request.trials)
-    ]
-    with (
-        tempfile.TemporaryDirectory() as out,
-        run_job(job, items, Path(out), kind="confirm", identity={}, execution=execution) as run,
-    ):
-        return [(record.result or {}).get("fingerprint") for record in run.records()]
-
-
-def video_path(item_id: str) -> str:
-    """Of the whole route, within the run's folder."""
-    return f"videos/{file_stem(item_id)}.mp4"
+def _length_m(trial: Trial) -> float:
+    return float(arc_lengths(trial.route.keypoints)[-1]) + 1
 
 
 def _describe(trial: Trial) -> dict[str, Any]:

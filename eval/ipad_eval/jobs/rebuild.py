@@ -3,8 +3,10 @@
 from pathlib import Path
 
 from ipad_eval.report.content import Report
+from ipad_eval.report.gated import with_comparison
 from ipad_eval.report.page import write_report
-from ipad_eval.results.gate import Gate, with_comparison
+from ipad_eval.results.gate import Gate
+from ipad_eval.results.reading import read_results
 from ipad_eval.runner.store import Run
 from ipad_sim.core.errors import InputError
 
@@ -28,6 +30,6 @@ def rebuild_report(folder: Path) -> Report:
     run = Run.read(folder)
     report = describe_run(run)
     if gate := Gate.stored_in(folder):
-        report = with_comparison(report, gate.judge(folder), run)
+        report = with_comparison(report, gate.judge(read_results(folder)), run)
     write_report(report, folder)
     return report

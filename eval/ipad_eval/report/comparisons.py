@@ -1,28 +1,28 @@
-"""A comparison as Markdown, JUnit XML and JSON."""
+"""A comparison in sentences, as Markdown and as JSON."""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 from typing import Any
 
-from junitparser import Error, Failure, JUnitXml, TestCase, TestSuite
-
 from ipad_eval.report.content import printable, score_decimals
-from ipad_eval.results.comparison import Comparison, Pair, Scenario, Total, Verdict
+from ipad_eval.results.causes import Cause
+from ipad_eval.results.comparison import Comparison, Pair, Scenario, Total, mean_score
+from ipad_eval.results.evidence import Shift
 from ipad_eval.results.statistics import CONFIDENCE, Estimate
-from ipad_sim.io.files import atomic_path
+from ipad_eval.results.verdicts import LEAST_TO_SHOW_NOISE, Verdict
 
 MAX_SCENARIOS_LISTED = 50
 
+TOTAL_FELL = "Taken together, the results got worse by more than noise explains."
+NOISE_APPEARED = (
+    "The planner repeated itself in the baseline, and no longer does. Look for state that reset "
+    "does not clear, and for randomness that does not come from the seed. If the noise is meant, "
+    "record it with --update-baseline."
+)
+
 _MAX_PAIRS_QUOTED = 3
-_TOTAL_FELL = "The total is lower than the baseline's by more than chance explains."
-
-
-def status(comparison: Comparison) -> str:
-    if not comparison.complete:
-        return "incomplete"
-    return "failed" if comparison.failed else "passed"
 
 
 def tally(comparison: Comparison) -> str:
@@ -39,28 +39,34 @@ def tally(comparison: Comparison) -> str:
 
 def method(comparison: Comparison) -> str:
     """The tolerance, and how changes beyond it were judged."""
-    if comparison.exact:
-        rule = "The runs show no noise, so every larger change counts."
-    elif comparison.total_fell:
-        rule = _TOTAL_FELL
-    elif comparison.total_rose:
-        rule = "The total rose, so a regression fails the gate only if its own seeds prove it."
+    if comparison.noise.exact:
+        rule = "The baseline shows no noise, so every worse result is a regression."
     else:
-        rule = "The runs may be noisy, so changes that chance can explain are flaky, and pass."
+        rule = "A worse result passes as flaky only if its own repeats show that it is noise."
     return f"Tolerance: {comparison.tolerance:g} on each score. {rule}"
 
 
+def findings(comparison: Comparison) -> dict[str, str]:
+    """What fails the gate besides single scenarios, by a short name."""
+    found = {"all scenarios together": TOTAL_FELL} if comparison.total_fell else {}
+    return found | ({"repeatability": NOISE_APPEARED} if comparison.noise.appeared else {})
+
+
 def cautions(comparison: Comparison) -> list[str]:
-    """What the gate let through without having tested it, or may have blamed wrongly."""
-    found = []
-    same_planner = comparison.baseline is not None and (
-        "" != comparison.baseline.planner_hash == comparison.candidate.planner_hash
-    )
-    if same_planner and comparison.exact and comparison.counts[Verdict.REGRESSED]:
+    """What a reader should know about the two runs."""
+    baseline, candidate = comparison.baseline, comparison.candidate
+    found = list(candidate.warnings)
+    if baseline is None:
+        return found
+    found += [f"In the baseline: {text}" for text in baseline.warnings if text not in found]
+    if candidate.images == "rendered" and not baseline.images and baseline.format_version == 1:
+        found.append("The baseline does not say which images it saw. Update it, to be sure.")
+    changed = any(pair.shifts for pair in comparison.pairs)
+    if comparison.noise.same_planner and changed and False not in _claims(comparison):
         found.append(
-            "The planner's files and arguments are the baseline's, so the cause lies elsewhere, "
-            "such as in a library or the processor. If the baseline is from another machine, make "
-            "it here instead; for a checkpoint, --planner-arg portable=true on both also serves."
+            "The planner's files and arguments are the baseline's, so what changed lies elsewhere: "
+            "noise, a library or the processor. If the baseline is from another machine, make it "
+            "here instead; for a checkpoint, --planner-arg portable=true on both also serves."
         )
     if dropped := comparison.dropped:
         some = [f"{each.scenario} (seed {each.seed})" for each in dropped[:_MAX_PAIRS_QUOTED]]
@@ -68,17 +74,59 @@ def cautions(comparison: Comparison) -> list[str]:
             f"The suite no longer has {len(dropped):,} of the baseline's results, "
             f"such as {', '.join(some)}. They were not compared."
         )
-    needed = comparison.seeds_needed
-    unproven = sum(
-        each.verdict is Verdict.FLAKY and each.count(-1) == len(each.comparable) < needed
-        for each in comparison.scenarios
-    )
-    if unproven and not comparison.failed:
-        found.append(
-            f"{unproven:,} of the flaky scenarios got worse on every seed, but telling that from "
-            f"noise takes at least {needed} seeds. Add seeds, or make the planner repeatable."
-        )
     return found
+
+
+def _claims(comparison: Comparison) -> list[bool | None]:
+    return [each.repeatable for each in (comparison.baseline, comparison.candidate) if each]
+
+
+def what_would_decide(pair: Pair) -> str:
+    """For an undecided pair."""
+    if pair.before is None:
+        return "The baseline has no valid result for it: make a baseline that has."
+    if len(pair.before.samples) < LEAST_TO_SHOW_NOISE:
+        return (
+            "The baseline has too few repeats to show its noise: make it with `ipad regress "
+            "--update-baseline`, and judge the candidate with `ipad regress`."
+        )
+    if len(pair.after.samples) < 2 * len(pair.before.samples):
+        return (
+            f"The candidate has too few repeats: run `ipad regress --repeats "
+            f"{len(pair.before.samples)}` against this baseline."
+        )
+    return "Noise might explain it, but barely: raise --repeats, for the baseline and for this run."
+
+
+def listed(causes: Iterable[Cause]) -> str:
+    counts = Counter(causes).items()
+    return ", ".join(cause.value + (f" {count} times" * (count > 1)) for cause, count in counts)
+
+
+def over_repeats(pair: Pair) -> str:
+    """What all the samples say, where either side has several that differ."""
+    if pair.before is None or not pair.after.repeats or not pair.shifts:
+        return ""
+    worse = [shift for shift in pair.shifts if shift.is_worse]
+    shift = min(worse or pair.shifts, key=lambda shift: (shift.what is None, shift.chance))
+    if shift.what is None:
+        now, then = mean_score(pair.after), mean_score(pair.before)
+        sizes = len(shift.after), len(shift.before)
+        return f"Mean {now:.4g} over {sizes[0]} tries, against {then:.4g} over {sizes[1]}"
+    return _how_often(shift)
+
+
+def _how_often(shift: Shift) -> str:
+    least = min(shift.before + shift.after)
+    now, then = (
+        f"{sum(value > least for value in side)} of {len(side)}"
+        for side in (shift.after, shift.before)
+    )
+    if isinstance(shift.what, Cause):
+        what = f"{'one more ' * bool(least)}{shift.what.value}"
+    else:
+        what = "too low a score"
+    return f"{what.capitalize()} in {now} tries, against {then}"
 
 
 def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign: str = "") -> str:
@@ -88,8 +136,8 @@ def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign
 
 def explain(scenario: Scenario, decimals: int) -> str:
     """What happened in the seeds that matter, worst first."""
-    pairs = sorted(scenario.pairs, key=lambda pair: (not pair.after.problem, pair.change))
-    changed = [pair for pair in pairs if pair.change or pair.after.problem]
+    pairs = sorted(scenario.pairs, key=lambda pair: list(Verdict).index(pair.verdict))
+    changed = [pair for pair in pairs if pair.shifts or pair.after.any_problem]
     notable = changed or [pair for pair in pairs if pair.unmet_after]
     parts = [
         (f"seed {pair.after.seed}: " if len(pairs) > 1 else "") + _explain_pair(pair, decimals)
@@ -103,23 +151,28 @@ def explain(scenario: Scenario, decimals: int) -> str:
 
 
 def _explain_pair(pair: Pair, decimals: int) -> str:
-    if pair.after.problem:
-        return pair.after.problem
+    if pair.after.any_problem:
+        return pair.after.any_problem
     text = f"{pair.after.score:.{decimals}f}"
     if pair.before is not None:
         text = f"{pair.before.score:.{decimals}f} to {text}"
     if pair.after.causes:
-        text += f" ({', '.join(pair.after.causes)})"
+        text += f" ({listed(pair.after.causes)})"
     if newly := [words for words in pair.unmet_after if words not in pair.unmet_before]:
         text += f", fails '{', '.join(newly)}'"
-    return text + (f". {pair.divergence}" if pair.divergence else "")
+    return ". ".join(filter(None, [text, over_repeats(pair), pair.divergence]))
 
 
 def markdown(comparison: Comparison, title: str, warnings: Sequence[str] = ()) -> str:
     """A summary for a pull request. Users' text appears only within code spans."""
     candidate, decimals = comparison.candidate, score_decimals(comparison.candidate.full_score)
-    lines = [f"## Gate {status(comparison)}: {_code(title)}", "", tally(comparison)]
-    for text in (*cautions(comparison), *warnings):
+    lines = [f"## Gate {comparison.status.value}: {_code(title)}", "", tally(comparison)]
+    for text in findings(comparison).values():
+        lines += ["", f"**Failed:** {text}"]
+    undecided = (pair for pair in comparison.pairs if pair.verdict is Verdict.UNDECIDED)
+    for text in dict.fromkeys(map(what_would_decide, undecided)):
+        lines += ["", f"**Undecided:** {text}"]
+    for text in dict.fromkeys((*cautions(comparison), *warnings)):
         lines += ["", f"**Warning:** {_code(text)}"]
     totals = comparison.totals
     headings = ["Baseline", "Candidate", "Difference"] if comparison.baseline else ["Candidate"]
@@ -127,60 +180,34 @@ def markdown(comparison: Comparison, title: str, warnings: Sequence[str] = ()) -
     metric = _code(candidate.label)
     lines.append(_table_row([metric, *_total_cells(totals["score"], decimals, 1)]))
     lines.append(_table_row(["Passed, %", *_total_cells(totals["pass_rate"], 1, 100)]))
-    lines += ["", f"Brackets hold {CONFIDENCE:.0%} bootstrap intervals over scenarios."]
+    lines += ["", f"Brackets hold {CONFIDENCE:.0%} intervals over scenarios."]
     lines += [method(comparison)] if comparison.baseline else []
 
     quiet = (Verdict.UNCHANGED, Verdict.NEW)
-    listed = [each for each in comparison.scenarios if each.objection or each.verdict not in quiet]
-    listed.sort(
+    shown = [each for each in comparison.scenarios if each.objection or each.verdict not in quiet]
+    shown.sort(
         key=lambda each: (not each.objection, list(Verdict).index(each.verdict), _gain(each))
     )
-    if listed:
+    if shown:
         lines += ["", "| Scenario | Verdict | What happened |", "|---|---|---|"]
-    for scenario in listed[:MAX_SCENARIOS_LISTED]:
+    for scenario in shown[:MAX_SCENARIOS_LISTED]:
         own = scenario.objection if scenario.verdict is not Verdict.REGRESSED else ""
         happened = f"{own} {explain(scenario, decimals)}".strip()
         verdict = f"**{scenario.verdict.value}**" if scenario.objection else scenario.verdict.value
         lines.append(_table_row([_code(scenario.name), verdict, _code(happened)]))
-    if len(listed) > MAX_SCENARIOS_LISTED:
-        lines += ["", f"And {len(listed) - MAX_SCENARIOS_LISTED:,} more."]
+    if len(shown) > MAX_SCENARIOS_LISTED:
+        lines += ["", f"And {len(shown) - MAX_SCENARIOS_LISTED:,} more."]
     return "\n".join([*lines, ""])
-
-
-def write_junit(comparison: Comparison, title: str, path: Path) -> None:
-    """A case for each scenario and one for the total. Only what stops the gate is a failure."""
-    decimals = score_decimals(comparison.candidate.full_score)
-    suite = TestSuite(printable(title))
-    cases = []
-    for scenario in comparison.scenarios:
-        case = TestCase(printable(scenario.name), classname=printable(title))
-        happened = printable(explain(scenario, decimals))
-        if any(pair.after.problem for pair in scenario.pairs):
-            case.result = [Error(happened, Verdict.INCOMPLETE.value)]
-        elif scenario.objection:
-            case.result = [Failure(f"{scenario.objection} {happened}", scenario.verdict.value)]
-        elif happened:
-            case.system_out = f"{scenario.verdict.value}: {happened}"
-        cases.append(case)
-    if comparison.total_fell:
-        cases.append(TestCase("(all scenarios together)", classname=printable(title)))
-        cases[-1].result = [Failure(_TOTAL_FELL, Verdict.REGRESSED.value)]
-    suite.add_testcases(cases)
-    document = JUnitXml()
-    document.add_testsuite(suite)
-    document.update_statistics()  # type: ignore[no-untyped-call]
-    with atomic_path(path) as scratch:
-        document.write(str(scratch))
 
 
 def as_json(comparison: Comparison) -> dict[str, Any]:
     """Everything, with each verdict's scenarios listed under its name."""
     return {
-        "status": status(comparison),
+        "status": comparison.status.value,
         "metric": comparison.candidate.metric,
         "simulator": comparison.candidate.simulator,
         "tolerance": comparison.tolerance,
-        "exact": comparison.exact,
+        "exact": comparison.noise.exact,
         "total_fell": comparison.total_fell,
         "total_rose": comparison.total_rose,
         "totals": {
@@ -195,6 +222,12 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
         "objections": {
             each.name: each.objection for each in comparison.scenarios if each.objection
         },
+        "findings": findings(comparison),
+        "would_decide": {
+            pair.after.scenario: what_would_decide(pair)
+            for pair in comparison.pairs
+            if pair.verdict is Verdict.UNDECIDED
+        },
         "warnings": cautions(comparison),
         "changes": [
             {
@@ -203,7 +236,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
                 "change": "worse" if pair.change < 0 else "better",
                 "baseline": pair.before.score,
                 "candidate": pair.after.score,
-                "causes": pair.after.causes,
+                "causes": [cause.value for cause in dict.fromkeys(pair.after.causes)],
                 "divergence": pair.divergence,
             }
             for scenario in comparison.scenarios
@@ -214,7 +247,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def _gain(scenario: Scenario) -> float:
-    return fmean(pair.after.score - (pair.before or pair.after).score for pair in scenario.pairs)
+    return fmean(pair.gain for pair in scenario.pairs)
 
 
 def _total_cells(total: Total, decimals: int, scale: float) -> list[str]:

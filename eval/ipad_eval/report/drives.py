@@ -5,7 +5,7 @@ from statistics import fmean
 from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION, route_record
-from ipad_eval.results.causes import CAUSES, NOT_COMPLETED, problem_of
+from ipad_eval.results.causes import CAUSES, Cause, problem_of
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
 from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, Event, RouteRecord, Status
@@ -116,17 +116,19 @@ def _blame(item: Record) -> str:
 
 def _incidents(record: RouteRecord) -> list[Incident]:
     incidents = [
-        Incident(CAUSES[event.kind], event.message, event.time_s, _actor(event))
+        Incident(CAUSES[event.kind].value, event.message, event.time_s, _actor(event))
         for event in record.events
     ]
     if not record.events:  # CARLA's evaluator gives messages alone.
         incidents = [
-            Incident(cause, message)
+            Incident(cause.value, message)
             for kind, cause in CAUSES.items()
             for message in record.infractions.get(kind.value, ())
         ]
     if not record.completed and record.status not in _ENDINGS_WITH_AN_INFRACTION:
-        incidents.append(Incident(NOT_COMPLETED, record.status, record.meta.duration_game))
+        incidents.append(
+            Incident(Cause.NOT_COMPLETED.value, record.status, record.meta.duration_game)
+        )
     return incidents
 
 

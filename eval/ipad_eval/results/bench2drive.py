@@ -7,6 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from pydantic import BaseModel
+
+from ipad_eval.results.baselines import images_in
 from ipad_eval.results.causes import problem_of
 from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
 from ipad_eval.runner.job import Fault
@@ -34,6 +37,20 @@ METRIC_VERSION = "0.0.4"
 
 # The official ability tool writes its figures beside the results.
 _RESULT_NAME = re.compile(r"[^.].*(?<!_ability)\.json", re.IGNORECASE)
+
+
+class Stamp(BaseModel):
+    """What we add to `results.json` and read again. Official files have none of it."""
+
+    metric: str = METRIC
+    metric_version: str = METRIC_VERSION
+    planner: str = ""
+    planner_hash: str = ""
+    blank_cameras: bool = False
+    warnings: tuple[str, ...] = ()
+    repeatable: bool | None = None
+    fingerprints: dict[str, str] = {}
+    definitions: dict[str, str] = {}
 
 
 def route_record(run: Run, item: Record) -> RouteRecord:
@@ -75,6 +92,8 @@ def write_results(run: Run) -> None:
         "planner_hash": run.identity["planner"],
         "seeds": run.identity["seed"],
         "blank_cameras": run.identity["--blank-cameras"],
+        "images": images_in(run.identity["simulator"], blank=run.identity["--blank-cameras"]),
+        "warnings": list(dict.fromkeys(text for e in extras for text in e.get("notices", ()))),
         "repeatable": all(repeats) if repeats else None,
         "definitions": run.identity["routes"],
         "fingerprints": {

@@ -1,67 +1,70 @@
-"""Pair a candidate's results with a baseline's, and tell real changes from noise.
+"""Pair a candidate's results with a baseline's, and give every scenario its verdict."""
 
-Where runs repeat exactly, every change is real. Elsewhere a change counts only if a permutation
-test finds it, in the total or in one scenario. The tests' levels add up to under 5%, which bounds
-how often a noisy planner fails against itself. docs/regression.md states the rules.
-"""
-
-import itertools
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
+from statistics import fmean
 
 import numpy as np
 
-from ipad_eval.results.baselines import Result, ResultSet
+from ipad_eval.results.baselines import Key, Result, ResultSet
+from ipad_eval.results.evidence import Shift, shifts_between
 from ipad_eval.results.expectations import SUCCEEDS, Expectation, unmet
-from ipad_eval.results.statistics import Estimate, can_fall, estimate_mean, falls, falls_overall
-from ipad_sim.core.arrays import Floats
+from ipad_eval.results.statistics import Estimate, estimate_mean
+from ipad_eval.results.verdicts import Finding, Noise, Verdict, judge, judge_together
 from ipad_sim.core.errors import InputError
 
 TOLERANCE = 0.01
 """The default, as a share of the full score."""
 
-TOTAL_LEVEL = 0.02
-SCENARIO_LEVEL = 0.025
-"""Shared among the scenarios that changed."""
-
-_ROUNDING = 1e-9
 _DEFAULT_EXPECTATIONS = (Expectation(SUCCEEDS),)
+_URGENCY = {verdict: place for place, verdict in enumerate(Verdict)}
 
 
-class Verdict(str, Enum):
-    """What became of a scenario, most urgent first."""
-
-    REGRESSED = "regressed"
+class GateStatus(str, Enum):
     INCOMPLETE = "incomplete"
-    FLAKY = "flaky"
-    NEW = "new"
-    IMPROVED = "improved"
-    UNCHANGED = "unchanged"
+    FAILED = "failed"
+    UNDECIDED = "undecided"
+    PASSED = "passed"
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Pair:
     """One scenario and seed in both runs.
 
     Attributes:
         before: None where the baseline has no valid result.
-        unmet_before: The expectations that the baseline broke; likewise `unmet_after`.
-        change: -1 if it got worse, 1 if better, and 0 if within the tolerance or not comparable.
-        divergence: Where the two drives part, if their traces are at hand.
+        unmet_before: The expectations that its first drive broke; likewise `unmet_after`.
+        shifts: The ways in which their drives differ.
+        divergence: Where the two first drives part, if their traces are at hand.
+        wants_drives: Whether driving it again could change the gate's findings.
     """
 
     before: Result | None
     after: Result
     unmet_before: Sequence[str]
     unmet_after: Sequence[str]
-    change: int
+    shifts: Sequence[Shift] = ()
     divergence: str = ""
+    verdict: Verdict = Verdict.UNCHANGED
+    wants_drives: bool = False
+
+    @property
+    def change(self) -> int:
+        """-1 if it got worse in any way, else 1 if it got better in any, else 0."""
+        if any(shift.is_worse for shift in self.shifts):
+            return -1
+        return int(any(shift.reversed().is_worse for shift in self.shifts))
+
+    @property
+    def gain(self) -> float:
+        """Of the mean score."""
+        return mean_score(self.after) - mean_score(self.before or self.after)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Scenario:
     """A scenario over all its seeds. `objection` is why it fails the gate, if it does."""
 
@@ -72,10 +75,6 @@ class Scenario:
 
     def count(self, change: int) -> int:
         return sum(pair.change == change for pair in self.pairs)
-
-    @property
-    def comparable(self) -> list[Pair]:
-        return [pair for pair in self.pairs if pair.before and not pair.after.problem]
 
     @property
     def already_failed(self) -> bool:
@@ -92,51 +91,61 @@ class Total:
 
 
 @dataclass(frozen=True)
+class Demands:
+    """What a suite asks. The candidate's scenarios are then the ones that count.
+
+    Attributes:
+        expectations: By scenario. What is new to the baseline must meet them.
+        lacking: The baseline's scenarios that the suite still lists and the run does not have.
+    """
+
+    expectations: Mapping[str, Sequence[Expectation]]
+    lacking: Collection[str] = field(default_factory=frozenset)
+
+
+@dataclass(frozen=True)
 class Comparison:
     """The gate's findings.
 
     Attributes:
         tolerance: In the metric's own scale.
-        exact: Whether the runs were taken to be repeatable.
-        total_fell: Whether the test on all pairs together found a fall; likewise `total_rose`.
+        total_fell: Whether noisy results, taken together, are worse; likewise `total_rose`.
     """
 
     baseline: ResultSet | None
     candidate: ResultSet
     tolerance: float
-    exact: bool
+    noise: Noise
     total_fell: bool
     total_rose: bool
     scenarios: Sequence[Scenario]
 
-    @property
-    def complete(self) -> bool:
-        return not any(pair.after.problem for each in self.scenarios for pair in each.pairs)
+    @cached_property
+    def pairs(self) -> list[Pair]:
+        return [pair for scenario in self.scenarios for pair in scenario.pairs]
 
-    @property
-    def failed(self) -> bool:
-        return self.total_fell or any(scenario.objection for scenario in self.scenarios)
+    @cached_property
+    def status(self) -> GateStatus:
+        if any(pair.verdict is Verdict.INCOMPLETE for pair in self.pairs):
+            return GateStatus.INCOMPLETE
+        if self.total_fell or self.noise.appeared or any(s.objection for s in self.scenarios):
+            return GateStatus.FAILED
+        return GateStatus.UNDECIDED if self.counts[Verdict.UNDECIDED] else GateStatus.PASSED
 
     @property
     def dropped(self) -> list[Result]:
         """The baseline's results for scenarios and seeds that the suite no longer has."""
-        kept = {(each.name, pair.after.seed) for each in self.scenarios for pair in each.pairs}
+        kept = {pair.after.key for pair in self.pairs}
         results = self.baseline.results if self.baseline else ()
-        return [each for each in results if (each.scenario, each.seed) not in kept]
+        return [each for each in results if each.key not in kept]
 
-    @property
-    def seeds_needed(self) -> int:
-        """The fewest with which one scenario's own test could find a fall through noise."""
-        level = _scenario_level(self.scenarios)
-        return next(seeds for seeds in itertools.count(1) if can_fall(seeds, level))
-
-    @property
+    @cached_property
     def counts(self) -> Counter[Verdict]:
         return Counter(scenario.verdict for scenario in self.scenarios)
 
     @cached_property
     def totals(self) -> dict[str, Total]:
-        """`score` and `pass_rate`. With a baseline they cover only what both runs have."""
+        """`score` and `pass_rate` of the first drives, over what the baseline has, if any."""
         groups = [
             pairs
             for scenario in self.scenarios
@@ -159,50 +168,52 @@ def compare(
     baseline: ResultSet | None,
     candidate: ResultSet,
     *,
-    expectations: Mapping[str, Sequence[Expectation]] | None = None,
+    demands: Demands | None = None,
     tolerance: float | None = None,
     divergences: Mapping[str, Mapping[int, str]] | None = None,
 ) -> Comparison:
     """Judge every scenario.
 
     Args:
-        expectations: A suite's, by scenario. With them, the candidate's scenarios are the ones
-            that count, and those new to the baseline must meet them. Without them, whatever the
-            baseline has and the candidate lacks is incomplete.
+        demands: A suite's. Without them, whatever only the baseline has is incomplete.
         divergences: By scenario and seed, for `Pair.divergence`.
     """
     tolerance = TOLERANCE * candidate.full_score if tolerance is None else tolerance
     if not 0 <= tolerance < candidate.full_score:
         raise InputError(f"The tolerance must be below the full score, {candidate.full_score:g}.")
+    noise = Noise()
     if baseline is not None:
-        check_alike(baseline, candidate.metric, candidate.simulator)
-        check_overlap(baseline, {(r.scenario, r.seed): r.definition for r in candidate.results})
-    before = {(each.scenario, each.seed): each for each in (baseline.results if baseline else ())}
-    after = {(each.scenario, each.seed): each for each in candidate.results}
-    if expectations is None:
-        for name, seed in (key for key in before if key not in after):
-            problem = "The candidate has no result for it."
-            after[name, seed] = Result(scenario=name, seed=seed, score=0.0, problem=problem)
-    groups: dict[str, list[Pair]] = {}
-    for (name, seed), result in after.items():
-        wanted = _DEFAULT_EXPECTATIONS if expectations is None else expectations[name]
-        pair = _pair(before.get((name, seed)), result, wanted, tolerance)
-        divergence = (divergences or {}).get(name, {}).get(seed, "")
-        groups.setdefault(name, []).append(replace(pair, divergence=divergence))
-    scenarios = [Scenario(name, pairs, Verdict.UNCHANGED) for name, pairs in groups.items()]
-    judge = _Judge(baseline, candidate, scenarios)
-    for index, scenario in enumerate(scenarios):
-        verdict = judge.verdict(scenario)
-        if verdict is Verdict.REGRESSED and (judge.total_moved[-1] or judge.proves(scenario, -1)):
-            objection = "It is worse than in the baseline."
-        else:
-            objection = _other_objection(scenario, is_suite=expectations is not None)
-        scenarios[index] = replace(scenario, verdict=verdict, objection=objection)
-    fell, rose = judge.total_moved[-1], judge.total_moved[1]
-    return Comparison(baseline, candidate, tolerance, judge.exact, fell, rose, scenarios)
+        check_alike(baseline, candidate.metric, candidate.simulator, candidate.images)
+        check_overlap(baseline, {each.key: each.definition for each in candidate.results})
+        noise = Noise.between(baseline, candidate)
+
+    pairs = _pairs(baseline, candidate, demands, tolerance)
+    varying = [pair for pair in pairs if pair.shifts]
+    by_scenario: dict[str, list[Pair]] = {}
+    for pair in pairs:
+        finding = _judge_pair(pair, noise, len(varying), is_suite=demands is not None)
+        pair.verdict, pair.wants_drives = finding.verdict, finding.wants_drives
+        pair.divergence = (divergences or {}).get(pair.after.scenario, {}).get(pair.after.seed, "")
+        by_scenario.setdefault(pair.after.scenario, []).append(pair)
+
+    fell = rose = False
+    if not noise.exact:
+        several_seeds = [
+            group
+            for seeds in by_scenario.values()
+            if len(group := [pair for pair in seeds if pair.shifts]) > 1
+        ]
+        for group in several_seeds:
+            _judge_group(group, tolerance, len(several_seeds))
+        fell = _judge_group(varying, tolerance)
+        rose = not (fell or noise.same_planner) and _rose(varying, tolerance)
+    scenarios = [
+        _scenario(name, seeds, is_suite=demands is not None) for name, seeds in by_scenario.items()
+    ]
+    return Comparison(baseline, candidate, tolerance, noise, fell, rose, scenarios)
 
 
-def check_alike(baseline: ResultSet, metric: str, simulator: str) -> None:
+def check_alike(baseline: ResultSet, metric: str, simulator: str, images: str = "") -> None:
     """Refuse a baseline that measures something other than the candidate does."""
     for what, new in (("metric", metric), ("simulator", simulator)):
         if (old := getattr(baseline, what)) != new:
@@ -210,19 +221,23 @@ def check_alike(baseline: ResultSet, metric: str, simulator: str) -> None:
                 f"The baseline's {what} is {old} and the candidate's is {new}. "
                 "Such scores cannot be compared."
             )
+    if images and baseline.images and images != baseline.images:
+        raise InputError(
+            f"The baseline's planner saw {baseline.images} images and the candidate's {images} "
+            "ones. Such scores cannot be compared: run both with the same cameras."
+        )
 
 
-def check_overlap(baseline: ResultSet, definitions: Mapping[tuple[str, int], str]) -> None:
+def check_overlap(baseline: ResultSet, definitions: Mapping[Key, str]) -> None:
     """Refuse a baseline of other routes than these: `Result.definition` by scenario and seed."""
-    valid = (each for each in baseline.results if not each.problem)
-    shared = [each for each in valid if (each.scenario, each.seed) in definitions]
+    shared = [each for each in baseline.results if each.key in definitions and not each.any_problem]
     if not shared:
         raise InputError(
             "The baseline has no valid result for any of the candidate's scenarios and seeds. "
             "Run both on the same scenarios with the same seeds."
         )
     for old in shared:
-        new = definitions[old.scenario, old.seed]
+        new = definitions[old.key]
         if old.definition and new and old.definition != new:
             raise InputError(
                 f"Route {old.scenario} is not the route that the baseline drove under that name. "
@@ -230,98 +245,92 @@ def check_overlap(baseline: ResultSet, definitions: Mapping[tuple[str, int], str
             )
 
 
-def _pair(
-    before: Result | None, after: Result, wanted: Sequence[Expectation], tolerance: float
-) -> Pair:
-    unmet_after = [each.words for each in wanted] if after.problem else unmet(wanted, after)
-    if before is None or before.problem:
-        return Pair(None, after, (), unmet_after, 0)
-    unmet_before = unmet(wanted, before)
-    gain = after.score - before.score
-    if after.problem:
-        change = 0
-    elif set(unmet_after) - set(unmet_before) or gain < -tolerance - _ROUNDING:
-        change = -1
-    else:
-        change = int(len(unmet_after) < len(unmet_before) or gain > tolerance + _ROUNDING)
-    return Pair(before, after, unmet_before, unmet_after, change)
+def mean_score(result: Result) -> float:
+    return fmean(each.score for each in result.samples)
+
+
+def _pairs(
+    baseline: ResultSet | None, candidate: ResultSet, demands: Demands | None, tolerance: float
+) -> list[Pair]:
+    before = {each.key: each for each in (baseline.results if baseline else ())}
+    after = {each.key: each for each in candidate.results}
+    for name, seed in before:
+        if (name, seed) not in after and (demands is None or name in demands.lacking):
+            problem = "The baseline has it, and this run does not."
+            after[name, seed] = Result(scenario=name, seed=seed, score=0.0, problem=problem)
+    counted = all(each.format_version > 1 for each in (baseline, candidate) if each)
+    expectations = demands.expectations if demands else {}
+    pairs = []
+    for key, new in after.items():
+        wanted = expectations.get(new.scenario, _DEFAULT_EXPECTATIONS)
+        unmet_after = [each.words for each in wanted] if new.problem else unmet(wanted, new)
+        old = before.get(key)
+        if old is None or old.any_problem:
+            pairs.append(Pair(None, new, (), unmet_after))
+            continue
+        pairs.append(Pair(old, new, unmet(wanted, old), unmet_after))
+        if not new.any_problem:
+            pairs[-1].shifts = shifts_between(
+                old.samples, new.samples, wanted, tolerance, causes_are_counted=counted
+            )
+    return pairs
+
+
+def _judge_pair(pair: Pair, noise: Noise, varying: int, *, is_suite: bool) -> Finding:
+    if pair.after.any_problem:
+        return Finding(Verdict.INCOMPLETE)
+    if pair.before is None:  # Without a suite, nothing says whether a failure here is acceptable.
+        return Finding(Verdict.UNDECIDED if pair.unmet_after and not is_suite else Verdict.NEW)
+    return judge(pair.shifts, noise, varying)
+
+
+def _judge_group(group: Sequence[Pair], tolerance: float, groups: int = 1) -> bool:
+    """Whether pairs are worse together. If so, those that are worse at all have regressed."""
+    finding = judge_together([(p.before, p.after) for p in group if p.before], tolerance, groups)
+    fell = finding.verdict is Verdict.REGRESSED
+    fewest = min((len(pair.after.samples) for pair in group), default=0)
+    for pair in group:
+        if fell and pair.change < 0:
+            pair.verdict, pair.wants_drives = Verdict.REGRESSED, False
+        elif finding.wants_drives and len(pair.after.samples) == fewest:
+            pair.wants_drives = True
+    return fell
+
+
+def _rose(varying: Sequence[Pair], tolerance: float) -> bool:
+    """Whether pairs are better together. If so, those that are only better have improved."""
+    swapped = [
+        (pair.after.model_copy(update={"repeats": ()}), pair.before)
+        for pair in varying
+        if pair.before
+    ]
+    rose = judge_together(swapped, tolerance).verdict is Verdict.REGRESSED
+    for pair in varying:
+        if rose and pair.change > 0:
+            pair.verdict = Verdict.IMPROVED
+    return rose
+
+
+def _scenario(name: str, pairs: Sequence[Pair], *, is_suite: bool) -> Scenario:
+    verdicts = {pair.verdict for pair in pairs}
+    verdict = min(verdicts - {Verdict.NEW} or verdicts, key=_URGENCY.__getitem__)
+    if verdict is Verdict.REGRESSED:
+        return Scenario(name, pairs, verdict, "It is worse than in the baseline.")
+    return Scenario(name, pairs, verdict, _other_objection(pairs, is_suite=is_suite))
+
+
+def _other_objection(pairs: Sequence[Pair], *, is_suite: bool) -> str:
+    for pair in pairs:
+        if pair.after.any_problem:
+            continue
+        if is_suite and pair.before is None and pair.unmet_after:
+            return f"It does not meet: {', '.join(pair.unmet_after)}."
+        if all(each.hazard_missed for each in pair.after.samples) and not pair.unmet_after:
+            return "Its hazard never fired, so it tested nothing. Change the route, or drop it."
+    return ""
 
 
 def _measures(pair: Pair) -> list[list[float]]:
     """Score and pass, before and after."""
     before = pair.before.score if pair.before else 0.0
     return [[before, pair.after.score], [not pair.unmet_before, not pair.unmet_after]]
-
-
-def _scenario_level(scenarios: Sequence[Scenario]) -> float:
-    changed = sum(any(pair.change for pair in scenario.pairs) for scenario in scenarios)
-    return SCENARIO_LEVEL / max(changed, 1)
-
-
-class _Judge:
-    """Decides scenarios' verdicts from what the whole comparison says about noise."""
-
-    def __init__(
-        self, baseline: ResultSet | None, candidate: ResultSet, scenarios: Sequence[Scenario]
-    ) -> None:
-        self._full_score = candidate.full_score
-        pairs = [pair for scenario in scenarios for pair in scenario.pairs]
-        claims = {baseline.repeatable if baseline else None, candidate.repeatable}
-        self._repeatable = candidate.repeatable is True and False not in claims
-        alike = [pair.before.fingerprint == pair.after.fingerprint for pair in pairs if pair.before]
-        mostly_alike = False not in claims and 2 * sum(alike) > len(alike)
-        swings = any(scenario.count(-1) and scenario.count(1) for scenario in scenarios)
-        self.exact = (self._repeatable or mostly_alike) and not swings
-
-        gains = np.diff(self._merits([pair for pair in pairs if pair.change]), axis=0)[0]
-        self.total_moved = {
-            direction: not self.exact and falls_overall(-direction * gains, TOTAL_LEVEL)
-            for direction in (-1, 1)
-        }
-        self._level = _scenario_level(scenarios)
-
-    def verdict(self, scenario: Scenario) -> Verdict:
-        worse, better = scenario.count(-1), scenario.count(1)
-        if worse and self._moved(scenario, -1):
-            return Verdict.REGRESSED
-        if any(pair.after.problem for pair in scenario.pairs):
-            return Verdict.INCOMPLETE
-        if better and self._moved(scenario, 1):
-            return Verdict.IMPROVED
-        if worse or better:
-            return Verdict.FLAKY
-        return Verdict.UNCHANGED if any(pair.before for pair in scenario.pairs) else Verdict.NEW
-
-    def _moved(self, scenario: Scenario, direction: int) -> bool:
-        """Once the totals show that the planners differ, most seeds moving one way is enough."""
-        net = scenario.count(direction) - scenario.count(-direction)
-        mostly = any(self.total_moved.values()) and 2 * net > len(scenario.comparable)
-        return mostly or self.proves(scenario, direction)
-
-    def proves(self, scenario: Scenario, direction: int) -> bool:
-        """Whether a scenario with some change in this direction shows, by itself, a real move."""
-        pairs = scenario.comparable
-        net = scenario.count(direction) - scenario.count(-direction)
-        if self.exact or (self._repeatable and net == len(pairs)):
-            return True
-        if net <= 0 or len(pairs) == 1:
-            return False
-        before, after = -direction * self._merits(pairs)
-        return falls(before, after, self._level)
-
-    def _merits(self, pairs: Sequence[Pair]) -> Floats:
-        """(2, N), before and after: the score's share, plus one for meeting every expectation."""
-        measures = np.array([_measures(pair) for pair in pairs]).reshape(-1, 2, 2)
-        merits: Floats = measures[:, 0] / self._full_score + measures[:, 1]
-        return merits.T
-
-
-def _other_objection(scenario: Scenario, *, is_suite: bool) -> str:
-    for pair in scenario.pairs:
-        if pair.after.problem:
-            continue
-        if is_suite and pair.before is None and pair.unmet_after:
-            return f"It does not meet: {', '.join(pair.unmet_after)}."
-        if pair.after.hazard_missed and not pair.unmet_after:
-            return "Its hazard never fired, so it tested nothing. Change the route, or drop it."
-    return ""

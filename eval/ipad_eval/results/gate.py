@@ -1,110 +1,76 @@
 """What a run was judged against, stored with it so that its summaries can be rebuilt."""
 
-from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ipad_eval.report import comparisons as summaries
-from ipad_eval.report.content import Report, Row
-from ipad_eval.results.baselines import ResultSet, read_results, validated
-from ipad_eval.results.comparison import Comparison, Pair, Scenario, compare
+from ipad_eval.results.baselines import FORMAT_VERSION, ResultSet, Sample, validated
+from ipad_eval.results.comparison import Comparison, Demands, compare
 from ipad_eval.results.expectations import Expectation
-from ipad_eval.runner.store import Run
 from ipad_sim.io.files import write_text
 from ipad_sim.io.json_files import read_json
-
-JUNIT = "junit.xml"
-SUMMARY = "summary.md"
 
 _GATE = "run/gate.json"
 
 
 class Gate(BaseModel):
-    """A suite's demands and its baseline.
+    """A suite's demands, its baseline, and what driving again showed.
 
     Attributes:
         expectations: In words, by scenario.
-        repeatable: What running some items again showed about the candidate, if that was done.
+        lacking: As in `Demands`.
         divergences: By scenario and seed, where the drive parts from the baseline's.
+        repeats: By scenario and seed, the candidate's later samples.
+        repeatable: Whether those were like the first; None if there are none.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     title: str
     expectations: dict[str, tuple[str, ...]]
     tolerance: float | None
     baseline: ResultSet | None
-    repeatable: bool | None = None
+    lacking: frozenset[str] = frozenset()
     divergences: dict[str, dict[int, str]] = {}
+    repeats: dict[str, dict[int, tuple[Sample, ...]]] = {}
+    repeatable: bool | None = None
 
     @classmethod
     def stored_in(cls, folder: Path) -> "Gate | None":
         path = folder / _GATE
-        return validated(cls, read_json(path), path) if path.is_file() else None
+        if not path.is_file():
+            return None
+        return validated(cls, read_json(path), path, newest=FORMAT_VERSION)
 
-    def store_in(self, folder: Path) -> None:
-        write_text(folder / _GATE, self.model_dump_json())
+    def store_in(self, folder: Path, candidate: ResultSet) -> None:
+        """With the repeats that the candidate now has."""
+        repeats: dict[str, dict[int, tuple[Sample, ...]]] = {}
+        for each in candidate.results:
+            if each.repeats:
+                repeats.setdefault(each.scenario, {})[each.seed] = each.repeats
+        gate = self.model_copy(update={"repeats": repeats, "repeatable": candidate.repeatable})
+        write_text(folder / _GATE, gate.model_dump_json())
 
-    def judge(self, folder: Path) -> Comparison:
-        """Compare the finished run in a folder with the baseline."""
-        candidate = read_results(folder)
-        if self.repeatable is not None:
-            candidate = candidate.model_copy(update={"repeatable": self.repeatable})
-        expectations = {
-            name: [Expectation.parse(text) for text in texts]
-            for name, texts in self.expectations.items()
+    def add_repeats(self, found: ResultSet) -> ResultSet:
+        """The run's own results, with what this gate learnt by driving again."""
+        repeats = {
+            (name, seed): samples
+            for name, by_seed in self.repeats.items()
+            for seed, samples in by_seed.items()
         }
+        known = found.repeatable if self.repeatable is None else self.repeatable
+        return found.with_repeats(repeats, known)
+
+    def judge(self, candidate: ResultSet) -> Comparison:
+        parse = cache(Expectation.parse)
+        expectations = {name: [*map(parse, texts)] for name, texts in self.expectations.items()}
         return compare(
-            self.baseline,
+            self.baseline and self.baseline.upgraded(),
             candidate,
-            expectations=expectations,
+            demands=Demands(expectations, self.lacking),
             tolerance=self.tolerance,
             divergences=self.divergences,
         )
-
-
-def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
-    """A run's report, judged by the suite's expectations and set beside the baseline."""
-    trials = run.details.get("trials", {})
-    pairs = {
-        (scenario.name, pair.after.seed): (scenario, pair)
-        for scenario in comparison.scenarios
-        for pair in scenario.pairs
-    }
-    rows = []
-    for row in report.rows:
-        key = (trials[row.id]["route"], trials[row.id]["seed"]) if trials else (row.id, 0)
-        rows.append(_compared_row(row, *pairs[key], has_baseline=comparison.baseline is not None))
-    totals = {"Gate": summaries.status(comparison), **report.totals}
-    facts, notices = (
-        dict(report.facts),
-        [summaries.tally(comparison), *summaries.cautions(comparison), *report.notices],
-    )
-    score = comparison.totals["score"]
-    if comparison.baseline is not None and score.baseline and score.difference:
-        totals["Baseline"] = f"{score.baseline.mean:.{report.decimals}f}"
-        difference = summaries.format_estimate(score.difference, report.decimals, sign="+")
-        totals["Difference [95% interval]"] = difference
-        facts["Baseline"] = comparison.baseline.planner or "a result file"
-        notices[0] += f" {summaries.method(comparison)}"
-    return replace(report, totals=totals, facts=facts, notices=notices, rows=rows)
-
-
-def _compared_row(row: Row, scenario: Scenario, pair: Pair, *, has_baseline: bool) -> Row:
-    notes = [f"The scenario fails the gate. {scenario.objection}"] if scenario.objection else []
-    if pair.unmet_after and not pair.after.problem:
-        notes.append(f"Expected, and not met: {', '.join(pair.unmet_after)}.")
-    if pair.before is not None and pair.unmet_before:
-        causes = ", ".join(pair.before.causes) or "low score"
-        notes.append(f"It already failed in the baseline: {causes}.")
-    notes += [pair.divergence] if pair.divergence else []
-    row = replace(row, success=not pair.unmet_after, notes=[*notes, *row.notes])
-    if not has_baseline:
-        return row
-    before = pair.before.score if pair.before else None
-    difference = None if before is None or row.score is None else row.score - before
-    values = {"Baseline": before, "Difference": difference, **row.values}
-    return replace(row, change=scenario.verdict.value, values=values)

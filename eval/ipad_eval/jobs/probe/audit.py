@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from ipad_eval.jobs.probe import resampling
 from ipad_eval.jobs.probe.projection import Case, classify, front_camera, project
 from ipad_eval.jobs.probe.summary import Json, by_case
 from ipad_eval.jobs.score.planning import LogPlanner, covering
 from ipad_eval.jobs.score.request import Request
 from ipad_eval.jobs.score.tasks import Logs, list_scenes
+from ipad_eval.results import statistics
 from ipad_eval.runner.job import Item
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Record
@@ -130,7 +130,7 @@ def describe_audit(audit: Audit, records: Sequence[Record]) -> Json:
             case.name.lower(): float((cases[paired] == case).mean()) if paired.any() else None
             for case in Case
         },
-        "score": by_case(scores, cases, resampling.draw_clusters(clusters)),
+        "score": by_case(scores, cases, statistics.draw_clusters(clusters)),
         "notices": list(dict.fromkeys(text for result in results for text in result["notices"])),
     }
 

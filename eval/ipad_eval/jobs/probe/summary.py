@@ -5,12 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from ipad_eval.jobs.probe import metrics, resampling, tunnel
+from ipad_eval.jobs.probe import metrics, tunnel
+from ipad_eval.jobs.probe.coherence import resampled_coherence, shuffled_coherence
 from ipad_eval.jobs.probe.metrics import Axis, Category
 from ipad_eval.jobs.probe.pairs import Move
 from ipad_eval.jobs.probe.projection import Case
 from ipad_eval.jobs.probe.subjects import DRIVEN, POOLINGS, RATED
 from ipad_eval.jobs.probe.trials import Arrays, Part
+from ipad_eval.results import statistics
 from ipad_sim.core.arrays import Floats, Ints
 
 Json = dict[str, Any]
@@ -105,7 +107,7 @@ def by_case(values: Floats, cases: Ints, counts: Ints) -> Json:
     columns = {case.name.lower(): means[:, case] for case in Case}
     columns["gap"] = columns["consistent"] - columns["counter"]
     return {name: _number(column[0]) for name, column in columns.items()} | {
-        "intervals": {name: resampling.interval(column[1:]) for name, column in columns.items()},
+        "intervals": {name: statistics.interval(column[1:]) for name, column in columns.items()},
         "scenes": {case.name.lower(): int(members[:, case].sum()) for case in Case},
     }
 
@@ -123,7 +125,7 @@ def across(planners: Sequence[Json]) -> Json:
             }
     ranking = sorted(rows.values(), key=lambda row: -row["counter"])
     whole = [row for row in ranking if row["distance_coherence"] is not None]
-    found = resampling.spearman(
+    found = statistics.spearman(
         np.array([row["distance_coherence"] for row in whole]),
         np.array([row["counter"] for row in whole]),
     )
@@ -164,19 +166,19 @@ def _point_figures(deltas: Floats, categories: Ints) -> Json:
 
 
 def _full_figures(deltas: Floats, categories: Ints) -> Json:
-    counts = resampling.draw_within(categories)
+    counts = statistics.draw_within(categories)
     means = metrics.category_means(deltas, categories, counts)
     intervals = {
-        "vd_ei_paper": resampling.interval(metrics.vd_ei_paper(means)),
-        "vd_ei_code": resampling.interval(metrics.vd_ei_code(means, categories)),
+        "vd_ei_paper": statistics.interval(metrics.vd_ei_paper(means)),
+        "vd_ei_code": statistics.interval(metrics.vd_ei_code(means, categories)),
     }
     norms, shuffled = {}, {}
     for axis in Axis:
         name = axis.name.lower()
-        draws = resampling.resampled_coherence(deltas, categories, axis, counts)
-        null = resampling.shuffled_coherence(deltas, categories, axis)
-        intervals[name] = resampling.interval(draws)
-        shuffled[name] = {"mean": float(null.mean()), "interval": resampling.interval(null)}
+        draws = resampled_coherence(deltas, categories, axis, counts)
+        null = shuffled_coherence(deltas, categories, axis)
+        intervals[name] = statistics.interval(draws)
+        shuffled[name] = {"mean": float(null.mean()), "interval": statistics.interval(null)}
         norms[name] = float(
             np.linalg.norm(metrics.aligned(deltas, categories, axis), axis=1).mean()
         )
@@ -223,7 +225,7 @@ def _size_sweep(sizes: Arrays) -> Json:
 
 
 def _accuracies(right: Floats, cases: Ints) -> Json:
-    figures = by_case(right, cases, resampling.draw_within(cases))
+    figures = by_case(right, cases, statistics.draw_within(cases))
     ends = [figures["intervals"][name] for name in ("consistent", "counter")]
     return figures | {"near_chance": not any(each and each[0] > ABOVE_CHANCE for each in ends)}
 

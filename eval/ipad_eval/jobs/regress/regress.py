@@ -1,40 +1,27 @@
 """The job behind `ipad regress`: run a suite, and judge it."""
 
-import tempfile
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import cycle, islice
 from pathlib import Path
 
-from ipad_eval.backends.request import Backend, Request, definition
-from ipad_eval.jobs import drive as driving
 from ipad_eval.jobs.rebuild import describe_run
-from ipad_eval.jobs.regress.expansion import expand
-from ipad_eval.jobs.regress.suite import Scenes, Suite, read_suite
+from ipad_eval.jobs.regress.repeats import record_noise, settle
+from ipad_eval.jobs.regress.request import Regression
+from ipad_eval.jobs.regress.suite import Suite, read_suite
 from ipad_eval.report import comparisons as summaries
+from ipad_eval.report.gated import with_comparison
+from ipad_eval.report.junit import write_junit
 from ipad_eval.report.page import write_report
-from ipad_eval.results.baselines import (
-    LOG_REPLAY,
-    ResultSet,
-    check_replaceable,
-    divergences,
-    read_results,
-    route_metric,
-    scene_metric,
-    write_baseline,
-)
-from ipad_eval.results.comparison import Comparison, Verdict, check_alike, check_overlap
+from ipad_eval.results.baselines import ResultSet, check_replaceable, write_baseline
+from ipad_eval.results.comparison import Comparison
 from ipad_eval.results.expectations import Expectation
-from ipad_eval.results.gate import JUNIT, SUMMARY, Gate, with_comparison
+from ipad_eval.results.gate import Gate
+from ipad_eval.results.reading import divergences, read_results
 from ipad_eval.runner.job import Execution
-from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import Run
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import EMBEDDED
 from ipad_sim.io.files import write_text
 
-CONFIRMING_RUNS = 6
-"""Enough that an outcome left to chance repeats in all of them under 5% of the time."""
+JUNIT = "junit.xml"
+SUMMARY = "summary.md"
 
 _ONLY_ON_ROUTES = {
     "pdms": {"completes", "stops at signs", "no red light"},
@@ -42,83 +29,45 @@ _ONLY_ON_ROUTES = {
 }
 
 
-@dataclass(frozen=True)
-class Regression:
-    """What `ipad regress` was asked for. `towns` and `data` override the suite's."""
-
-    suite: Path
-    planner: PlannerSpec
-    backend: Backend
-    baseline: Path | None = None
-    update_baseline: bool = False
-    towns: Path | None = None
-    data: Path | None = None
-    video: bool = False
-    replays: bool = True
-
-
 def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
     """Run or resume the suite, then write the JUnit file, the summary and the report."""
     suite = read_suite(asked.suite)
-    title = suite.title or asked.suite.stem
     _check_expectations(suite, asked.suite)
-    baseline = _read_baseline(asked, suite)
-    request, repeatable = None, None
-    if suite.navsim is not None:
-        if asked.backend.simulator != EMBEDDED:
-            raise InputError(f"{asked.suite}: replays NAVSIM's logs, so it takes no --backend.")
-        tokens, repeatable = _score(asked, suite, suite.navsim, out, execution)
-        expectations = dict.fromkeys(tokens, suite.expect)
+    baseline = _read_baseline(asked)
+    if suite.navsim is None:
+        from ipad_eval.jobs.regress.routes import drive_suite as run_suite
     else:
-        towns = asked.towns or suite.towns
-        expansion = expand(suite, asked.suite, towns, out)
-        expectations = {name: tuple(words) for name, words in expansion.expectations.items()}
-        if baseline is not None:
-            trials = expansion.trials
-            check_overlap(baseline, {(t.route.id, t.seed): definition(t.route) for t in trials})
-        request = Request(
-            title=title,
-            planner=asked.planner,
-            trials=expansion.trials,
-            towns=towns,
-            video=asked.video,
-            replays=asked.replays,
-            files=expansion.files,
-            own_sources=[str(out / name) for name in expansion.files],
-        )
-        with driving.drive_routes(request, asked.backend, out, execution):
-            pass
+        from ipad_eval.jobs.regress.scenes import score_suite as run_suite
+    # An earlier verdict must not outlive a run that is cut short.
+    if Gate.stored_in(out):
+        for name in (JUNIT, SUMMARY):
+            (out / name).unlink(missing_ok=True)
+    first = run_suite(asked, suite, baseline, out, execution)
 
+    found = first.found
     if asked.update_baseline and asked.baseline is not None:
-        found = read_results(out)
-        if not any(result.problem for result in found.results):
-            known = {"planner": asked.planner.label, "planner_hash": asked.planner.hash}
-            baseline = found.model_copy(
-                update={**known, "repeatable": found.repeatable if request else repeatable}
-            )
-            write_baseline(asked.baseline, baseline)
+        found = record_noise(found, first.again, asked.repeats)
+        if found.complete:
+            write_baseline(asked.baseline, baseline := found)
     gate = Gate(
-        title=title,
-        expectations=expectations,
+        title=suite.title or asked.suite.stem,
+        expectations={name: tuple(words) for name, words in first.expectations.items()},
         tolerance=suite.tolerance,
         baseline=baseline,
-        repeatable=repeatable,
+        lacking=first.lacking,
         divergences=divergences(asked.baseline, out) if asked.baseline else {},
     )
-    comparison = gate.judge(out)
-    if request is not None and _is_chance(comparison, gate, request, asked.backend, out, execution):
-        gate = gate.model_copy(update={"repeatable": False})
-        comparison = gate.judge(out)
-    gate.store_in(out)
-    summaries.write_junit(comparison, title, out / JUNIT)
+    comparison = settle(found, gate.judge, first.again, asked.repeats)
+    gate.store_in(out, comparison.candidate)
+    write_junit(comparison, gate.title, out / JUNIT)
     run = Run.read(out)
     report = describe_run(run)
-    write_text(out / SUMMARY, summaries.markdown(comparison, title, report.notices))
+    write_text(out / SUMMARY, summaries.markdown(comparison, gate.title, report.notices))
     write_report(with_comparison(report, comparison, run), out)
     return comparison
 
 
-def _read_baseline(asked: Regression, suite: Suite) -> ResultSet | None:
+def _read_baseline(asked: Regression) -> ResultSet | None:
     if asked.baseline is None:
         if asked.update_baseline:
             raise InputError("--update-baseline needs --baseline, the file to write.")
@@ -130,12 +79,7 @@ def _read_baseline(asked: Regression, suite: Suite) -> ResultSet | None:
         raise InputError(
             f"{asked.baseline}: there is no such baseline. --update-baseline makes it."
         )
-    baseline = read_results(asked.baseline)
-    if suite.navsim is not None:
-        check_alike(baseline, scene_metric(suite.navsim.metric), LOG_REPLAY)
-    else:
-        check_alike(baseline, route_metric(), asked.backend.simulator)
-    return baseline
+    return read_results(asked.baseline)
 
 
 def _check_expectations(suite: Suite, path: Path) -> None:
@@ -151,65 +95,3 @@ def _check_expectations(suite: Suite, path: Path) -> None:
         raise InputError(f"{path}: the tolerance must be below the full score, {full_score}.")
     if suite.navsim and len(suite.seeds) > 1:
         raise InputError(f"{path}: NAVSIM scenes run with one seed.")
-
-
-def _score(
-    asked: Regression, suite: Suite, scenes: Scenes, out: Path, execution: Execution
-) -> tuple[Sequence[str], bool]:
-    """Score the suite's scenes. Return their tokens, and whether a few get the same plan twice."""
-    from ipad_eval.jobs.score.request import Request as SceneRequest
-    from ipad_eval.jobs.score.request import metric_named
-    from ipad_eval.jobs.score.scoring import score_scenes
-
-    split = scenes.split
-    if split is not None and Path(split).suffix:
-        split = str(asked.suite.parent / split)
-    request = SceneRequest(
-        planner=asked.planner,
-        rules=metric_named(scenes.metric),
-        data=asked.data or scenes.data,
-        split=split,
-        tokens=scenes.tokens or (),
-        metric_cache=scenes.metric_cache,
-        render_cameras=scenes.render_cameras,
-        extend_plans=scenes.extend_plans,
-        seed=suite.seeds[0],
-        pictures=asked.replays,
-    )
-    run = score_scenes(request, out, execution).run
-    scored = (record for record in run.records() if record.result)
-    plans = {each.id: (each.result or {})["poses"] for each in islice(scored, CONFIRMING_RUNS)}
-    if not plans:
-        return run.ids, False
-    with tempfile.TemporaryDirectory() as scratch:
-        request = replace(request, tokens=tuple(plans), pictures=False)
-        again = score_scenes(request, Path(scratch), execution).run.records()
-        return run.ids, all(each.result["poses"] == plans[each.id] for each in again if each.result)
-
-
-def _is_chance(
-    comparison: Comparison,
-    gate: Gate,
-    request: Request,
-    backend: Backend,
-    out: Path,
-    execution: Execution,
-) -> bool:
-    """Whether regressions that count only if the planner repeats itself fail to repeat."""
-    worsened = {
-        (scenario.name, pair.after.seed): pair.after.fingerprint
-        for scenario in comparison.scenarios
-        for pair in scenario.pairs
-        if scenario.verdict is Verdict.REGRESSED and pair.change < 0
-    }
-    if not worsened or not comparison.candidate.repeatable:
-        return False
-    if gate.model_copy(update={"repeatable": False}).judge(out).counts[Verdict.REGRESSED]:
-        return False
-    suspects = [trial for trial in request.trials if (trial.route.id, trial.seed) in worsened]
-    trials = list(islice(cycle(suspects), CONFIRMING_RUNS))
-    again = driving.fingerprints(replace(request, trials=trials), backend, execution)
-    return any(
-        fingerprint not in (None, worsened[trial.route.id, trial.seed])
-        for trial, fingerprint in zip(trials, again, strict=True)
-    )

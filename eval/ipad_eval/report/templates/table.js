@@ -1,6 +1,6 @@
 // The table of results. Only one page of rows is in the document, and all text goes in as text.
 const PAGE_ROWS = 250;
-const MOST_URGENT_FIRST = ["regressed", "incomplete", "no result", "failed", "flaky", "new", "improved", "unchanged", "passed"];
+const MOST_URGENT_FIRST = ["regressed", "incomplete", "undecided", "no result", "failed", "flaky", "new", "improved", "unchanged", "passed"];
 const byId = (id) => document.getElementById(id);
 const collator = new Intl.Collator("en", { numeric: true });
 
