@@ -289,10 +289,11 @@ def _judge_group(group: Sequence[Pair], tolerance: float, groups: int = 1) -> bo
     finding = judge_together([(p.before, p.after) for p in group if p.before], tolerance, groups)
     fell = finding.verdict is Verdict.REGRESSED
     fewest = min((len(pair.after.samples) for pair in group), default=0)
+    is_open = finding.wants_drives and all(p.verdict is not Verdict.REGRESSED for p in group)
     for pair in group:
         if fell and pair.change < 0:
             pair.verdict, pair.wants_drives = Verdict.REGRESSED, False
-        elif finding.wants_drives and len(pair.after.samples) == fewest:
+        elif is_open and len(pair.after.samples) == fewest:
             pair.wants_drives = True
     return fell
 
