@@ -5,8 +5,9 @@ import pytest
 from ipad_sim import find_metric_caches, load_metric_cache
 
 
-def _load_all(folder):
-    return {token: load_metric_cache(path) for token, path in find_metric_caches(folder).items()}
+def _load_all(folder, maps=None):
+    caches = find_metric_caches(folder)
+    return {token: load_metric_cache(path, maps=maps) for token, path in caches.items()}
 
 
 @pytest.fixture(scope="session")
@@ -16,4 +17,4 @@ def pdms_scenes(reference):
 
 @pytest.fixture(scope="session")
 def epdms_scenes(reference):
-    return _load_all(reference / "navsim" / "metric_cache_v2")
+    return _load_all(reference / "navsim" / "metric_cache_v2", reference / "navsim" / "maps")

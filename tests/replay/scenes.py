@@ -8,6 +8,7 @@ from ipad_sim.replay.rules import EMBEDDED, Tracker
 from ipad_sim.replay.scorer import with_reference
 
 STEPS = 51
+LABELS = ("on_road", "on_route", "key_agent_corners", "key_agent_valid")
 
 
 def rectangle(low_x, low_y, high_x, high_y):

@@ -18,7 +18,7 @@ from ipad_sim.replay.comfort import smoothing_matrix
 from ipad_sim.replay.progress import project
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED, EPDMS, PDMS
 from ipad_sim.replay.stop_areas import first_steps_in
-from tests.replay.scenes import make_scene
+from tests.replay.scenes import LABELS, make_scene
 from tests.replay.stress_scenes import build, describe
 
 CAR = Vehicle(length_m=4, width_m=2, wheelbase_m=3, rear_axle_to_centre_m=1)
@@ -158,5 +158,6 @@ def test_moving_and_turning_the_whole_scene_changes_nothing(rules, seed):
     before, after = score(arrays), score(moved)
     for name in (*rules.sub_scores, "score"):
         assert_allclose(getattr(after, name), getattr(before, name), atol=1e-6, err_msg=name)
-    for name, labels in vars(before.labels).items():
+    for name in LABELS:
+        labels = getattr(before.labels, name)
         assert_allclose(getattr(after.labels, name), labels, atol=1e-4, err_msg=name)

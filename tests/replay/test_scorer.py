@@ -13,7 +13,7 @@ from ipad_sim.core.scene import Area, Polygons, RoadMap, StopAreas, Tracks
 from ipad_sim.replay import self_check, tracker
 from ipad_sim.replay.rules import EMBEDDED, EPDMS, PDMS
 from ipad_sim.replay.scorer import rank_paths
-from tests.replay.scenes import ROAD, make_scene, plan, rectangle, stop_line, tracks
+from tests.replay.scenes import LABELS, ROAD, make_scene, plan, rectangle, stop_line, tracks
 from tests.replay.stress_scenes import build, describe
 
 
@@ -25,7 +25,8 @@ def stress(seed, rules=PDMS):
 def assert_same(result, expected, rows=slice(None)):
     for name in (*expected.rules.sub_scores, "score"):
         assert_array_equal(getattr(result, name)[rows], getattr(expected, name), err_msg=name)
-    for name, labels in vars(expected.labels).items():
+    for name in LABELS:
+        labels = getattr(expected.labels, name)
         assert_array_equal(getattr(result.labels, name)[rows], labels, err_msg=name)
 
 
@@ -189,8 +190,7 @@ def test_misshapen_proposals_are_refused(proposals, message):
     ("changes", "rules", "message"),
     [
         ({}, "epdms", "each metric needs its own scenes"),
-        ({}, "epdms-two-stage", "Two-stage EPDMS is not supported"),
-        ({}, "reactive", "Reactive traffic is not supported"),
+        ({}, "reactive", "Use epdms with reactive traffic"),
         ({}, "pdm", "Choose from: pdms"),
         ({}, replace(PDMS, steps=80, track_steps=90), r"cover 5 s, and pdms needs 8\.9 s"),
         ({"prepared_for": None}, EMBEDDED, r"steps of 0\.1 s"),

@@ -188,6 +188,52 @@ class StopAreas:
 
 
 @dataclass(frozen=True, eq=False)
+class Traffic:
+    """How reactive traffic starts: V of a scene's A tracks are driven, and K are parked.
+
+    Attributes:
+        is_vehicle: (A,). Other tracks are replayed from the log.
+        in_present_frame: (A,), false for tracks that are first sighted later.
+        parked: (K,) rows of the tracks.
+        driven: (V,) rows of the tracks, in the order in which they take turns.
+        start_poses: (V, 3), moved to their lanes' baselines.
+        start_progress_m: (V,), along those.
+        target_speeds_mps: (V,).
+        paths: (P, 4) x, y, unwrapped heading and arc length, for one vehicle after another.
+        path_starts: (V + 1,), where each vehicle's path begins.
+        failure: Why NAVSIM's traffic cannot run in this scene; empty if it can.
+    """
+
+    is_vehicle: Bools
+    in_present_frame: Bools
+    parked: Ints
+    driven: Ints
+    start_poses: Floats
+    start_progress_m: Floats
+    target_speeds_mps: Floats
+    paths: Floats
+    path_starts: Ints
+    failure: str = ""
+
+    def __post_init__(self) -> None:
+        tracks = len(_own_array(self, "is_vehicle", np.bool_, (None,)))
+        _own_array(self, "in_present_frame", np.bool_, (tracks,))
+        for name in ("parked", "driven"):
+            rows = _own_array(self, name, np.int64, (None,))
+            if len(rows) and not 0 <= rows.min() <= rows.max() < tracks:
+                raise InputError(f"Traffic.{name} must be rows of the {tracks} tracks.")
+        count = len(self.driven)
+        _own_array(self, "start_poses", np.float64, (count, 3))
+        _own_array(self, "start_progress_m", np.float64, (count,))
+        _own_array(self, "target_speeds_mps", np.float64, (count,))
+        paths = _own_array(self, "paths", np.float64, (None, 4))
+        starts = _own_array(self, "path_starts", np.int64, (count + 1,))
+        too_short = not self.failure and (starts[1:] - starts[:-1] < 2).any()
+        if too_short or starts[0] != 0 or starts[-1] != len(paths):
+            raise InputError("Traffic.path_starts must give each vehicle at least two vertices.")
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     """All that scoring needs to know. Rules that need a missing optional part refuse the scene.
 
@@ -200,7 +246,7 @@ class Scene:
         red_lights: Where red lights forbid driving.
         stop_signs: Where stop signs do.
         expert_poses: (T, 3) rear-axle poses in the ego frame at `expert_dt_s`, twice that, and so
-            on: what the human or the expert did.
+            on: what the human or the expert did. NAVSIM's synthetic scenes have none.
         expert_dt_s: Time between those poses.
         centerline: (C, 2), along which NAVSIM measures progress.
         past_states: (H, 11) ego states `step_s` apart, oldest first, for history comfort.
@@ -209,6 +255,7 @@ class Scene:
         prepared_for: The name of the only rules under which the reference holds, if any.
         token: Names the scene in messages.
         timestamp_us: The log's clock, which NAVSIM's resampling rounds to.
+        traffic: For scoring with reactive traffic.
     """
 
     road_map: RoadMap
@@ -227,6 +274,7 @@ class Scene:
     prepared_for: str | None = None
     token: str = ""
     timestamp_us: int = 0
+    traffic: Traffic | None = None
 
     def __post_init__(self) -> None:
         _own_array(self, "ego_state", np.float64, (STATE_SIZE,))
@@ -240,6 +288,8 @@ class Scene:
                 continue
             if len(_own_array(self, name, np.float64, (None, columns))) < least:
                 raise InputError(f"Scene.{name} needs at least {least} rows.")
+        if self.traffic is not None and len(self.traffic.is_vehicle) != len(self.tracks.poses):
+            raise InputError("Scene.traffic is for other tracks than the scene's.")
         vehicle = self.vehicle
         lengths_m = vehicle.length_m, vehicle.width_m, vehicle.wheelbase_m
         sized = all(0 < length < MAX_MAGNITUDE for length in lengths_m)

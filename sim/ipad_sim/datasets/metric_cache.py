@@ -14,8 +14,12 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, to_world
 from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import Vehicle
+from ipad_sim.datasets.caches import content_digest
+from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.io.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
+from ipad_sim.replay.pdm_closed.forecast import ObjectKind
+from ipad_sim.replay.reactive.setup import with_traffic
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, PDMS
 from ipad_sim.replay.scorer import with_reference
 
@@ -72,10 +76,15 @@ _ORIGINAL_SCENE = 0
 _WKB_POLYGON = b"\x01\x03\x00"
 
 
-def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
+def load_metric_cache(
+    path: str | os.PathLike[str], *, maps: str | os.PathLike[str] | None = None
+) -> Scene:
     """Read an official `metric_cache.pkl`. None of the pickle's code is run.
 
     A v1.1 cache gives a scene for PDMS, and a v2.2 cache one for EPDMS.
+
+    Args:
+        maps: The folder of nuPlan's maps, which reactive traffic needs. v1.1 caches ignore it.
 
     Raises:
         InputError: If the file is missing, damaged, or too short for its metric.
@@ -85,7 +94,10 @@ def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
         path, "a NAVSIM metric cache", records=_RECORDS, xz=True, max_bytes=MAX_BYTES
     )
     try:
-        return _scene(cache, path)
+        scene = _scene(cache, path)
+        if maps is None or scene.prepared_for != EPDMS.name:
+            return scene
+        return _with_traffic(scene, cache, Path(maps).expanduser())
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (
@@ -104,8 +116,6 @@ def load_metric_cache(path: str | os.PathLike[str]) -> Scene:
 
 def _scene(cache: Record, path: Path) -> Scene:
     version_2 = hasattr(cache, "past_human_trajectory")
-    if version_2 and cache.scene_type.args[0] != _ORIGINAL_SCENE:
-        raise InputError("This synthetic scene belongs to two-stage EPDMS, which is not supported.")
     ego, observation = cache.ego_state, cache.observation
     width_m, front_m, rear_m, _, wheelbase_m = ego._car_footprint._vehicle_parameters.args[:5]
     vehicle = Vehicle(
@@ -120,10 +130,11 @@ def _scene(cache: Record, path: Path) -> Scene:
         times_us = np.array([state._time_point.time_us for state in past])
         parts = {
             "past_states": sample_past(times_us, _ego_states(past, vehicle)),
-            "expert_poses": cache.human_trajectory.poses,
-            "expert_dt_s": cache.human_trajectory.trajectory_sampling.interval_length,
             "red_lights": _red_lights(observation._occupancy_maps_tl),
         }
+        if cache.scene_type.args[0] == _ORIGINAL_SCENE:  # A synthetic scene has no human.
+            parts["expert_poses"] = cache.human_trajectory.poses
+            parts["expert_dt_s"] = cache.human_trajectory.trajectory_sampling.interval_length
     scene = Scene(
         road_map=_road_map(cache.drivable_area_map, set(cache.route_lane_ids)),
         vehicle=vehicle,
@@ -137,6 +148,20 @@ def _scene(cache: Record, path: Path) -> Scene:
     )
     reference = _ego_states(cache.trajectory.args[0], vehicle)[:, : HEADING + 1]
     return with_reference(scene, reference, EPDMS if version_2 else PDMS)
+
+
+def _with_traffic(scene: Scene, cache: Record, maps_root: Path) -> Scene:
+    map_file = map_path(maps_root, cache.map_parameters.map_name)
+    objects = cache.observation._unique_objects
+    kinds = np.array([item._tracked_object_type.args[0] for item in objects.values()])
+    (frame,) = cache.current_tracked_objects
+    present = {item._metadata.track_token for item in frame.tracked_objects.tracked_objects}
+    return with_traffic(
+        scene,
+        read_map(map_file, content_digest(map_file)),
+        is_vehicle=kinds == ObjectKind.VEHICLE,
+        in_present_frame=np.array([token in present for token in objects], bool),
+    )
 
 
 def _ego_states(records: list[Record], vehicle: Vehicle) -> Floats:

@@ -7,11 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import Area, Scene
 from ipad_sim.replay import rules as names
 from ipad_sim.replay.areas import CORNERS
 from ipad_sim.replay.comfort import NAVSIM_BOUNDS, SIMPLE_BOUNDS
-from ipad_sim.replay.results import Replay
+from ipad_sim.replay.results import BatchScores, Replay
+from ipad_sim.replay.scorer import score_proposals
 
 CORNER_NAMES = ("front-left", "rear-left", "rear-right", "front-right")
 _EVENTS = {
@@ -47,8 +49,26 @@ class Failure:
     corner: int | None = None
 
 
-def explain(scene: Scene, result: Replay, index: int = 0) -> list[Failure]:
-    """Every sub-score that one proposal fell short on, with the score's multipliers first."""
+def explain(
+    scene: Scene, result: Replay | BatchScores, index: int | tuple[int, int] = 0
+) -> list[Failure]:
+    """Every sub-score that one proposal fell short on, with the score's multipliers first.
+
+    Args:
+        index: Which of the scene's proposals. For a batch it may also be (scene, proposal).
+
+    Raises:
+        InputError: If the result is not of this scene, or has no such proposal.
+    """
+    if not isinstance(scene, Scene):
+        raise InputError("explain takes one scene. For a batch, give it scenes[b] and (b, n).")
+    if isinstance(result, BatchScores):
+        proposal = result.proposals[_place_in_batch(scene, result, index)]
+        replayed = score_proposals(scene, proposal[None], dt_s=result.dt_s, rules=result.rules)
+        return explain(scene, replayed)
+    if (result.token, result.timestamp_us) != (scene.token, scene.timestamp_us):
+        raise InputError(f"This result is of the scene {result.token!r}, not of {scene!r}.")
+    index = _checked_index(index, len(result.score), "proposal")
     rules, failures = result.rules, []
     for rule in sorted(rules.sub_scores, key=lambda name: name not in rules.multipliers):
         value = float(result.sub_scores[rule][index])
@@ -60,6 +80,29 @@ def explain(scene: Scene, result: Replay, index: int = 0) -> list[Failure]:
             message += f" at {facts['time_s']:g} s"
         failures.append(Failure(rule, value, f"{message}.", **facts))
     return failures
+
+
+def _checked_index(index: Any, count: int, what: str) -> int:
+    try:
+        return range(count)[index.__index__()]
+    except (AttributeError, IndexError, TypeError):
+        raise InputError(f"There is no {what} {index!r} among {count}.") from None
+
+
+def _place_in_batch(scene: Scene, batch: BatchScores, index: Any) -> tuple[int, int]:
+    key, (scenes, proposals) = (scene.token, scene.timestamp_us), batch.score.shape
+    rows = [row for row, other in enumerate(batch.scene_keys) if other == key]
+    if isinstance(index, tuple) and len(index) == 2:
+        row, index = _checked_index(index[0], scenes, "scene"), index[1]
+        if row not in rows:
+            raise InputError(f"Scene {row} of the batch is not {scene!r}.")
+    elif len(rows) == 1:
+        (row,) = rows
+    else:
+        raise InputError(
+            f"{scene!r} is in the batch {len(rows)} times. Give scenes[b] and the index (b, n)."
+        )
+    return row, _checked_index(index, proposals, "proposal")
 
 
 def _what_happened(
@@ -90,15 +133,15 @@ def _what_happened(
         limits = f"{bound.low:g} to {bound.high:g} {bound.unit}"
         return f"The {bound.name} is outside {limits}", {"step": step}
     if rule == names.PROGRESS:
-        return _progress_message(scene, result, index), {}
+        return _progress_message(result, index), {}
     steps_of_rule = result.failure_steps.get(rule)
     return _EVENTS[rule], {} if steps_of_rule is None else {"step": int(steps_of_rule[index])}
 
 
-def _progress_message(scene: Scene, result: Replay, index: int) -> str:
+def _progress_message(result: Replay, index: int) -> str:
     message = f"The ego advances {result.raw_progress_m[index]:.1f} m"
-    if scene.reference_progress_m is not None:
-        message += f", against the reference's {scene.reference_progress_m:.1f} m"
+    if result.reference_progress_m is not None:
+        message += f", against the reference's {result.reference_progress_m[index]:.1f} m"
     discounts = result.rules.definitions in (
         names.Definitions.NAVSIM_V1,
         names.Definitions.BENCH2DRIVE,

@@ -12,6 +12,9 @@ from numpy.typing import NDArray
 
 from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING, arc_lengths
+
+_REPEATED_M = 1e-8
 
 
 @dataclass(eq=False)
@@ -34,6 +37,17 @@ class Lane:
         steps = np.diff(points, axis=0)
         headings = np.arctan2(steps[:, 1], steps[:, 0])
         return np.column_stack([points, np.append(headings, headings[-1])])
+
+    @cached_property
+    def path(self) -> Floats:
+        """(N, 4) x, y, unwrapped heading and arc length of what reactive traffic drives along.
+
+        Official quirk: dropping the baseline's repeated vertices drops its last vertex too.
+        """
+        arcs_m = arc_lengths(self.poses[:, :HEADING])
+        path = np.column_stack([self.poses, arcs_m])[:-1][np.diff(arcs_m) > _REPEATED_M]
+        path[:, HEADING] = np.unwrap(path[:, HEADING])
+        return path
 
     @property
     def length_m(self) -> float:

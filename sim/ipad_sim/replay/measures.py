@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.errors import InputError
@@ -12,6 +13,8 @@ from ipad_sim.core.scene import Scene
 from ipad_sim.replay import comfort, progress
 from ipad_sim.replay.areas import Footprints, locate
 from ipad_sim.replay.collisions import STEP, Collisions, find_collisions
+from ipad_sim.replay.labels import KeyAgents
+from ipad_sim.replay.reactive.encounters import meet_traffic
 from ipad_sim.replay.rules import (
     COMFORT,
     DRIVABLE_AREA,
@@ -19,6 +22,7 @@ from ipad_sim.replay.rules import (
     EXTENDED_COMFORT,
     HISTORY_COMFORT,
     LANE_KEEPING,
+    LOG_REPLAY,
     NO_COLLISIONS,
     PATH_KEEPING,
     PROGRESS,
@@ -29,7 +33,7 @@ from ipad_sim.replay.rules import (
     Rules,
 )
 from ipad_sim.replay.stop_areas import first_steps_in
-from ipad_sim.replay.tracker import simulate
+from ipad_sim.replay.tracker import resample_reference, simulate
 
 _MIN_PROGRESS_M = 5.0
 # Added to both sides of the ratio of progress, so that it is defined for a standing expert.
@@ -51,8 +55,12 @@ class Measures:
     states: Floats
     footprints: Footprints
     collisions: Collisions
+    key_agents: KeyAgents
     sub_scores: dict[str, Floats]
     failure_steps: dict[str, Ints] = field(default_factory=dict)
+    reference_progress_m: Floats | None = None
+    reference_raw_progress_m: float = 0.0
+    reference_sub_scores: dict[str, Floats] = field(default_factory=dict)
     raw_progress_m: Floats = field(init=False)
     comfort_steps: Ints = field(init=False)
 
@@ -67,6 +75,7 @@ def measure(scene: Scene, paths: Floats, rules: Rules, reference_m: float | None
 
     Args:
         reference_m: What NAVSIM's progress is measured against; None for the best of the N.
+            Reactive traffic ignores it, and scores the scene's reference in each path's traffic.
     """
     states = simulate(scene, paths, rules)
     # States accumulate, so the last one shows whether any was not finite.
@@ -74,24 +83,24 @@ def measure(scene: Scene, paths: Floats, rules: Rules, reference_m: float | None
         index = np.flatnonzero(~np.isfinite(states[:, -1]).all(axis=1))[0]
         raise InputError(f"The simulation of proposal {index} in {scene!r} is not finite.")
     footprints = locate(scene, states)
-    collisions = find_collisions(scene, states, footprints, rules)
-    sub_scores = {
-        NO_COLLISIONS: collisions.no_collisions,
-        DRIVABLE_AREA: footprints.on_road.all(axis=1).astype(float),
-        TIME_TO_COLLISION: collisions.time_to_collision,
-    }
-    measures = Measures(states, footprints, collisions, sub_scores)
+    if rules.reactive:
+        measures = _in_reactive_traffic(scene, states, footprints, rules)
+    else:
+        collisions = find_collisions(scene, states, footprints, rules)
+        measures = _measures(states, footprints, collisions, collisions.key_agents(scene))
+        if reference_m is not None:
+            measures.reference_progress_m = np.full(len(states), reference_m)
     if rules.definitions in _PROGRESS_SLACK_M:
         _measure_against_expert(scene, rules, measures)
     else:
-        _measure_navsim(scene, rules, measures, reference_m)
+        _measure_navsim(scene, rules, measures)
     return measures
 
 
 def forgive(measures: Measures, rules: Rules) -> dict[str, Floats]:
     """The sub-scores after waiving what the expert, whose path is the last, fails too."""
     sub_scores = dict(measures.sub_scores)
-    if rules.definitions is Definitions.NAVSIM_V2:
+    if rules.human_filter:
         for name in _HUMAN_FILTER:
             if sub_scores[name][-1] == 0:
                 sub_scores[name] = np.ones_like(sub_scores[name])
@@ -110,9 +119,38 @@ def forgive(measures: Measures, rules: Rules) -> dict[str, Floats]:
     return sub_scores
 
 
-def _measure_navsim(
-    scene: Scene, rules: Rules, measures: Measures, reference_m: float | None
-) -> None:
+def _measures(
+    states: Floats, footprints: Footprints, collisions: Collisions, key_agents: KeyAgents
+) -> Measures:
+    sub_scores = {
+        NO_COLLISIONS: collisions.no_collisions,
+        DRIVABLE_AREA: footprints.on_road.all(axis=1).astype(float),
+        TIME_TO_COLLISION: collisions.time_to_collision,
+    }
+    return Measures(states, footprints, collisions, key_agents, sub_scores)
+
+
+def _in_reactive_traffic(
+    scene: Scene, states: Floats, footprints: Footprints, rules: Rules
+) -> Measures:
+    """Official quirk: PDM-Closed is scored in the traffic that reacted to each path, not to it."""
+    if scene.reference_poses is None:
+        raise InputError(f"Reactive traffic needs a reference plan, and {scene!r} has none.")
+    path = resample_reference(scene, scene.reference_poses, rules)[None]
+    reference = measure(scene, path, rules.with_options(traffic=LOG_REPLAY), None)
+    met = meet_traffic(scene, states, footprints, reference.states, reference.footprints, rules)
+    measures = _measures(states, footprints, met.collisions, met.key_agents)
+    sub_scores = measures.reference_sub_scores = {
+        **{name: values.repeat(len(states)) for name, values in reference.sub_scores.items()},
+        NO_COLLISIONS: met.reference.no_collisions,
+        TIME_TO_COLLISION: met.reference.time_to_collision,
+    }
+    measures.reference_raw_progress_m = float(reference.raw_progress_m[0])
+    measures.reference_progress_m = reference.raw_progress_m * rules.multiplier(sub_scores)
+    return measures
+
+
+def _measure_navsim(scene: Scene, rules: Rules, measures: Measures) -> None:
     if scene.centerline is None:
         raise InputError(f"The rules {rules.name} need a centreline, and {scene!r} has none.")
     footprints, sub_scores = measures.footprints, measures.sub_scores
@@ -133,10 +171,20 @@ def _measure_navsim(
     raw_m = measures.raw_progress_m = progress.centerline_progress(scene.centerline, footprints)
     multiplier = rules.multiplier(sub_scores)
     earned_m = raw_m * multiplier
+    reference_m = measures.reference_progress_m
     best_m = np.maximum(earned_m, earned_m.max() if reference_m is None else reference_m)
-    ratio = (raw_m if version_2 else earned_m) / np.maximum(best_m, _MIN_PROGRESS_M)
-    if_short = 1.0 if version_2 else multiplier > 0
-    sub_scores[PROGRESS] = np.where(best_m > _MIN_PROGRESS_M, np.minimum(ratio, 1.0), if_short)
+    if version_2:
+        sub_scores[PROGRESS] = _share_of_best(raw_m, best_m, 1.0)
+    else:
+        sub_scores[PROGRESS] = _share_of_best(earned_m, best_m, multiplier > 0)
+    if rules.reactive:
+        reference_raw_m = measures.reference_raw_progress_m
+        measures.reference_sub_scores[PROGRESS] = _share_of_best(reference_raw_m, best_m, 1.0)
+
+
+def _share_of_best(progress_m: ArrayLike, best_m: Floats, if_short: ArrayLike) -> Floats:
+    ratio = progress_m / np.maximum(best_m, _MIN_PROGRESS_M)
+    return np.where(best_m > _MIN_PROGRESS_M, np.minimum(ratio, 1.0), if_short)
 
 
 def _measure_against_expert(scene: Scene, rules: Rules, measures: Measures) -> None:

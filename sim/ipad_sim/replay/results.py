@@ -6,28 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.replay.labels import Labels
 from ipad_sim.replay.rules import Rules
-
-
-@dataclass(frozen=True, eq=False)
-class Labels:
-    """iPad's auxiliary targets at steps 1 to S.
-
-    The two key agents are the first track that the ego hits at fault, and the first that breaks
-    the time-to-collision bound.
-
-    Attributes:
-        on_road: (N, S), all four corners are on drivable ground.
-        on_route: (N, S), the centre is in a lane of the route.
-        key_agent_corners: (N, S, 2, 4, 2) float32, in the present ego frame; zero where not valid.
-            Corners are front-left, rear-left, rear-right, front-right.
-        key_agent_valid: (N, S, 2), up to the infraction's step, while the track exists.
-    """
-
-    on_road: Bools
-    on_route: Bools
-    key_agent_corners: Floats
-    key_agent_valid: Bools
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,10 +36,26 @@ class Scores:
 
 
 @dataclass(frozen=True, eq=False)
+class BatchScores(Scores):
+    """Scores of B scenes. What happened is not kept, so `explain` replays the proposal.
+
+    Attributes:
+        scene_keys: (B,), each scene's token and timestamp.
+        proposals: (B, N, T, 3), as given.
+        dt_s: As given.
+    """
+
+    scene_keys: tuple[tuple[str, int], ...]
+    proposals: Floats
+    dt_s: float | None
+
+
+@dataclass(frozen=True, eq=False)
 class Replay(Scores):
     """One scene's scores, with what happened. Steps run from 0, the present; -1 means none.
 
     Attributes:
+        token: The scene's.
         timestamp_us: The scene's.
         states: (N, S + 1, 11) simulated ego states, in the scene's world frame.
         raw_progress_m: (N,), before it is normalised.
@@ -73,8 +69,12 @@ class Replay(Scores):
         failure_steps: (N,) by sub-score, where it first fell; for lights, signs, lane keeping and
             driving direction.
         unforgiven: The sub-scores before any was waived because the expert fails it too.
+        reference_progress_m: (N,), PDM-Closed's progress times its multipliers, which in reactive
+            traffic differs between proposals. None where the rules do not use it.
+        reference_sub_scores: (N,) each: PDM-Closed in each proposal's traffic, if that is reactive.
     """
 
+    token: str
     timestamp_us: int
     states: Floats
     raw_progress_m: Floats
@@ -85,3 +85,5 @@ class Replay(Scores):
     comfort_steps: Ints
     failure_steps: Mapping[str, Ints]
     unforgiven: Mapping[str, Floats]
+    reference_progress_m: Floats | None
+    reference_sub_scores: Mapping[str, Floats]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 import numpy as np
@@ -27,6 +27,11 @@ LANE_KEEPING = "lane_keeping"
 PATH_KEEPING = "path_keeping"
 
 MAX_STEPS = 1000
+
+LOG_REPLAY, REACTIVE = "log-replay", "reactive"
+"""The kinds of traffic."""
+_TRAFFIC_IN_VERSION = {False: ", log replay", True: ", reactive traffic"}
+_UNFILTERED_IN_VERSION = ", no human filter"
 
 
 class Tracker(Enum):
@@ -64,6 +69,8 @@ class Rules:
         sub_scores: All that are reported, in order.
         multipliers: Those that multiply the score.
         weights: Those that are averaged, each with its weight.
+        reactive: Vehicles react to the ego, and are not replayed from the log.
+        human_filter: EPDMS waives what the human fails too.
     """
 
     name: str
@@ -78,6 +85,8 @@ class Rules:
     sub_scores: tuple[str, ...]
     multipliers: tuple[str, ...]
     weights: tuple[tuple[str, float], ...]
+    reactive: bool = False
+    human_filter: bool = False
 
     def __post_init__(self) -> None:
         if not (0.001 <= self.step_s <= 1 and 4 <= self.steps <= MAX_STEPS):
@@ -92,6 +101,30 @@ class Rules:
     @property
     def horizon_s(self) -> float:
         return self.steps * self.step_s
+
+    @property
+    def prepared_as(self) -> str:
+        """The name of the rules whose scenes these use. All kinds of EPDMS share theirs."""
+        return EPDMS.name if self.definitions is Definitions.NAVSIM_V2 else self.name
+
+    def with_options(self, traffic: str | None = None, human_filter: bool | None = None) -> Rules:
+        """These rules with other traffic, or with the human filter on or off. None keeps either."""
+        if traffic not in (None, LOG_REPLAY, REACTIVE):
+            raise InputError(f"Traffic is {LOG_REPLAY!r} or {REACTIVE!r}, not {traffic!r}.")
+        if human_filter not in (None, True, False):
+            raise InputError(f"human_filter is True or False, not {human_filter!r}.")
+        reactive = self.reactive if traffic is None else traffic == REACTIVE
+        filtered = self.human_filter if human_filter is None else bool(human_filter)
+        if (reactive, filtered) == (self.reactive, self.human_filter):
+            return self
+        if self.definitions is not Definitions.NAVSIM_V2:
+            option = "Reactive traffic" if reactive else "The human filter"
+            raise InputError(f"{option} is part of epdms, and {self.name} has none.")
+        version = self.version.removesuffix(_UNFILTERED_IN_VERSION).replace(
+            _TRAFFIC_IN_VERSION[self.reactive], _TRAFFIC_IN_VERSION[reactive]
+        )
+        version += "" if filtered else _UNFILTERED_IN_VERSION
+        return replace(self, version=version, reactive=reactive, human_filter=filtered)
 
     def total(self, sub_scores: Mapping[str, ArrayLike]) -> Floats:
         """The score from sub-scores of one shape. Extended comfort is left out where it is NaN."""
@@ -167,7 +200,9 @@ EPDMS = Rules(
         (HISTORY_COMFORT, 2),
         (EXTENDED_COMFORT, 2),
     ),
+    human_filter=True,
 )
+REACTIVE_EPDMS = EPDMS.with_options(traffic=REACTIVE)
 
 BENCH2DRIVE = Rules(
     name="bench2drive",
@@ -216,9 +251,6 @@ def rules_named(name: str) -> Rules:
     wanted = name.strip().lower()
     if wanted in RULES:
         return RULES[wanted]
-    for word, feature in (("reactive", "Reactive traffic"), ("stage", "Two-stage EPDMS")):
-        if word in wanted:
-            raise InputError(
-                f"{feature} is not supported. 'epdms' is one stage with log-replay traffic."
-            )
+    if REACTIVE in wanted:
+        raise InputError(f"There are no rules named {name!r}. Use epdms with reactive traffic.")
     raise InputError(f"There are no rules named {name!r}. Choose from: {', '.join(RULES)}.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,16 +13,27 @@ from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
+from ipad_sim.core.scene import MAX_MAGNITUDE, Scene, Tracks
 from ipad_sim.replay.comfort import extended_comfort
+from ipad_sim.replay.labels import KeyAgents, Labels
 from ipad_sim.replay.measures import Measures, forgive, measure
-from ipad_sim.replay.results import Labels, Replay, Scores
-from ipad_sim.replay.rules import EXTENDED_COMFORT, PDMS, Definitions, Rules, rules_named
+from ipad_sim.replay.reactive.driving import ReactiveTraffic
+from ipad_sim.replay.results import BatchScores, Replay
+from ipad_sim.replay.rules import (
+    EXTENDED_COMFORT,
+    LOG_REPLAY,
+    PDMS,
+    Definitions,
+    Rules,
+    rules_named,
+)
 from ipad_sim.replay.tracker import resample, resample_reference
 
 DEFAULT_DT_S = 0.5
 _MIN_DT_S = 0.001
 _TIME_TOLERANCE_S = 1e-6
+_BATCH_CHUNK = 512
+"""A batch scores this many proposals of a scene at a time, which bounds its memory."""
 _NAVSIM = (Definitions.NAVSIM_V1, Definitions.NAVSIM_V2)
 
 
@@ -33,6 +44,8 @@ def score_proposals(
     dt_s: float | None = None,
     rules: Rules | str | None = None,
     previous: Replay | None = None,
+    traffic: str | None = None,
+    human_filter: bool | None = None,
 ) -> Replay:
     """Simulate N proposals in a scene, and score and label each.
 
@@ -45,21 +58,17 @@ def score_proposals(
         rules: The metric or its name; by default the one that the scene was prepared for.
         previous: For EPDMS's extended comfort, the result in the log's preceding scene, of one
             plan or of N. Without it that sub-score is NaN and is left out of the score.
+        traffic: For EPDMS, "log-replay" or "reactive". By default as the rules say: log replay.
+        human_filter: For EPDMS, whether to waive what the human fails too; by default it does.
 
     Raises:
         InputError: If a proposal is misshapen or not finite, or the scene does not suit the rules.
     """
-    rules = _rules_for(scene, rules)
-    poses = _checked_poses(proposals)
-    paths = resample(scene, poses, _checked_dt(poses.shape[1], dt_s, rules, "Proposals"), rules)
-    if rules.definitions in _NAVSIM and scene.reference_progress_m is None:
-        raise InputError(f"The rules {rules.name} need a reference plan, and {scene!r} has none.")
-    if rules.definitions is not Definitions.NAVSIM_V1:
-        paths = np.concatenate([paths, _expert_path(scene, rules)])
-    measures = measure(scene, paths, rules, scene.reference_progress_m)
-    sub_scores = forgive(measures, rules)
+    rules = _rules_for(scene, rules).with_options(traffic, human_filter)
+    poses = _checked_poses(_as_array(proposals))
+    measures, sub_scores = _measure_poses(scene, poses, dt_s, rules)
     if previous is not None:
-        if EXTENDED_COMFORT not in sub_scores or previous.rules != rules:
+        if EXTENDED_COMFORT not in sub_scores or previous.rules.prepared_as != rules.prepared_as:
             raise InputError("A previous result serves EPDMS only, and must itself be EPDMS.")
         interval_s = (scene.timestamp_us - previous.timestamp_us) * 1e-6
         states = measures.states[: len(poses)]
@@ -74,7 +83,9 @@ def score_batch(
     dt_s: float | None = None,
     rules: Rules | str | None = None,
     threads: int = 1,
-) -> Scores:
+    traffic: str | None = None,
+    human_filter: bool | None = None,
+) -> BatchScores:
     """Score B scenes with N proposals each, as `score_proposals` does.
 
     Args:
@@ -90,35 +101,49 @@ def score_batch(
         )
     if threads < 1:
         raise InputError(f"threads must be at least 1, not {threads}.")
-    rules = _rules_for(scenes[0], rules)
-    shape = (*batch.shape[:2], rules.steps)
-    scores = np.empty((1 + len(rules.sub_scores), *shape[:2]))
-    labels = Labels(
-        np.empty(shape, np.bool_),
-        np.empty(shape, np.bool_),
-        np.empty((*shape, 2, 4, 2), np.float32),
-        np.empty((*shape, 2), np.bool_),
-    )
-    label_names = [label.name for label in fields(Labels)]
+    rules = _rules_for(scenes[0], rules).with_options(traffic, human_filter)
+    scores = np.empty((len(rules.sub_scores), *batch.shape[:2]))
+    on_road, on_route = np.empty((2, *batch.shape[:2], rules.steps), np.bool_)
+    key_agents: list[list[KeyAgents]] = [[] for _ in scenes]
+
+    def score_scene(index: int) -> None:
+        _rules_for(scenes[index], rules)
+        poses = _checked_poses(batch[index])
+        for start in range(0, len(poses), _BATCH_CHUNK):
+            chunk = slice(start, start + _BATCH_CHUNK)
+            measures, sub_scores = _measure_poses(scenes[index], poses[chunk], dt_s, rules)
+            count = len(poses[chunk])
+            scores[:, index, chunk] = [sub_scores[name][:count] for name in rules.sub_scores]
+            on_road[index, chunk] = measures.footprints.on_road[:count, 1:]
+            on_route[index, chunk] = measures.footprints.on_route[:count, 1:]
+            key_agents[index].append(measures.key_agents.first(count).trimmed())
 
     waiting = iter(range(len(scenes)))
 
     def work() -> None:
         for index in waiting:
             try:
-                result = score_proposals(scenes[index], batch[index], dt_s=dt_s, rules=rules)
+                score_scene(index)
             except InputError as error:
                 raise InputError(f"Scene {index} of the batch: {error}") from error
-            scores[:, index] = result.score, *result.sub_scores.values()
-            for name in label_names:
-                getattr(labels, name)[index] = getattr(result.labels, name)
 
     with ThreadPoolExecutor(threads) as pool:
         others = [pool.submit(work) for _ in range(min(threads, len(scenes)) - 1)]
         work()
         for other in others:
             other.result()
-    return Scores(rules, scores[0], dict(zip(rules.sub_scores, scores[1:])), labels)
+    sub_scores = dict(zip(rules.sub_scores, scores))
+    labels = Labels(on_road, on_route, [chunk for chunks in key_agents for chunk in chunks])
+    keys = tuple((scene.token, scene.timestamp_us) for scene in scenes)
+    return BatchScores(rules, rules.total(sub_scores), sub_scores, labels, keys, batch, dt_s)
+
+
+def tracks_seen(scene: Scene, result: Replay, index: int) -> Tracks:
+    """The scene's tracks as one proposal met them, which in reactive traffic is not as logged."""
+    if not result.rules.reactive:
+        return scene.tracks
+    (poses,) = ReactiveTraffic(scene, result.rules.steps).run(result.states[[index]])
+    return replace(scene.tracks, poses=poses)
 
 
 def rank_paths(scene: Scene, paths: Floats, rules: Rules) -> Replay:
@@ -126,7 +151,7 @@ def rank_paths(scene: Scene, paths: Floats, rules: Rules) -> Replay:
 
     Progress is relative to the best of the N, and nothing is forgiven.
     """
-    rules, paths = _rules_for(scene, rules), _checked_poses(paths)
+    rules, paths = _rules_for(scene, rules), _checked_poses(_as_array(paths))
     if rules.definitions not in _NAVSIM or paths.shape[1] != rules.steps + 1:
         raise InputError(f"Ranking needs NAVSIM's rules and paths of {rules.steps + 1} poses.")
     measures = measure(scene, paths, rules, None)
@@ -135,14 +160,31 @@ def rank_paths(scene: Scene, paths: Floats, rules: Rules) -> Replay:
 
 def with_reference(scene: Scene, poses: Floats, rules: Rules) -> Scene:
     """The scene, prepared to measure progress against world poses (S + 1 or more, 3)."""
-    scene = replace(scene, reference_poses=poses, prepared_for=rules.name)
+    scene = replace(scene, reference_poses=poses, prepared_for=rules.prepared_as)
     if len(poses) <= rules.steps:
         raise InputError(
             f"The reference plan has {len(poses)} poses, and {rules.name} needs {rules.steps + 1}."
         )
+    rules = rules.with_options(traffic=LOG_REPLAY)
     result = rank_paths(scene, resample_reference(scene, poses, rules)[None], rules)
     earned_m = result.raw_progress_m * rules.multiplier(result.sub_scores)
     return replace(scene, reference_progress_m=float(earned_m[0]))
+
+
+def _measure_poses(
+    scene: Scene, poses: Floats, dt_s: float | None, rules: Rules
+) -> tuple[Measures, dict[str, Floats]]:
+    """Measures and forgiven sub-scores of checked poses (N, T, 3), then of any expert."""
+    paths = resample(scene, poses, _checked_dt(poses.shape[1], dt_s, rules, "Proposals"), rules)
+    if rules.definitions in _NAVSIM and scene.reference_progress_m is None:
+        raise InputError(f"The rules {rules.name} need a reference plan, and {scene!r} has none.")
+    # NAVSIM's synthetic scenes have no human, and so no human filter.
+    if rules.definitions in _NAVSIM and not (rules.human_filter and scene.expert_poses is not None):
+        measures = measure(scene, paths, rules, scene.reference_progress_m)
+        return measures, dict(measures.sub_scores)
+    paths = np.concatenate([paths, _expert_path(scene, rules)])
+    measures = measure(scene, paths, rules, scene.reference_progress_m)
+    return measures, forgive(measures, rules)
 
 
 def _rules_for(scene: Scene, rules: Rules | str | None) -> Rules:
@@ -151,7 +193,7 @@ def _rules_for(scene: Scene, rules: Rules | str | None) -> Rules:
         raise InputError(f"Expected a scene from load_metric_cache or load_scene, not {scene!r}.")
     if not isinstance(rules, Rules):
         rules = rules_named(rules or scene.prepared_for or PDMS.name)
-    if scene.prepared_for not in (None, rules.name):
+    if scene.prepared_for not in (None, rules.prepared_as):
         raise InputError(
             f"{scene!r} cannot be scored with {rules.name}: each metric needs its own scenes. "
             f"Use a cache made for {rules.version}, or prepare the scene from its log."
@@ -190,8 +232,7 @@ def _as_array(proposals: Any) -> Floats:
         raise InputError(f"Proposals must be an array of numbers: {error}") from error
 
 
-def _checked_poses(proposals: ArrayLike) -> Floats:
-    poses = _as_array(proposals)
+def _checked_poses(poses: Floats) -> Floats:
     if poses.ndim != 3 or poses.shape[2] != 3 or not poses.size:
         misfit = (
             f" Proposal 0 has shape {poses.shape[1:]}." if poses.ndim == 3 and len(poses) else ""
@@ -234,6 +275,7 @@ def _replay(
 ) -> Replay:
     """The result for the first `count` paths, which leaves out the expert's."""
     footprints, collisions = measures.footprints, measures.collisions
+    reference_m = measures.reference_progress_m
     reported = {name: sub_scores[name][:count] for name in rules.sub_scores}
     return Replay(
         rules=rules,
@@ -242,9 +284,9 @@ def _replay(
         labels=Labels(
             on_road=footprints.on_road[:count, 1:],
             on_route=footprints.on_route[:count, 1:],
-            key_agent_corners=collisions.key_agent_corners[:count],
-            key_agent_valid=collisions.key_agent_valid[:count],
+            key_agents=[measures.key_agents.first(count)],
         ),
+        token=scene.token,
         timestamp_us=scene.timestamp_us,
         states=measures.states[:count],
         raw_progress_m=measures.raw_progress_m[:count],
@@ -255,4 +297,6 @@ def _replay(
         comfort_steps=measures.comfort_steps[:count],
         failure_steps={name: steps[:count] for name, steps in measures.failure_steps.items()},
         unforgiven={name: values[:count] for name, values in measures.sub_scores.items()},
+        reference_progress_m=None if reference_m is None else reference_m[:count],
+        reference_sub_scores={k: v[:count] for k, v in measures.reference_sub_scores.items()},
     )

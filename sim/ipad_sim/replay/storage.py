@@ -18,15 +18,18 @@ from typing import Any
 import numpy as np
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.scene import Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.scene import Polygons, RoadMap, Scene, StopAreas, Tracks, Traffic
 from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.io.files import check_format_version, write_bytes
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has no `Scene.traffic`."""
 MAX_BYTES = 256 << 20
 _SIGNATURE = b"IPADSCEN"
 _PREFIX = struct.Struct("<8sIIQ")
-_PARTS = {part.__name__: part for part in (Polygons, RoadMap, Scene, StopAreas, Tracks, Vehicle)}
+_PARTS = {
+    part.__name__: part for part in (Polygons, RoadMap, Scene, StopAreas, Tracks, Traffic, Vehicle)
+}
 _DTYPES = {name: np.dtype(name) for name in ("<f8", "<i8", "|u1", "|b1")}
 
 

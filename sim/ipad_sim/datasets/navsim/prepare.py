@@ -7,17 +7,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from ipad_sim.core.arrays import Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import Polygons, Scene, StopAreas, Tracks
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.lane_map import Block, LaneMap
-from ipad_sim.replay.pdm_closed.forecast import Objects
+from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
 from ipad_sim.replay.pdm_closed.planner import plan
+from ipad_sim.replay.reactive.setup import with_traffic
 from ipad_sim.replay.rules import EPDMS, PDMS, Rules
 from ipad_sim.replay.scorer import with_reference
 
-PREPARATION_VERSION = 1
+PREPARATION_VERSION = 2
 """Part of every prepared scene's cache key. Raise it when the same files give another scene."""
 
 PAST_FRAMES = {PDMS: 0, EPDMS: 3}
@@ -29,7 +31,10 @@ _STEPS_PER_FRAME = 5
 def prepare_scene(
     log: LogIndex, present: int, frames: Sequence[Annotations], lane_map: LaneMap, rules: Rules
 ) -> Scene:
-    """The scene at a log's frame, given the annotations of it and of the `FUTURE_FRAMES` after."""
+    """The scene at a log's frame, given the annotations of it and of the `FUTURE_FRAMES` after.
+
+    A log that ends at the present, as a synthetic scene's does, gives a scene without a human.
+    """
     route = lane_map.route(frames[0].route_ids)
     if not route:
         raise InputError("The scene has no route. Set has_route: true in the scene filter.")
@@ -37,10 +42,12 @@ def prepare_scene(
     reference, scene = plan(
         lane_map, route, state, frames[0].objects, frames[0].red_lane_ids, rules
     )
+    tracks, kinds = _tracks([frame.objects for frame in frames])
+    has_human = present + FUTURE_FRAMES[EPDMS] < len(log.tokens)
     scene = replace(
         scene,
-        tracks=_tracks([frame.objects for frame in frames]),
-        expert_poses=log.driven(present),
+        tracks=tracks,
+        expert_poses=log.driven(present) if has_human else None,
         token=str(log.tokens[present]),
         timestamp_us=int(log.timestamps_us[present]),
     )
@@ -51,11 +58,17 @@ def prepare_scene(
             red_lights=_red_lights(route, frames),
             past_states=sample_past(log.timestamps_us[past], log.ego_states[past]),
         )
+        scene = with_traffic(
+            scene,
+            lane_map,
+            is_vehicle=kinds == ObjectKind.VEHICLE,
+            in_present_frame=np.arange(len(kinds)) < len(set(frames[0].objects.ids)),
+        )
     return with_reference(scene, reference, rules)
 
 
-def _tracks(frames: Sequence[Objects]) -> Tracks:
-    """Tracks from their first sighting to their last, with gaps bridged."""
+def _tracks(frames: Sequence[Objects]) -> tuple[Tracks, Ints]:
+    """Tracks from their first sighting to their last, with gaps bridged, and their kinds (A,)."""
     rows: dict[str, int] = {}
     track_of = np.array([rows.setdefault(id_, len(rows)) for f in frames for id_ in f.ids], int)
     frame_of = np.repeat(np.arange(len(frames)), [len(frame.ids) for frame in frames])
@@ -77,13 +90,14 @@ def _tracks(frames: Sequence[Objects]) -> Tracks:
     poses[first == last] = seen[order[first[first == last]], None]
 
     debuts = order[first]
-    return Tracks(
+    tracks = Tracks(
         poses,
         np.concatenate([frame.sizes_m for frame in frames])[debuts, :2],
         np.concatenate([frame.is_agent for frame in frames])[debuts],
         np.abs(np.concatenate([frame.speeds_mps for frame in frames])[debuts]),
         tuple(rows),
     )
+    return tracks, np.concatenate([frame.kinds for frame in frames])[debuts]
 
 
 def _red_lights(logged_route: list[Block], frames: Sequence[Annotations]) -> StopAreas:
