@@ -196,7 +196,7 @@ def test_misshapen_proposals_are_refused(proposals, message):
         ({"prepared_for": None}, EMBEDDED, r"steps of 0\.1 s"),
         ({"reference_progress_m": None}, None, "need a reference"),
         ({"centerline": None}, None, "need a centreline"),
-        ({"prepared_for": "epdms", "expert_poses": None}, None, "need the expert"),
+        ({"prepared_for": None, "expert_poses": None, "step_s": 0.25}, EMBEDDED, "need the expert"),
         ({"red_lights": StopAreas(stop_line(9).polygons, [[True] * 40])}, None, "signals"),
     ],
 )
