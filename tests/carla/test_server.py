@@ -7,7 +7,7 @@ import stat
 import struct
 import tempfile
 import threading
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from ipad_agent.bridge.ipad_client import (
     split_setup_text,
 )
 from ipad_agent.server.carla_sensors import sensors_for
-from ipad_agent.server.listening import listen, short_folder
+from ipad_agent.server.listening import listen, short_folder, token_for
 from ipad_agent.server.localisation import Localiser, fit_origin
 from ipad_agent.server.messages import parse_request
 from ipad_agent.server.service import Service
@@ -370,6 +370,35 @@ def test_serving_on_loopback_with_a_seed():
     with pytest.raises(ServerError, match="has gone"):
         client.ask("describe")
     client.close()
+
+
+def test_a_port_answers_only_those_with_its_token(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    planner = TurnsToTheTarget()
+    with listen(None, 0) as (listener, address), token_for(listener) as token:
+
+        def attend():
+            for _ in range(4):
+                with listener.accept()[0] as connection:
+                    Service(planner).converse(connection, token)
+
+        threading.Thread(target=attend, daemon=True).start()
+        (file,) = tmp_path.rglob("*.token")
+        assert (file.stat().st_mode & 0o777, token in address) == (0o600, False)
+        with socket.create_connection(listener.getsockname()) as connection:
+            channel = Channel(connection)
+            channel.send({"request": "plan", "observation": STANDING})
+            assert "needs its token" in channel.receive()["error"]
+        assert not hasattr(planner, "seen")
+        with closing(Client(address)) as client:
+            assert client.ask("plan", observation=STANDING)["dt_s"] == 0.5
+
+        monkeypatch.setenv("HOME", str(tmp_path / "another user"))
+        with pytest.raises(ServerError, match="IPAD_SERVER_TOKEN"):
+            Client(address)
+        monkeypatch.setenv("IPAD_SERVER_TOKEN", token)
+        Client(address).close()
+    assert not file.exists()
 
 
 def test_the_agents_file_is_python_3_7():

@@ -9,6 +9,7 @@ import pytest
 
 from ipad_agent import load_planner
 from ipad_agent.model.checkpoint import Checkpoint
+from ipad_agent.training.sources import ensure_validation
 from ipad_eval.jobs.learn import lesson
 from ipad_eval.jobs.learn.collect import RIG, collect
 from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, learn
@@ -111,6 +112,26 @@ def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, colle
     assert horizon_row(pitched) - horizon_row(level) == pytest.approx(expected, abs=2)
     with pytest.raises(InputError, match="from 0 to 10 degrees"):
         collect(routes, tmp_path, pitch_deg=float("nan"), **options)
+
+
+def test_a_small_collection_still_validates_and_is_known_by_its_content(collected, tmp_path):
+    copy = shutil.copytree(collected, tmp_path / "copy")
+    sources = [EpisodeSource(collected), EpisodeSource(copy)]
+    assert sources[0].digest([]) == sources[1].digest([])
+    assert not len(sources[0].validation)
+    ensure_validation(sources)
+    for source in sources:
+        assert len(source.validation) == len(source.episodes[-1])
+        assert len(source.training) == len(source.weights) == len(source.episodes[0])
+    path = sources[1].episodes[0].path
+    path.write_bytes(path.read_bytes()[:-1] + b"?")
+    assert sources[0].digest([]) != sources[1].digest([])
+
+
+def test_learning_spares_a_model_that_it_did_not_write(routes, tmp_path):
+    (tmp_path / "model.safetensors").write_bytes(b"mine")
+    with pytest.raises(InputError, match="is not from this run"):
+        learn(DEFAULT, routes * 1000, tmp_path, towns=None, execution=HERE)
 
 
 def test_a_truncated_episode_is_named(collected, tmp_path):

@@ -18,10 +18,11 @@ from ipad_eval.cli.app import app
 from ipad_sim import Command, InputError, score_proposals
 from ipad_sim.datasets.bench2drive import SPLIT_FILE, Bench2DriveSource
 from ipad_sim.datasets.bench2drive_clips import Clip
+from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 from ipad_sim.io.json_files import MAX_VALUES
 from tests.model.clips import NAME, copy_clip
 
-pytestmark = pytest.mark.filterwarnings("ignore:Validating on")
+pytestmark = pytest.mark.filterwarnings("ignore:.*Validating on")
 
 SHRUNK = """
 model:
@@ -137,14 +138,34 @@ def test_bench2drives_own_split_is_found_beside_the_data(clips, towns, tmp_path)
         assert (source.validation.tolist(), source.training.tolist()) == ([0, 1, 2], [3, 4])
 
 
+def test_a_split_for_other_clips_never_leaves_nothing_to_validate_on(clips, towns, tmp_path):
+    root = shutil.copytree(clips, tmp_path / "data")
+    (root / SPLIT_FILE).write_text('{"val": ["absent"]}')
+    with pytest.warns(UserWarning, match="1 of the 2 clips.*names none"):
+        assert len(Bench2DriveSource(root, towns).validation)
+    (root / SPLIT_FILE).write_text(json.dumps({"val": ["absent", NAME]}))
+    with pytest.warns(UserWarning, match="only 1 of the 2 clips.*such as absent"):
+        assert Bench2DriveSource(root, towns).validation.tolist() == [0, 1, 2]
+
+
+def test_the_digest_follows_the_images_and_not_the_folder(clips, towns, tmp_path):
+    root = shutil.copytree(clips, tmp_path / "moved")
+    original = Bench2DriveSource(clips, towns).digest(["front"])
+    assert Bench2DriveSource(root, towns).digest(["front"]) == original
+    image = root / "v1" / NAME / "camera/rgb_front/00075.jpg"
+    image.write_bytes(encode_jpeg(decode_jpeg(image.read_bytes(), "") // 2, 20))
+    assert Bench2DriveSource(root, towns).digest(["front"]) != original
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
         ('{"val": ["a",]}', "not valid JSON"),
         ('{"validation": ["a"]}', "no `val`"),
+        ('{"val": ["v1/Accident_Town05_Route2_Weather1"]}', "names none of the clips"),
         (json.dumps({"val": [0] * MAX_VALUES}), "too large"),
     ],
-    ids=["comma", "key", "size"],
+    ids=["comma", "key", "other clips", "size"],
 )
 def test_a_bad_split_is_refused_with_its_cause(clips, towns, tmp_path, text, cause):
     (tmp_path / "split.json").write_text(text)

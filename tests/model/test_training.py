@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,9 +15,11 @@ from lightning.pytorch.callbacks import LambdaCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from ipad_agent.model.checkpoint import Checkpoint
+from ipad_agent.model.network import IpadNetwork
 from ipad_agent.model.resnet import ResNet
 from ipad_agent.training.augmentation import mask_grid
 from ipad_agent.training.batches import Samples
+from ipad_agent.training.module import Training
 from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.recipe import Optimiser, departures, read_recipe
 from ipad_agent.training.run import train
@@ -116,13 +119,38 @@ def test_a_resumed_run_ends_with_the_same_bytes(tmp_path):
         assert train(recipe, sources, out, callbacks=[watch], workers=1).read_bytes() == whole
         assert steps == [5, 6, 7]
 
-    with pytest.raises(InputError, match="different recipe"):
+    with pytest.raises(InputError, match="differs in its recipe"):
         train(recipe.model_copy(update={"seed": 1}), sources, out)
-    with pytest.raises(InputError, match="different training_samples"):
+    with pytest.raises(InputError, match="differs in its training_samples"):
         train(recipe, [ToySource(recipe.model)], out)
+    other = ToySource(recipe.model, training=10)
+    other.sample = lambda index, cameras: sources[0].sample(index + 50, cameras)
+    with pytest.raises(InputError, match="differs in its data"):
+        train(recipe, [other], out)
     (out / "resume.ckpt").write_bytes((out / "resume.ckpt").read_bytes()[:999])
     with pytest.raises(InputError, match=r"resume\.ckpt is damaged"):
         train(recipe, sources, out)
+    (out / "resume.ckpt").unlink()
+    with pytest.raises(InputError, match="would overwrite its checkpoints"):
+        train(recipe, sources, out)
+
+
+@pytest.mark.parametrize("name", ["training.json", "best.safetensors", "tensorboard"])
+def test_another_tools_folder_is_left_alone(tmp_path, name):
+    (tmp_path / name).write_text('{"epochs": 3}')
+    recipe = small_recipe()
+    with pytest.raises(InputError, match=f"holds {name}, but no"):
+        train(recipe, [ToySource(recipe.model)], tmp_path)
+    assert (tmp_path / name).read_text() == '{"epochs": 3}'
+
+
+def test_float16_keeps_the_optimisers_fast_path(tmp_path):
+    recipe = small_recipe()
+    samples = Samples([ToySource(recipe.model)], recipe)
+    module = Training(IpadNetwork(recipe.model), recipe, samples, None, tmp_path, 0, 1)
+    module.trainer = SimpleNamespace(precision="16-mixed")
+    defaults = module.configure_optimizers().defaults
+    assert (defaults["foreach"], defaults["fused"]) == (True, False)
 
 
 @pytest.mark.parametrize(
@@ -179,6 +207,8 @@ def test_two_processes_train_like_one(tmp_path, pytestconfig):
     environment = os.environ | {
         "GLOO_SOCKET_IFNAME": "lo",
         "PYTHONPATH": str(pytestconfig.rootpath),
+        # As in a batch script with one task, which must start the second process itself.
+        **{"SLURM_NTASKS": "1", "SLURM_PROCID": "0", "SLURM_LOCALID": "0", "SLURM_NODEID": "0"},
     }
     command = [sys.executable, script, tmp_path / "two"]
     subprocess.run(command, env=environment, check=True, timeout=600)
@@ -195,6 +225,7 @@ def test_init_and_heads_without_weight(tmp_path):
     recipe = small_recipe(steps=1)
     sources = [ToySource(recipe.model, validation=0)]
     first = train(recipe, sources, tmp_path / "first")
+    assert not first.with_name("best.safetensors").exists()
     loss = recipe.loss.model_copy(update={"mapping": 0})
     later = recipe.model_copy(update={"loss": loss, "seed": 1})
     before = Checkpoint.load(first).weights
@@ -254,6 +285,12 @@ def test_departures_from_a_released_recipe_are_listed():
         ("model: {preset: navsim}\nrules: bench2drive\nsteps: 3", "poses: 6"),
         ("model: {preset: tiny}\nrules: bench2drive\nsteps: 3", "give no 'traffic_light"),
         ("model: {preset: tiny}\nrules: embedded\nsteps: 3", "loss.sub_scores cannot be 0"),
+        ("model: {preset: navsim}\nrules: pdms\nsteps: 3\nloss: {score: 0}", "loss.score cannot"),
+        (
+            "model: {preset: navsim, sub_scores: [score, two_frame_extended_comfort]}\n"
+            "rules: epdms\nsteps: 3",
+            "has no labels",
+        ),
     ],
 )
 def test_a_bad_recipe_is_explained(tmp_path, text, message):

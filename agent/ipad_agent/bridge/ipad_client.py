@@ -23,6 +23,7 @@ MAX_TEXT_BYTES = 1 << 20
 MAX_ARRAY_BYTES = 256 << 20
 TIMEOUT_S = 60.0
 TIMEOUT_VARIABLE = "IPAD_SERVER_TIMEOUT_S"
+TOKEN_VARIABLE = "IPAD_SERVER_TOKEN"
 METRIC_FILE = "metric_info.json"
 FALLBACKS_FILE = "ipad_fallbacks.json"
 
@@ -155,6 +156,19 @@ def _check_sizes(text_bytes: int, array_bytes: int) -> None:
         )
 
 
+def token_file(port: int) -> Path:
+    """Where the server on a port leaves its token for its owner. Machines may share a home."""
+    return Path.home() / ".ipad-drive" / f"{socket.gethostname()}-{port}.token"
+
+
+def _token(port: int) -> str:
+    """Never a part of the address, since any user can read a command line."""
+    try:
+        return os.environ.get(TOKEN_VARIABLE) or token_file(port).read_text()
+    except OSError:
+        return ""  # The server's refusal says the cure.
+
+
 class Client:
     """A connection to `ipad serve`. Every failure is a `ServerError` that says its cause.
 
@@ -178,6 +192,12 @@ class Client:
                 f"There is no planner server at {address!r}: {error}. Start `ipad serve`, and give "
                 "the address that it prints."
             ) from None
+        if loopback:
+            try:
+                self.ask("describe", token=_token(int(loopback.group(1))))
+            except ServerError:
+                self.close()
+                raise
 
     def ask(self, request: str, **fields: Any) -> dict[str, Any]:
         """Send one request, and return its answer. Arrays in it last until the next request."""

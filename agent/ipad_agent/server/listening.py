@@ -1,6 +1,7 @@
 """The server's socket: a Unix socket that only its owner may use, or a port on loopback."""
 
 import os
+import secrets
 import socket
 import tempfile
 import threading
@@ -9,8 +10,10 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import NoReturn
 
+from ipad_agent.bridge.ipad_client import TOKEN_VARIABLE, token_file
 from ipad_agent.server.service import Service
 from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import atomic_path
 
 MAX_CONNECTIONS = 256
 """Further clients wait until one leaves."""
@@ -61,13 +64,37 @@ def _make_way(path: Path) -> None:
                 path.unlink()
 
 
-def serve_forever(listener: socket.socket, service: Service) -> NoReturn:
+@contextmanager
+def token_for(listener: socket.socket) -> Iterator[str | None]:
+    """The secret that clients must show on a port, which every local user can reach."""
+    if listener.family == socket.AF_UNIX:
+        yield None
+    elif given := os.environ.get(TOKEN_VARIABLE):
+        yield given
+    else:
+        token, path = secrets.token_hex(16), token_file(listener.getsockname()[1])
+        try:
+            with atomic_path(path) as scratch:
+                scratch.touch(0o600)
+                scratch.write_text(token)
+        except OSError as error:
+            raise InputError(
+                f"Cannot write the token to {path}: {error.strerror}. Set {TOKEN_VARIABLE} to a "
+                "secret of your own, for the server and its clients."
+            ) from None
+        try:
+            yield token
+        finally:
+            path.unlink(missing_ok=True)
+
+
+def serve_forever(listener: socket.socket, service: Service, token: str | None) -> NoReturn:
     room = threading.Semaphore(MAX_CONNECTIONS)
 
     def attend(connection: socket.socket) -> None:
         try:
             with connection:
-                service.converse(connection)
+                service.converse(connection, token)
         finally:
             room.release()
 

@@ -1,5 +1,6 @@
 """One planner, answering the requests of any number of connections."""
 
+import hmac
 import os
 import socket
 import tempfile
@@ -7,9 +8,10 @@ import threading
 import traceback
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import chain
 from typing import Any
 
-from ipad_agent.bridge.ipad_client import MAX_ARRAY_BYTES, Channel, ProtocolError
+from ipad_agent.bridge.ipad_client import MAX_ARRAY_BYTES, TOKEN_VARIABLE, Channel, ProtocolError
 from ipad_agent.server.carla_route import CarlaRoute
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
@@ -19,6 +21,7 @@ from ipad_sim.core.planning import Plan, Planner, image_notices
 
 _ROUTE_PATIENCE_S = 5.0
 """How long a new route waits for the last one's connection to be seen closed."""
+_TOKEN_PATIENCE_S = 10.0
 _SHARED_MEMORY = "/dev/shm"
 
 
@@ -31,19 +34,32 @@ class Service:
         self._blank_cameras = blank_cameras
         self._turn = threading.Lock()
 
-    def converse(self, connection: socket.socket) -> None:
-        """Answer until the client leaves, or sends something that is no message."""
+    def converse(self, connection: socket.socket, token: str | None = None) -> None:
+        """Answer until the client leaves, or sends something that is no message.
+
+        With a `token`, the first message must hold it.
+        """
         channel = Channel(connection)
         with suppress(OSError), ExitStack() as held:
             try:
-                self._answer_all(channel, held, can_lend=connection.family == socket.AF_UNIX)
+                first = channel.receive() if token is None else _admit(connection, channel, token)
+                messages = chain([first], iter(channel.receive, None))
+                can_lend = connection.family == socket.AF_UNIX
+                self._answer_all(messages, channel, held, can_lend=can_lend)
             except ProtocolError as error:
                 channel.send({"error": str(error)})
 
-    def _answer_all(self, channel: Channel, held: ExitStack, *, can_lend: bool) -> None:
+    def _answer_all(
+        self,
+        messages: Iterator[dict[str, Any]],
+        channel: Channel,
+        held: ExitStack,
+        *,
+        can_lend: bool,
+    ) -> None:
         route: CarlaRoute | None = None
-        while True:
-            message, memory = channel.receive(), None
+        for message in messages:
+            memory = None
             try:
                 match parse_request(message), route:
                     case Describe(), _:
@@ -121,3 +137,16 @@ class Service:
             )
         finally:
             self._turn.release()
+
+
+def _admit(connection: socket.socket, channel: Channel, token: str) -> dict[str, Any]:
+    """The first message, if it comes soon and holds the token."""
+    connection.settimeout(_TOKEN_PATIENCE_S)
+    message = channel.receive()
+    connection.settimeout(None)
+    if not hmac.compare_digest(ascii(message.get("token")), ascii(token)):
+        raise ProtocolError(
+            "The server needs its token. Run the client as the server's user, with the agent's "
+            f"file from this release, or set {TOKEN_VARIABLE} to one secret for both."
+        )
+    return message

@@ -19,6 +19,7 @@ from ipad_agent.training.recipe import Augmentation, Recipe
 from ipad_sim.core.arrays import Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import Scene
+from ipad_sim.datasets.caches import key_of
 from ipad_sim.datasets.samples import SampleSource
 
 
@@ -69,6 +70,12 @@ class Samples:
             raise InputError("Sampling weights must be finite, one a sample, and none below zero.")
         self._cumulative_weights = np.cumsum(weights, dtype=float)
 
+    def digest(self) -> str:
+        """Text that changes with the data, or with which of it is held out."""
+        cameras = [view.name for view in self.preprocessor.config.views]
+        contents = [source.digest(cameras) for source in self.sources]
+        return key_of(*contents, self.training.tobytes(), self.validation.tobytes())
+
     def epoch(self, number: int, seed: int) -> Ints:
         """The keys of one pass, shuffled, each as often as its weight says to within one."""
         rng = np.random.default_rng([seed, Stream.ORDER, number])
@@ -84,9 +91,10 @@ class Samples:
         """Read samples, each with its own random numbers."""
         config = self.preprocessor.config
         cameras = [view.name for view in config.views]
-        samples = [self.sources[source].sample(int(index), cameras) for source, index in keys]
-        prepared = []
-        for sample, rng in zip(samples, rngs, strict=True):
+        prepared, experts, scenes, names = [], [], [], []
+        for (source, index), rng in zip(keys, rngs, strict=True):
+            # One at a time: as they are stored, a batch's images can take gigabytes.
+            sample = self.sources[source].sample(int(index), cameras)
             observation = sample.observation
             if rng.random() < augmentation.hide_target:
                 observation = replace(observation, target_point_m=None)
@@ -106,13 +114,11 @@ class Samples:
                     f"{sample.name} has a status, calibration or expert pose that is not finite. "
                     "Repair or remove it."
                 )
-        expert = np.stack([sample.expert_poses[: config.poses] for sample in samples])
-        return Batch(
-            stack(prepared),
-            torch.from_numpy(self.preprocessor.poses_from_ego(expert).astype(np.float32)),
-            [sample.scene for sample in samples],
-            [sample.name for sample in samples],
-        )
+            experts.append(sample.expert_poses[: config.poses])
+            scenes.append(sample.scene)
+            names.append(sample.name)
+        expert = self.preprocessor.poses_from_ego(np.stack(experts)).astype(np.float32)
+        return Batch(stack(prepared), torch.from_numpy(expert), scenes, names)
 
 
 class TrainingBatches(Dataset[Batch]):

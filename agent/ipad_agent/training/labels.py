@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ipad_agent.model.config import TOTAL
 from ipad_agent.preprocessing import Preprocessor
+from ipad_agent.training.recipe import labelled_sub_scores
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.replay.rules import Rules
@@ -36,12 +37,12 @@ def label(
     every = rules.steps // frames.config.label_steps
     steps = np.s_[:, :, every - 1 :: every]
     labels = result.labels
+    names = labelled_sub_scores(rules)
     arrays = (
-        # A sub-score that needs the previous plan is NaN without one, and nothing has broken it.
-        np.nan_to_num(np.stack([result.score, *result.sub_scores.values()]), nan=1.0),
+        np.stack([result.score, *(result.sub_scores[name] for name in names)]),
         np.stack([labels.on_road[steps], labels.on_route[steps]], -1),
         frames.points_from_ego(labels.key_agent_corners[steps]),
         labels.key_agent_valid[steps],
     )
     scores, *rest = (torch.from_numpy(array).to(proposals) for array in arrays)
-    return Targets(dict(zip((TOTAL, *result.sub_scores), scores, strict=True)), *rest)
+    return Targets(dict(zip((TOTAL, *names), scores, strict=True)), *rest)

@@ -53,10 +53,12 @@ class Training(lightning.LightningModule):
         description: Description,
         out: Path,
         workers: int,
+        threads: int,
     ) -> None:
         super().__init__()
         self.network, self.recipe, self.samples = network, recipe, samples
         self.description, self.out, self.workers = description, out, workers
+        self.threads = max(threads, 1)
         self.rules = rules_named(recipe.rules)
         epoch_steps = -(-len(samples.training) // recipe.batch_size)
         self.steps = recipe.steps or epoch_steps * (recipe.epochs or 1)
@@ -94,7 +96,9 @@ class Training(lightning.LightningModule):
         # A fused optimiser unscales float16's gradients itself, too late for them to be clipped.
         fused = self.trainer.precision != "16-mixed"
         optimiser = MuonAdamW if settings.muon else torch.optim.AdamW
-        return optimiser(groups, settings.learning_rate, settings.betas, fused=fused)
+        return optimiser(
+            groups, settings.learning_rate, settings.betas, fused=fused, foreach=not fused
+        )
 
     def train_dataloader(self) -> DataLoader[Batch | InputError]:
         batches = TrainingBatches(self.samples, self.recipe, *self._place())
@@ -164,7 +168,7 @@ class Training(lightning.LightningModule):
         self.validations.append({"step": self.global_step} | figures)
         if self.trainer.is_global_zero:
             self.checkpoint().save(self.out / LAST)
-            if figures.get(TOTAL, to_beat) >= to_beat:
+            if TOTAL in figures and figures[TOTAL] >= to_beat:
                 self.checkpoint().save(self.out / BEST)
 
     def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
@@ -208,8 +212,8 @@ class Training(lightning.LightningModule):
         outputs = self.network.forward(batch.inputs)
         self._require_finite(outputs.proposals, "set of proposals")
         self._charge("network")
-        frames, threads = self.samples.preprocessor, max(self.workers, 1)
-        targets = label(outputs.proposals, batch.scenes, self.rules, frames, threads)
+        frames = self.samples.preprocessor
+        targets = label(outputs.proposals, batch.scenes, self.rules, frames, self.threads)
         self._charge("labelling")
         return outputs, targets
 
@@ -248,6 +252,7 @@ class Training(lightning.LightningModule):
             batch_size=None,
             sampler=indices,
             num_workers=self.workers,
+            prefetch_factor=1 if self.workers else None,
             pin_memory=self.device.type == "cuda",
         )
 

@@ -10,7 +10,7 @@ from ipad_agent.model.config import IMITATION, TOTAL, ModelConfig, Positive, Sta
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.io.yaml_files import Document, read_yaml, suggest
-from ipad_sim.replay.rules import rules_named
+from ipad_sim.replay.rules import EXTENDED_COMFORT, Rules, rules_named
 
 BUNDLED = Path(__file__).with_name("recipes")
 MAX_STEPS = 100_000_000
@@ -18,6 +18,11 @@ MAX_STEPS = 100_000_000
 Weight = Annotated[float, Field(ge=0)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Steps = Annotated[int, Field(ge=1, le=MAX_STEPS)]
+
+
+def labelled_sub_scores(rules: Rules) -> tuple[str, ...]:
+    """Those that one sample can label. Extended comfort needs the plan of the frame before."""
+    return tuple(name for name in rules.sub_scores if name != EXTENDED_COMFORT)
 
 
 class Optimiser(Document):
@@ -117,13 +122,19 @@ class Recipe(Document):
                 f"the {rules.name} rules need a model with poses: {poses}, "
                 f"and label_steps that divide {rules.steps}."
             )
-        known = (TOTAL, IMITATION, *rules.sub_scores)
+        known = (TOTAL, IMITATION, *labelled_sub_scores(rules))
         for name in model.sub_scores:
+            if name == EXTENDED_COMFORT:
+                raise ValueError(
+                    f"{name} compares a plan with the one before, which training does not have, "
+                    "so it has no labels. Remove it from sub_scores."
+                )
             if name not in known:
                 raise ValueError(f"the {rules.name} rules give no {name!r}. {suggest(name, known)}")
         for name, weight in model.choice.items():
-            if weight and name != TOTAL and not self.loss.sub_scores:
-                raise ValueError(f"the model chooses by {name}, so loss.sub_scores cannot be 0.")
+            term = "score" if name == TOTAL else "sub_scores"
+            if weight and not getattr(self.loss, term):
+                raise ValueError(f"the model chooses by {name}, so loss.{term} cannot be 0.")
         if self.augmentation.hide_speed and model.status is not Status.SCALED:
             raise ValueError("hide_speed needs a model with `status: scaled`.")
         if self.augmentation.hide_target and not model.target_optional:

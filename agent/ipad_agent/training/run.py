@@ -8,7 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -24,8 +24,9 @@ from ipad_agent.model.config import TOTAL
 from ipad_agent.model.inference import find_device
 from ipad_agent.model.network import IpadNetwork
 from ipad_agent.training.batches import Samples
-from ipad_agent.training.module import LAST, RESUME, Training
+from ipad_agent.training.module import BEST, LAST, RESUME, Training
 from ipad_agent.training.pretrained import load_backbone
+from ipad_agent.training.processes import cluster_environment
 from ipad_agent.training.recipe import Recipe
 from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.datasets.samples import SampleSource
@@ -35,6 +36,7 @@ from ipad_sim.io.yaml_files import suggest
 from ipad_sim.replay.rules import rules_named
 
 RUN = "training.json"
+_LOGS = "tensorboard"
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
@@ -49,6 +51,7 @@ def train(
     devices: int = 1,
     nodes: int = 1,
     workers: int = 0,
+    threads: int = 1,
 ) -> Path:
     """Train into `out`, or go on with the run that is there. Returns the last checkpoint's path.
 
@@ -57,7 +60,8 @@ def train(
         callbacks: Lightning's. Their module is a `Training`.
         devices: On each of `nodes`. With more than one in all, Lightning runs this program again
             for each, and they share the recipe's batch.
-        workers: Loader processes and labelling threads for each device; 0 works in this thread.
+        workers: Loader processes for each device; 0 loads in this one.
+        threads: That label proposals, for each device.
     """
     target = find_device(device)
     if target.type == "cuda":
@@ -67,11 +71,12 @@ def train(
             f"{devices * nodes} devices cannot share a batch of {recipe.batch_size} evenly. "
             "Change their number, or batch_size."
         )
+    cluster = cluster_environment(devices, nodes)
     samples = Samples(sources, recipe)
     description = _describe(recipe, samples, init)
     resuming = (out / RESUME).exists()
     network = _initial_network(recipe, init, resuming)
-    module = Training(network, recipe, samples, description, out, workers)
+    module = Training(network, recipe, samples, description, out, workers, threads)
 
     _keep_freed_memory()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
@@ -86,13 +91,18 @@ def train(
         max_epochs=-(-module.steps // module.validate_every),
         reload_dataloaders_every_n_epochs=1,
         use_distributed_sampler=False,
-        logger=TensorBoardLogger(out, name="", version="tensorboard", default_hp_metric=False),
+        logger=TensorBoardLogger(out, name="", version=_LOGS, default_hp_metric=False),
         log_every_n_steps=1,
-        plugins=[_AtomicWriting()],
+        plugins=[_AtomicWriting(), *filter(None, [cluster])],
         callbacks=[*callbacks, _Saving(out)],
         enable_progress_bar=sys.stderr.isatty(),
         enable_model_summary=False,
     )
+    if trainer.world_size != devices * nodes:
+        raise InputError(
+            f"The launcher started {trainer.world_size} processes, which does not fit "
+            f"--devices {devices} --nodes {nodes}."
+        )
     with locked(out) if trainer.is_global_zero else nullcontext(), warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")
         _claim(out, description.training)
@@ -167,6 +177,7 @@ def _describe(recipe: Recipe, samples: Samples, init: Path | None) -> Descriptio
             "backbone_weights": recipe.backbone_weights and Path(recipe.backbone_weights).name,
             "training_samples": len(samples.training),
             "validation_samples": len(samples.validation),
+            "data": samples.digest(),
             "init_sha256": init and file_hash(init),
             "product_version": version("ipad-drive"),
         },
@@ -188,20 +199,30 @@ def _initial_network(recipe: Recipe, init: Path | None, resuming: bool) -> IpadN
 def _claim(out: Path, record: dict[str, Any]) -> None:
     """Note which run the folder is for, and refuse to mix another's checkpoints into it."""
     path = out / RUN
-    if not (out / RESUME).exists() and not (out / LAST).exists():
+    held = [name for name in (RUN, RESUME, LAST, BEST, _LOGS) if (out / name).exists()]
+    earlier = {}
+    with suppress(OSError, ValueError, TypeError):
+        earlier = dict(json.loads(path.read_bytes()))
+    if held and not {"recipe", "product_version"} <= earlier.keys():
+        raise InputError(
+            f"{out} holds {held[0]}, but no readable {RUN} of `ipad train`. Use another --out."
+        )
+    if not {RESUME, LAST, BEST}.intersection(held):
         write_text(path, json.dumps(record, indent=2))
         return
-    try:
-        earlier = dict(json.loads(path.read_bytes()))
-    except (OSError, ValueError, TypeError):
-        raise InputError(
-            f"{out} holds checkpoints but no readable {RUN}. Use another --out."
-        ) from None
     if changed := [key for key in record if earlier.get(key) != record[key]]:
         raise InputError(
-            f"{out} holds a run with a different {changed[0]} (see {RUN}). Use another --out; "
+            f"{out} holds a run that differs in its {changed[0]} (see {RUN}). Use another --out; "
             f"to start from that run's weights, add --init {out / LAST}."
         )
+    # Only in the first validation is the model saved before there is anything to resume from.
+    if RESUME not in held and LAST in held:
+        done = Checkpoint.load(out / LAST).description.training
+        if len(done["validations"]) > 1 or done["steps_done"] == done["steps"]:
+            raise InputError(
+                f"{out} has no {RESUME}, and starting again would overwrite its checkpoints. Use "
+                f"another --out; to start from its weights, add --init {out / LAST}."
+            )
 
 
 def _checked(path: Path) -> Path:

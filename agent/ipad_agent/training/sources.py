@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
@@ -65,6 +66,28 @@ def open_source(
         f"{root} holds no NAVSIM logs ({LOGS_FOLDER}/), Bench2Drive clips (*/anno/; unpack them "
         "first) or episodes from `ipad collect`."
     )
+
+
+def ensure_validation(sources: Sequence[SampleSource]) -> None:
+    """Where nothing is held out yet, hold out one route of episodes, or else the last samples."""
+    from ipad_sim.datasets.episode_source import EpisodeSource
+
+    if any(len(source.validation) for source in sources):
+        return
+    recorded = [source for source in sources if isinstance(source, EpisodeSource)]
+    routes = sorted({route for source in recorded for route in source.routes})
+    if len(routes) > 1:
+        for source in recorded:
+            source.hold_out(routes[-1:])
+    elif len((source := sources[-1]).training) > 1:
+        kept = len(source.training) * 9 // 10
+        source.training, source.validation = np.split(source.training, [kept])
+        source.weights = None if source.weights is None else source.weights[:kept]
+        warnings.warn(
+            "The data has only one log, clip or route. Validating on its last tenth, which is "
+            "much like the rest, so the figures will flatter the model.",
+            stacklevel=1,
+        )
 
 
 def prepare(sources: Sequence[SampleSource], recipe: Recipe, workers: int = 0) -> None:

@@ -35,7 +35,7 @@ def serve(
         print(ipad_client.__file__)
         return
     from ipad_agent.loading import load_planner, parse_arguments
-    from ipad_agent.server.listening import listen, serve_forever
+    from ipad_agent.server.listening import listen, serve_forever, token_for
     from ipad_agent.server.service import Service
     from ipad_sim.core.planning import check_declarations
 
@@ -43,6 +43,10 @@ def serve(
     check_declarations(loaded)
     service = Service(loaded, seed=seed, blank_cameras=blank_cameras)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), listen(socket, port) as (listener, address):
+    with (
+        suppress(KeyboardInterrupt),
+        listen(socket, port) as (listener, address),
+        token_for(listener) as token,
+    ):
         print(f"Serving {planner} at {address}", flush=True)
-        serve_forever(listener, service)
+        serve_forever(listener, service, token)

@@ -1,6 +1,5 @@
 """`ipad train`."""
 
-import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +7,10 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ipad_eval.cli.options import Out, Towns
+
+_PREPARER_BYTES = 2 << 30
+"""A process that prepares scenes holds a log and a map."""
+_AMPLE_LOADERS = 4
 
 
 def train(
@@ -34,7 +37,7 @@ def train(
         int | None,
         Option(
             min=0,
-            show_default="the cores; none for loading on a CPU",
+            show_default="the cores, as memory allows; none for loading on a CPU",
             help="Processes that prepare scenes and load batches; 0 works in this one.",
         ),
     ] = None,
@@ -46,13 +49,14 @@ def train(
     ] = False,
 ) -> None:
     """Train a model, labelling its own proposals by log replay at every step."""
-    import psutil
     import torch
 
     from ipad_agent.model.inference import find_device
     from ipad_agent.training import run, sources
+    from ipad_agent.training.processes import affordable_loaders
     from ipad_agent.training.recipe import departures, read_recipe
     from ipad_eval.jobs.probe.callback import ProbeCallback
+    from ipad_eval.runner.machine import usable_cores, usable_memory_bytes
 
     device = device or ("cuda" if torch.cuda.is_available() else "cpu")
     find_device(device)
@@ -66,12 +70,22 @@ def train(
         sources.open_source(root, settings, split=split, towns=towns, render_cameras=render_cameras)
         for root in data
     ]
-    cores = psutil.cpu_count(logical=False) or 1
-    if sys.platform == "linux":  # A scheduler's job is pinned to a few of its node's cores.
-        cores = min(cores, len(os.sched_getaffinity(0)))
-    sources.prepare(opened, settings, cores if workers is None else workers)
+    sources.ensure_validation(opened)
     if workers is None:
-        workers = 0 if device == "cpu" else cores
+        cores, memory_bytes = usable_cores(), usable_memory_bytes()
+        sources.prepare(opened, settings, max(min(cores, memory_bytes // _PREPARER_BYTES), 1))
+        threads = 1 if device == "cpu" else max(cores // devices, 1)
+        affordable = affordable_loaders(settings, memory_bytes, devices=devices, nodes=nodes)
+        loaders = 0 if device == "cpu" else min(threads, affordable)
+        if device != "cpu" and loaders < min(threads, _AMPLE_LOADERS):
+            print(
+                f"warning: Memory and /dev/shm have room for only {loaders} loader processes a "
+                "device, so training may be slow. In Docker, raise --shm-size.",
+                file=sys.stderr,
+            )
+    else:
+        sources.prepare(opened, settings, workers)
+        loaders = threads = -(-workers // devices)
     last = run.train(
         settings,
         opened,
@@ -81,6 +95,7 @@ def train(
         device=device,
         devices=devices,
         nodes=nodes,
-        workers=-(-workers // devices),
+        workers=loaders,
+        threads=threads,
     )
     print(f"Wrote {last}")

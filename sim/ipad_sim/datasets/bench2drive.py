@@ -18,7 +18,8 @@ from ipad_sim.core.planning import Command, Observation
 from ipad_sim.core.scene import STATE_SIZE, Area, Polygons, RoadMap, Scene, Tracks
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.bench2drive_clips import FRAME_PERIOD_S, Clip
-from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource
+from ipad_sim.datasets.caches import key_of
+from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource, images_digest
 from ipad_sim.io.jpeg import check_jpeg, decode_jpeg
 from ipad_sim.io.json_files import read_json
 from ipad_sim.replay.rules import BENCH2DRIVE
@@ -49,7 +50,8 @@ class Bench2DriveSource(SampleSource):
         root: Holds the clips.
         towns: The folder of their OpenDRIVE files, if they are not installed.
         split: A JSON file whose `val` lists the clips to validate on. By default it is
-            Bench2DriveZoo's, if that is at hand; otherwise a twentieth of the clips are held out.
+            Bench2DriveZoo's, if that is at hand and names some. Otherwise a twentieth of the clips
+            are held out.
     """
 
     image_source = ImageSource.CARLA
@@ -69,9 +71,11 @@ class Bench2DriveSource(SampleSource):
         )
         if not len(self._places):
             raise InputError(f"{root} holds no clip with three seconds of annotations.")
-        self.cameras = self._clips[0].cameras()
-        names = [clip.folder.name for clip in self._clips]
-        validates = np.isin(names, list(_validation_clips(root, split, names)))[self._places[:, 0]]
+        self._rigs = [clip.cameras() for clip in self._clips]
+        self.cameras = self._rigs[0]
+        names = np.array([clip.folder.name for clip in self._clips])
+        usable = set(names[np.unique(self._places[:, 0])].tolist())
+        validates = np.isin(names, list(_validation_clips(root, split, usable)))[self._places[:, 0]]
         self.training, self.validation = np.flatnonzero(~validates), np.flatnonzero(validates)
 
         unprepared = [clip for clip in self._clips if not clip.cache_path.exists()]
@@ -82,6 +86,14 @@ class Bench2DriveSource(SampleSource):
                 f"Preparing the clips needs about {self.cache_bytes / 1e9:.1f} GB, which {cache} "
                 "does not have. Set IPAD_CACHE to a folder on a larger disk."
             )
+
+    def digest(self, cameras: Sequence[str]) -> str:
+        paths = (
+            self._clips[number].image_path(frame, camera)
+            for number, frame in self._places
+            for camera in cameras
+        )
+        return key_of(images_digest(paths), *(clip.key for clip in self._clips))
 
     def prepare(self, indices: Sequence[int], cameras: Sequence[str]) -> None:
         places = self._places[list(indices)]
@@ -105,7 +117,7 @@ class Bench2DriveSource(SampleSource):
             Command(arrays.commands[now]),
             to_local(arrays.targets_m[now], pose),
             {camera: decode_jpeg(path.read_bytes(), str(path)) for camera, path in paths.items()},
-            {camera.name: camera for camera in self.cameras if camera.name in cameras},
+            {camera.name: camera for camera in self._rigs[number] if camera.name in cameras},
             self.image_source,
         )
 
@@ -138,19 +150,35 @@ class Bench2DriveSource(SampleSource):
         return Sample(name, observation, expert_poses, scene)
 
 
-def _validation_clips(root: Path, split: Path | None, names: list[str]) -> set[str]:
+def _validation_clips(root: Path, split: Path | None, names: set[str]) -> set[str]:
     # Bench2DriveZoo keeps clips in data/bench2drive/v1, and the split in data/splits.
     usual = [root, *(parent / "splits" for parent in list(root.parents)[:2])]
-    split = split or next((f / SPLIT_FILE for f in usual if (f / SPLIT_FILE).is_file()), None)
-    if split is None:
-        shuffled = sorted(names, key=lambda name: (zlib.crc32(name.encode()), name))
-        held_out = set(shuffled[1:][: max(round(len(names) * _HELD_OUT_SHARE), 1)])
-        warnings.warn(
-            f"Validating on {len(held_out)} of the {len(names)} clips. For Bench2Drive's own "
-            f"split, give --split with Bench2DriveZoo's data/splits/{SPLIT_FILE}.",
-            stacklevel=1,
-        )
-        return held_out
+    found = split or next((f / SPLIT_FILE for f in usual if (f / SPLIT_FILE).is_file()), None)
+    advice = f"For Bench2Drive's own split, give --split with Bench2DriveZoo's {SPLIT_FILE}."
+    if found:
+        listed = _listed_clips(found)
+        if present := listed & names:
+            if present != listed:
+                warnings.warn(
+                    f"Validating on only {len(present)} of the {len(listed)} clips that {found} "
+                    f"lists. {root} lacks the others, such as {min(listed - names)}.",
+                    stacklevel=1,
+                )
+            return present
+        advice = f"{found} names none of the clips in {root}."
+    if split:
+        raise InputError(f"{advice} List some under `val`, or leave --split out.")
+    shuffled = sorted(names, key=lambda name: (zlib.crc32(name.encode()), name))
+    held_out = set(shuffled[1:][: max(round(len(names) * _HELD_OUT_SHARE), 1)])
+    if found and not held_out:
+        raise InputError(f"{advice} Add a second clip, so that one can be held out.")
+    warnings.warn(
+        f"Validating on {len(held_out)} of the {len(names)} clips. {advice}", stacklevel=1
+    )
+    return held_out
+
+
+def _listed_clips(split: Path) -> set[str]:
     try:
         listed = _Split.model_validate(read_json(split)).val
     except ValidationError:

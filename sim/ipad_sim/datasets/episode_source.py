@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.core.planning import Command, Observation
 from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import LINCOLN_MKZ
+from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, RecordedEpisode, Recording
 from ipad_sim.datasets.samples import Sample, SampleSource
 from ipad_sim.replay.rules import EMBEDDED
@@ -48,15 +49,21 @@ class EpisodeSource(SampleSource):
         for episode in self.episodes:
             if [c.to_json() for c in episode.cameras] != [c.to_json() for c in self.cameras]:
                 raise InputError(f"{episode.path}: has other cameras than {first.path}.")
-        self._grounds = [_Ground(episode) for episode in self.episodes]
+        self._scene_builders = [_SceneBuilder(episode) for episode in self.episodes]
 
-        lengths = [len(episode) for episode in self.episodes]
-        self._starts = np.cumsum([0, *lengths])
-        routes = [zlib.crc32(str(episode.about["route"]).encode()) for episode in self.episodes]
-        held_out = np.repeat(np.array(routes) % VALIDATION_ONE_IN == 0, lengths)
+        self._starts = np.cumsum([0, *map(len, self.episodes)])
+        self.routes = [str(episode.about["route"]) for episode in self.episodes]
+        self.hold_out({r for r in self.routes if zlib.crc32(r.encode()) % VALIDATION_ONE_IN == 0})
+
+    def hold_out(self, routes: Collection[str]) -> None:
+        """Validate on these routes' episodes, and train on the others."""
+        held_out = np.repeat([route in routes for route in self.routes], np.diff(self._starts))
         self.training, self.validation = np.flatnonzero(~held_out), np.flatnonzero(held_out)
         weights = np.concatenate([_weights(episode.recording) for episode in self.episodes])
         self.weights = weights[self.training] / weights.mean()
+
+    def digest(self, cameras: Sequence[str]) -> str:
+        return key_of(*(content_digest(episode.path) for episode in self.episodes))
 
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         number = int(np.searchsorted(self._starts, index, side="right")) - 1
@@ -72,11 +79,11 @@ class EpisodeSource(SampleSource):
             time_s=FRAME_S * int(recording.frames[row]),
         )
         name = f"{episode.path}, sample {row}"
-        scene = self._grounds[number].scene(row, name)
+        scene = self._scene_builders[number].scene(row, name)
         return Sample(name, observation, recording.expert_poses[row], scene)
 
 
-class _Ground:
+class _SceneBuilder:
     """What the scenes of one episode share."""
 
     def __init__(self, episode: RecordedEpisode) -> None:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipad_sim.core.arrays import Floats, Ints
@@ -16,6 +20,9 @@ if TYPE_CHECKING:
 
 POSE_PERIOD_S = 0.5
 """Time between the expert's poses, and between those of a proposal."""
+
+_SAMPLES_DIGESTED = 32
+_READING_THREADS = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +69,32 @@ class SampleSource(ABC):
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         """Read one sample, with the images of the named cameras only."""
 
+    def digest(self, cameras: Sequence[str]) -> str:
+        """Text that changes with the data, but not with where it lies.
+
+        This looks at a spread of the samples. A source that has files looks at all of them.
+        """
+        digest = hashlib.sha256()
+        for index in self.training[:: len(self.training) // _SAMPLES_DIGESTED + 1]:
+            sample = self.sample(int(index), cameras)
+            for array in (sample.expert_poses, *sample.observation.images.values()):
+                digest.update(array.tobytes())
+        return digest.hexdigest()
+
     def prepare(self, indices: Sequence[int], cameras: Sequence[str]) -> None:  # noqa: B027
         """Before training, check some samples' files and fill their caches, if there are any.
 
         Several processes may do this at once, each for other samples.
         """
+
+
+def images_digest(paths: Iterable[Path]) -> str:
+    """Text that changes with any of some JPEG files. Reading them whole would take hours."""
+    from ipad_sim.io.jpeg import check_jpeg
+
+    digest, remaining = hashlib.sha256(), iter(paths)
+    with ThreadPoolExecutor(_READING_THREADS) as pool:
+        while chunk := list(islice(remaining, 1024)):
+            for end in pool.map(check_jpeg, chunk):
+                digest.update(end)
+    return digest.hexdigest()

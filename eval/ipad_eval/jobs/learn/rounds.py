@@ -17,7 +17,7 @@ from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.datasets.episode_source import EpisodeSource
-from ipad_sim.io.files import write_bytes
+from ipad_sim.io.files import file_hash, write_bytes
 from ipad_sim.io.yaml_files import Document, read_yaml
 from ipad_sim.maps import Route
 from ipad_sim.replay.rules import EMBEDDED
@@ -73,6 +73,7 @@ def learn(
     if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
         raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")
     find_device(execution.device)
+    _refuse_foreign_result(out)
 
     upcoming = cycle(routes)
     sources, model = [], None
@@ -93,3 +94,11 @@ def learn(
         model = train(settings, sources, folder / "training", init=model, device=execution.device)
     write_bytes(out / RESULT, (folder / "training" / LAST).read_bytes())
     return out / RESULT
+
+
+def _refuse_foreign_result(out: Path) -> None:
+    """The result may be replaced only where it is a copy of a round's checkpoint."""
+    if (out / RESULT).exists():
+        own = map(file_hash, out.glob(f"round*/training/{LAST}"))
+        if file_hash(out / RESULT) not in own:
+            raise InputError(f"{out / RESULT} is not from this run. Move it, or use another --out.")
