@@ -6,10 +6,10 @@ import pytest
 from ipad_sim import Command, InputError, Observation, Plan, Planner
 from ipad_sim.control.controller import track
 from ipad_sim.control.pilot import Pilot
-from ipad_sim.core import dynamics
 from ipad_sim.core.errors import PlannerError
 from ipad_sim.core.geometry import to_local, wrap_angle
 from ipad_sim.core.vehicle import STEP_S
+from tests.world.driving import car_on_a_plain
 
 TIMES_S = 0.5 * np.arange(1, 7)
 
@@ -32,6 +32,7 @@ class Scripted(Planner):
 def run(planner, speed_mps, seconds, target_point_m=None):
     """True poses and speeds, from the start to the end."""
     pilot, poses, speeds, yaw_rate = Pilot(planner, seed=0), [np.zeros(3)], [speed_mps], 0.0
+    simulation, car = car_on_a_plain(speed_mps)
     for step in range(round(seconds / STEP_S)):
         seen = Observation(
             np.array([speeds[-1], 0]),
@@ -41,7 +42,9 @@ def run(planner, speed_mps, seconds, target_point_m=None):
             time_s=step * STEP_S,
         )
         control = pilot.step(speeds[-1], yaw_rate, lambda seen=seen: seen)
-        *pose, speed = dynamics.advance(*poses[-1], speeds[-1], control, 0.0, STEP_S)
+        car.drive(control)
+        simulation.step()
+        pose, speed = car.as_ego().pose, car.speed_mps
         yaw_rate = float(wrap_angle(pose[2] - poses[-1][2])) / STEP_S
         poses.append(np.array(pose))
         speeds.append(speed)

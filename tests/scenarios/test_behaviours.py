@@ -120,14 +120,15 @@ def test_a_type_that_does_not_fit_makes_the_route_invalid(place, kind, reason):
     assert reason in start_episode(load_town(route.town), route).record().invalid_reason
 
 
-def test_a_stream_too_dense_for_the_world_makes_the_route_invalid():
+def test_a_stream_of_hundreds_of_cars_flows():
     far = {
         "start_actor_flow": np.array([1500.0, -291.25, 0.0]),
         "end_actor_flow": np.array([-100.0, -291.25, 0.0]),
     }
     episode = make("MergerIntoSlowTraffic", source_dist_interval=(1.0, 1.0), **far)
     list(carry(episode, 6.0, for_s=3))
-    assert "actors" in episode.record().invalid_reason
+    assert not episode.done
+    assert len(episode.state.actors.ids) > 256
 
 
 def test_an_accident_is_three_cars_to_the_right_of_the_lanes_middle():
@@ -210,7 +211,7 @@ def test_a_stream_ignores_the_ego_until_it_has_hit_it():
     next(state for state in states if len(state.actors.ids))
     assert not episode.actor_heeds_ego.any()
     list(states)
-    assert any(actor.touched_ego for actor in episode.fleet)
+    assert episode.touched_ids
     assert episode.actor_heeds_ego.all()
 
 
@@ -254,7 +255,7 @@ def test_a_pedestrian_sets_off_2_1_s_ahead_of_the_ego_or_at_6_m(speed_mps, lead_
 )
 def test_an_ego_that_does_not_react_is_hit(kind, speed_mps, hit):
     episode = make(kind)
-    next(state for state in carry(episode, speed_mps) if any(a.touched_ego for a in episode.fleet))
+    next(state for state in carry(episode, speed_mps) if episode.touched_ids)
     assert hit in {event.actor_kind for event in episode.record().events}
 
 

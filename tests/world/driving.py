@@ -6,10 +6,12 @@ import numpy as np
 
 from ipad_sim.core import dynamics
 from ipad_sim.core.geometry import to_local, to_world
-from ipad_sim.core.vehicle import Control
+from ipad_sim.core.vehicle import LINCOLN_MKZ, Control
+from ipad_sim.episode.episode import EGO_BODY
 from ipad_sim.maps import Route, load_town
 from ipad_sim.scenarios import start_episode
 from ipad_sim.world.actors import Body
+from ipad_sim.world.simulation import Simulation
 from ipad_sim.world.state import ActorKind
 
 STREET = (250, -1.75), (400, -1.75)
@@ -38,6 +40,19 @@ def make_episode(ends, *, traffic=False, seed=0, scenarios=()):
     return start_episode(load_town(route.town), route, seed=seed, background_traffic=traffic)
 
 
+def fix_light(episode, light, colour):
+    episode.simulation.signals.frozen = True
+    episode.simulation.signals.set_colour(light, colour)
+
+
+def car_on_a_plain(speed_mps=0.0, step_s=0.05):
+    """A simulation, and a car in it with its rear axle at the origin, far below any road."""
+    simulation = Simulation(load_town("Millbrook"), step_s=step_s)
+    car = simulation.spawn(EGO_BODY, (LINCOLN_MKZ.rear_axle_to_centre_m, 0, 0), -500)
+    car.speed_mps = speed_mps
+    return simulation, car
+
+
 def on_route(episode, distance_m, left_m=0.0):
     """x, y, heading and z of a place beside the plan."""
     point = min(np.searchsorted(episode.plan.distances_m, distance_m), len(episode.plan.poses) - 1)
@@ -48,7 +63,7 @@ def on_route(episode, distance_m, left_m=0.0):
 
 def place(episode, body, distance_m, left_m=0.0):
     *pose, z = on_route(episode, distance_m, left_m)
-    return episode.fleet.place(body, pose, z)
+    return episode.simulation.place(body, pose, z)
 
 
 def path(episode, start, end):

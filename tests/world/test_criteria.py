@@ -66,18 +66,20 @@ def test_collisions_within_five_metres_count_once(apart_m, count):
     while episode.progress_m < 45:
         episode.step(d.pursue(episode))
         for actor in actors:
-            if actor.touched_ego:
+            if actor.id in episode.touched_ids:
                 actor.remove()
-    assert all(actor.touched_ego for actor in actors)
+    assert all(actor.id in episode.touched_ids for actor in actors)
     assert d.infractions(episode) == [Infraction.COLLISION_LAYOUT] * count
 
 
 def test_being_hit_while_standing_is_no_infraction():
     episode = d.make_episode(d.STREET)
-    car = episode.fleet.spawn(d.CAR, d.path(episode, (20, 0), (-20, 0)), target_speed_mps=10)
+    car = episode.simulation.spawn_on_path(
+        d.CAR, d.path(episode, (20, 0), (-20, 0)), target_speed_mps=10
+    )
     start = episode.ego_centre
     d.drive(episode, 5, speed_mps=0)
-    assert car.touched_ego
+    assert car.id in episode.touched_ids
     assert d.infractions(episode) == []
     assert car.pose[0] - start[0] > (4.5 + 4.892) / 2 - 0.05
     np.testing.assert_allclose(episode.ego_centre, start, atol=0.05)
@@ -87,7 +89,7 @@ def test_being_hit_while_standing_is_no_infraction():
 def test_only_red_lights_are_run(colour):
     episode = d.make_episode(d.LIGHTS)
     (light,) = episode.route_signals.lights
-    episode.signals.freeze({light: colour})
+    d.fix_light(episode, light, colour)
     d.drive(episode)
     record = episode.record()
     assert d.infractions(episode) == [Infraction.RED_LIGHT] * (colour is Light.RED)
@@ -98,7 +100,7 @@ def test_only_red_lights_are_run(colour):
 def test_the_tail_decides_whether_a_light_was_run():
     episode = d.make_episode(d.LIGHTS)
     (light,), (line_m,) = episode.route_signals.lights, episode.route_signals.light_distances_m
-    episode.signals.freeze({light: Light.RED})
+    d.fix_light(episode, light, Light.RED)
     d.drive(episode, 16, stop_m=line_m + 1)
     assert episode.progress_m > line_m
     assert d.infractions(episode) == []

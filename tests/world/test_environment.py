@@ -39,6 +39,26 @@ def test_rewards_add_up_to_the_driving_score(tmp_path):
     assert total == pytest.approx(100)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_without_cameras_it_passes_the_checker_too(tmp_path):
+    check_env(make(tmp_path, d.make_route(d.AVENUE), cameras=()).unwrapped)
+
+
+def test_the_info_of_any_step_tells_how_to_repeat_the_run():
+    first, second = (gymnasium.make("IpadDrive-v0", cameras=(), max_steps=60) for _ in range(2))
+    first.reset()
+    steps = [first.step([0.0, 0.8, 0.0]) for _ in range(60)]
+    info = steps[30][-1]
+    assert (info["time_s"], info["infractions"]) == (1.55, ())
+    assert info["score"] == pytest.approx(sum(step[1] for step in steps[:31]))
+    assert [step[3] for step in steps] == [False] * 59 + [True]
+    second.reset(options={"route": info["route"], "seed": info["seed"]})
+    for step in steps[:-1]:
+        np.testing.assert_equal(second.step([0.0, 0.8, 0.0]), step)
+    seen, again = (each.unwrapped.episode.state.actors for each in (first, second))
+    assert seen.colours.tolist() == again.colours.tolist()
+
+
 def test_routes_that_cannot_run_are_refused(tmp_path):
     meteor = ScenarioSpec("Meteor", "Meteor_1", np.array([300, -1.75, 0]), 0.0)
     environment = make(tmp_path, d.make_route(d.STREET, [meteor]))
@@ -46,6 +66,8 @@ def test_routes_that_cannot_run_are_refused(tmp_path):
         environment.reset()
     with pytest.raises(InputError, match="no route '7'"):
         environment.reset(options={"route": 7})
+    with pytest.raises(InputError, match="whole number"):
+        environment.reset(options={"seed": 1.5})
     with pytest.raises(InputError, match="not 'rout'"):
         environment.reset(options={"rout": "test"})
 

@@ -61,16 +61,16 @@ def test_junction_traffic_flows_without_touching_or_appearing_near_the_ego(ends)
 def test_cars_stop_at_red_and_leave_on_green():
     episode = d.make_episode(d.LIGHTS)
     (light,), (line_m,) = episode.route_signals.lights, episode.route_signals.light_distances_m
-    episode.signals.freeze({light: Light.RED})
+    d.fix_light(episode, light, Light.RED)
     way = d.path(episode, (10, 0), (140, 0))
-    careful = episode.fleet.spawn(d.CAR, way, target_speed_mps=10, heed=Heed.SIGNALS)
-    reckless = episode.fleet.spawn(d.CAR, way, target_speed_mps=10, start_m=20)
+    careful = episode.simulation.spawn_on_path(d.CAR, way, target_speed_mps=10, heed=Heed.SIGNALS)
+    reckless = episode.simulation.spawn_on_path(d.CAR, way, target_speed_mps=10, start_m=20)
     d.drive(episode, 15, speed_mps=0)
     assert careful.speed_mps == 0
     assert 0 < line_m - (10 + careful.along_m + 4.5 / 2) < 2
     assert episode.actor_room_m[0] < 0.2
     assert reckless.remaining_m < 1
-    episode.signals.freeze({light: Light.GREEN})
+    d.fix_light(episode, light, Light.GREEN)
     d.drive(episode, 4, speed_mps=0)
     assert 10 + careful.along_m > line_m + 10
 
@@ -78,7 +78,9 @@ def test_cars_stop_at_red_and_leave_on_green():
 def test_cars_stop_at_a_stop_sign_and_then_go():
     episode = d.make_episode(d.ALL_STOP)
     way = d.path(episode, (10, 0), (140, 0))
-    car = episode.fleet.spawn(d.CAR, way, target_speed_mps=8, speed_mps=8, heed=Heed.SIGNALS)
+    car = episode.simulation.spawn_on_path(
+        d.CAR, way, target_speed_mps=8, speed_mps=8, heed=Heed.SIGNALS
+    )
     states = d.drive(episode, 16, speed_mps=0)
     (zone_m,) = episode.route_signals.stop_distances_m
     standing = [s.actors.poses[0, 0] - d.ALL_STOP[0][0] for s in states if not s.actors.speeds_mps]
@@ -95,9 +97,11 @@ def test_lights_of_a_junction_take_turns():
     period_s = 15 * lights.phase_counts[lights.groups[light]]
     shown = []
     for second in range(period_s):
-        episode.signals.advance(second)
-        assert len(set(lights.phases[group & (episode.signals.lights != Light.RED)])) <= 1
-        shown.append(episode.signals.lights[light])
+        episode.simulation.signals.advance(second)
+        assert (
+            len(set(lights.phases[group & (episode.simulation.signals.lights != Light.RED)])) <= 1
+        )
+        shown.append(episode.simulation.signals.lights[light])
     assert np.bincount(shown).tolist() == [10, 3, period_s - 13]
 
 
@@ -106,22 +110,20 @@ def test_halted_leaders_stay_until_resumed_under_the_speed_cap():
     d.drive(episode, 3)
     leader = episode.traffic.leader()
     assert leader.speed_mps == pytest.approx(CRUISE_MPS, abs=1)
-    episode.traffic.halt(ahead=True)
-    d.drive(episode, 6, speed_mps=0)
+    with episode.traffic.halted(ahead=True):
+        d.drive(episode, 6, speed_mps=0)
     assert leader.speed_mps == 0
     episode.traffic.max_speed_mps = 2.0
-    episode.traffic.resume()
     d.drive(episode, 4, speed_mps=2)
     assert leader.speed_mps == 2.0 == episode.state.actors.speeds_mps.max()
 
 
 def test_a_closed_lane_stays_empty_until_opened():
     episode = d.make_episode(d.AVENUE, traffic=True)
-    episode.traffic.close_lane(episode.town.locate(*d.AVENUE[0]).beside(LEFT))
-    for _ in range(10):
-        d.drive(episode, 1, speed_mps=0)
-        assert not np.isclose(around_ego(episode)[:, 1], 3.5, atol=1).any()
-    episode.traffic.open_lanes()
+    with episode.traffic.lane_closed(episode.town.locate(*d.AVENUE[0]).beside(LEFT)):
+        for _ in range(10):
+            d.drive(episode, 1, speed_mps=0)
+            assert not np.isclose(around_ego(episode)[:, 1], 3.5, atol=1).any()
     d.drive(episode, 3, speed_mps=0)
     assert np.isclose(around_ego(episode)[:, 1], 3.5, atol=1).sum() >= 3
 
@@ -162,10 +164,10 @@ def test_a_parked_actor_joins_a_path_smoothly_and_drives_on():
 
 def test_a_car_that_a_scripted_vehicle_runs_into_is_removed():
     episode = d.make_episode(d.LIGHTS, traffic=True)
-    episode.traffic.halt(ahead=True)
     leader = episode.traffic.leader()
-    episode.fleet.spawn(d.CAR, d.path(episode, (7, 0), (22, 0)), target_speed_mps=4)
-    d.drive(episode, 1, speed_mps=0)
-    assert leader.alive
-    d.drive(episode, 2, speed_mps=0)
+    episode.simulation.spawn_on_path(d.CAR, d.path(episode, (7, 0), (22, 0)), target_speed_mps=4)
+    with episode.traffic.halted(ahead=True):
+        d.drive(episode, 1, speed_mps=0)
+        assert leader.alive
+        d.drive(episode, 2, speed_mps=0)
     assert not leader.alive

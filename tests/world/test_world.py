@@ -51,20 +51,24 @@ def test_the_inverse_dynamics_give_what_is_asked(speed, push, curvature):
 
 
 def test_steering_left_turns_left_on_the_wanted_circle():
-    x, y, heading, speed = 0.0, 0.0, 0.0, 5.0
-    control = Control(dynamics.steer_for(1 / 20), *dynamics.pedals_for(0.0, speed))
+    simulation, car = d.car_on_a_plain(5.0)
+    car.drive(Control(dynamics.steer_for(1 / 20), *dynamics.pedals_for(0.0, 5.0)))
     for _ in range(200):
-        x, y, heading, speed = dynamics.advance(x, y, heading, speed, control, 0.0, 0.05)
+        simulation.step()
+        x, y, _ = car.as_ego().pose
         assert math.hypot(x, y - 20) == pytest.approx(20, abs=0.01)
 
 
 def test_the_pedals_reproduce_the_drives_logged_in_carla(reference):
+    simulation, car = d.car_on_a_plain()
     for rows, steps in zip(fit.windows(fit.load_drives(reference)), (20, 5), strict=True):
         errors = []
         for throttle, brake, speed, logged in rows:
+            car.speed_mps = max(speed, 0.0)
+            car.drive(Control(0, throttle, brake))
             for _ in range(steps):
-                speed = dynamics.advance(0, 0, 0, speed, Control(0, throttle, brake), 0, 0.05)[3]
-            errors.append(speed - logged)
+                simulation.step()
+            errors.append(car.speed_mps - logged)
         assert fit.rms(np.array(errors)) < 0.4
 
 
@@ -83,15 +87,15 @@ def test_the_ego_climbs_with_the_road_and_dives_when_braking():
 def test_things_on_another_level_do_not_collide():
     episode = d.make_episode(d.STREET)
     *pose, z = d.on_route(episode, 20)
-    overhead = episode.fleet.place(d.CAR, pose, z + 6)
+    overhead = episode.simulation.place(d.CAR, pose, z + 6)
     d.drive(episode, until_m=40)
-    assert not overhead.touched_ego
+    assert overhead.id not in episode.touched_ids
 
 
 def test_actor_paths_foretell_where_actors_go():
     episode = d.make_episode(d.STREET)
     bent = np.concatenate([d.path(episode, (20, 0), (30, 0)), d.path(episode, (40, 8), (40, 30))])
-    car = episode.fleet.spawn(d.CAR, bent, target_speed_mps=5, speed_mps=5)
+    car = episode.simulation.spawn_on_path(d.CAR, bent, target_speed_mps=5, speed_mps=5)
     parked = d.place(episode, d.CAR, 60)
     foretold = episode.actor_paths([0, 20, 500])
     assert episode.actor_target_speeds_mps.tolist() == [5, 0]
@@ -105,7 +109,7 @@ def test_actor_paths_foretell_where_actors_go():
 
 def test_an_actor_can_vanish_at_the_end_of_its_path():
     episode = d.make_episode(d.STREET)
-    car = episode.fleet.spawn(
+    car = episode.simulation.spawn_on_path(
         d.CAR, d.path(episode, (20, 0), (30, 0)), target_speed_mps=9, vanish=True
     )
     d.drive(episode, 4, speed_mps=0)
@@ -120,8 +124,8 @@ def test_an_actor_can_vanish_at_the_end_of_its_path():
 def test_unusable_paths_are_refused(way):
     episode = d.make_episode(d.STREET)
     with pytest.raises(InputError, match="path must"):
-        episode.fleet.spawn(d.CAR, way, target_speed_mps=1)
-    assert list(episode.fleet) == []
+        episode.simulation.spawn_on_path(d.CAR, way, target_speed_mps=1)
+    assert list(episode.simulation.actors.values()) == [episode.ego]
 
 
 def test_controls_are_clipped_and_must_be_finite():

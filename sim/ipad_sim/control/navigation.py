@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
-from ipad_sim.core.geometry import to_local
 from ipad_sim.core.planning import Command
 
 REACHED_M = 4.0
@@ -28,7 +28,7 @@ class Navigator:
     """
 
     def __init__(self, points: Floats, commands: Sequence[Command]) -> None:
-        self._points = points
+        self._points: list[list[float]] = points.tolist()
         self._commands = commands
         self._reached = 0
 
@@ -37,9 +37,15 @@ class Navigator:
         last = len(self._points) - 1
         while self._reached + 1 < last and self._has_reached(self._reached + 1, pose):
             self._reached += 1
-        target = self._points[min(self._reached + 1, last)]
-        return self._commands[self._reached], to_local(target, pose)
+        target = self._offset(min(self._reached + 1, last), pose)
+        return self._commands[self._reached], np.array(target)
 
     def _has_reached(self, index: int, pose: Floats) -> bool:
-        offset = to_local(self._points[index], pose)
-        return bool(np.hypot(*offset) < (PASSED_WITHIN_M if offset[0] < 0 else REACHED_M))
+        ahead_m, left_m = self._offset(index, pose)
+        return math.hypot(ahead_m, left_m) < (PASSED_WITHIN_M if ahead_m < 0 else REACHED_M)
+
+    def _offset(self, index: int, pose: Floats) -> tuple[float, float]:
+        """`to_local` for one point, at a fraction of its cost."""
+        (point_x, point_y), (x, y, heading) = self._points[index], pose.tolist()
+        dx, dy, cos, sin = point_x - x, point_y - y, math.cos(heading), math.sin(heading)
+        return dx * cos + dy * sin, dy * cos - dx * sin

@@ -1,4 +1,4 @@
-"""How the ego answers its controls, and the controls that give a wanted motion.
+"""How a car answers its controls, and the controls that give a wanted motion.
 
 The pedal tables are fitted to drives in CARLA by `benchmarks/dynamics.py`. Steering is the
 kinematic bicycle that World on Rails (Chen et al., 2021) fitted to CARLA, with its constants as
@@ -10,8 +10,6 @@ from __future__ import annotations
 import math
 from bisect import bisect
 from typing import NamedTuple
-
-from ipad_sim.core.vehicle import Control
 
 GRAVITY_MPS2 = 9.81
 
@@ -79,26 +77,3 @@ def curvature(steer: float) -> float:
 def steer_for(curvature_per_m: float) -> float:
     """The steering, within -1 to 1, that comes nearest to a curvature of the rear axle's path."""
     return min(max(math.atan(curvature_per_m * STEER_WHEELBASE_M) / STEER_GAIN_RAD, -1.0), 1.0)
-
-
-def advance(
-    x: float,
-    y: float,
-    heading: float,
-    speed_mps: float,
-    control: Control,
-    slope_rad: float,
-    dt_s: float,
-) -> tuple[float, float, float, float]:
-    """The rear axle's x, y, heading and speed after `dt_s`. The car never rolls backwards."""
-    push = acceleration(speed_mps, control.throttle, control.brake)
-    next_speed = max(speed_mps + (push - GRAVITY_MPS2 * math.sin(slope_rad)) * dt_s, 0.0)
-    travel_m = (speed_mps + next_speed) / 2 * dt_s
-    turn = curvature(control.steer) * travel_m
-    chord = heading + turn / 2
-    return (
-        x + travel_m * math.cos(chord),
-        y + travel_m * math.sin(chord),
-        math.remainder(heading + turn, math.tau),
-        next_speed,
-    )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from ipad_sim.world.state import WorldState
 
 
 class Observer:
-    """What a planner with some cameras may know of a world.
+    """What a planner with some cameras may know of an episode.
 
     `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`.
     """
@@ -38,11 +39,23 @@ class Observer:
         sparse = episode.plan.sparse_indices
         commands = [Command(command) for command in episode.plan.commands[sparse]]
         self._navigator = Navigator(episode.plan.poses[sparse, :HEADING], commands)
-        self._renderer = None
-        if cameras and not blank:
-            self._renderer = CameraRenderer(
-                episode.town, cameras, episode.route.weather, seed=episode.seed, tilt_rad=tilt_rad
-            )
+        self._draws, self._tilt_rad = bool(cameras) and not blank, tilt_rad
+        self._renderer = self._new_renderer()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_renderer": None}  # It is large, and remembers nothing.
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._renderer = self._new_renderer()
+
+    def _new_renderer(self) -> CameraRenderer | None:
+        if not self._draws:
+            return None
+        episode, cameras = self._episode, list(self._cameras.values())
+        return CameraRenderer(
+            episode.town, cameras, episode.route.weather, seed=episode.seed, tilt_rad=self._tilt_rad
+        )
 
     def observe(self) -> Observation:
         state = self._episode.state
@@ -85,7 +98,7 @@ class Step:
 
 
 def drive(episode: Episode, planner: Planner, *, blank_cameras: bool = False) -> Iterator[Step]:
-    """Drive until the world is done. The planner is reset with the world's seed.
+    """Drive until the episode is done. The planner is reset with its seed.
 
     Raises:
         PlannerError: If the planner fails.

@@ -8,11 +8,12 @@ import numpy as np
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.episode.corridor import junction_spans, trace
-from ipad_sim.maps import Town, Waypoint
-from ipad_sim.world import motion, paths
+from ipad_sim.maps import Waypoint
+from ipad_sim.world import contacts, paths, stepping
 from ipad_sim.world import table as t
-from ipad_sim.world.actors import Actor, Fleet, Heed, random_car
+from ipad_sim.world.actors import Actor, Heed, random_car
 from ipad_sim.world.paths import PROJECTED_ALIGNMENT, PROJECTED_ALONG, PROJECTED_OFFSET
+from ipad_sim.world.simulation import Simulation
 from ipad_sim.world.state import ActorKind
 
 STANDING_GAP_M = 10.0
@@ -22,31 +23,48 @@ IN_LANE_M = 1.5
 """A car this near to a lane's centre line is on that lane."""
 LOCKED_S = 6.0
 MOST_ACTORS = 80
-"""No background car is added to a world that has this many actors."""
+"""No background car is added once there are this many actors beside the ego."""
 
 _PATH_M, _RENEW_M = 250, 80
 _FORKS = 16
 
 
 class Cars:
-    """Those actors of a fleet that are background traffic. Groups of them are arrays of slots."""
+    """Those actors of a simulation that are background traffic. Groups are arrays of slots."""
 
-    def __init__(self, town: Town, fleet: Fleet, rng: np.random.Generator) -> None:
-        self._town, self._fleet, self._rng = town, fleet, rng
-        self._rows = fleet.table.rows
-        self._ego = self._rows[t.EGO]
-        self._ids = np.zeros(t.SLOTS)
-        self._roll: tuple[Ints, Ints] | None = None
+    def __init__(self, simulation: Simulation, ego: Actor, rng: np.random.Generator) -> None:
+        self._simulation, self._fleet = simulation, simulation.fleet
+        self._ego, self._rng = ego, rng
+        self._cars: list[Actor] = []
+        self._slots: Ints = np.empty(0, np.int64)
+        self._listed_from: Ints | None = None
 
     @property
     def slots(self) -> Ints:
-        slots = self._fleet.slots
-        if self._roll is None or self._roll[0] is not slots:
-            self._roll = slots, slots[self._ids[slots] == self._rows[slots, t.ID]]
-        return self._roll[1]
+        if self._listed_from is not self._fleet.slots:
+            self._listed_from = self._fleet.slots
+            self._cars = [car for car in self._cars if car.alive]
+            self._slots = np.array([car.slot for car in self._cars], np.int64)
+        return self._slots
+
+    def rows(self, slots: Ints) -> t.Records:
+        """A copy of these actors' rows."""
+        return self._fleet.table.rows.take(slots)
+
+    def places(self, slots: Ints) -> Floats:
+        """(A, 4) x, y, heading and z."""
+        return stepping.places_of(self._fleet.table.rows, slots)
+
+    def crossings(self, rows: t.Records) -> t.Records:
+        """The junction crossing that each is in, or comes to next."""
+        crossings: t.Records = self._fleet.table.crossings[rows["path"], rows["crossing"]]
+        return crossings
+
+    def set_target_speeds(self, cars: Ints, speeds_mps: Floats | float) -> None:
+        self._fleet.table.rows["target_speed_mps"][cars] = speeds_mps
 
     def mean_speed_mps(self) -> float | None:
-        speeds: list[float] = self._rows[:, t.SPEED].take(self.slots).tolist()
+        speeds: list[float] = self._fleet.table.rows["speed_mps"][self.slots].tolist()
         return sum(speeds) / len(speeds) if speeds else None
 
     def on(self, line: Floats) -> tuple[Ints, Floats]:
@@ -54,7 +72,7 @@ class Cars:
         cars = self.slots
         if not len(line):
             return cars[:0], np.empty(0)
-        found = paths.project(line, self._rows.take(cars, axis=0))
+        found = paths.project(line, self.places(cars))
         on = np.abs(found[:, PROJECTED_OFFSET]) < IN_LANE_M
         on &= found[:, PROJECTED_ALIGNMENT] > 0.5
         return cars[on], found[on, PROJECTED_ALONG]
@@ -62,19 +80,19 @@ class Cars:
     def add(self, place: Waypoint, speed_mps: float, *, hidden: bool = True) -> None:
         """Start a car at a place, unless that is taken or, with `hidden`, too near the ego."""
         line = trace(place, _PATH_M, self._rng.random(_FORKS))
-        if len(line) < 10 or len(self._fleet.slots) >= MOST_ACTORS:
+        if len(line) < 10 or len(self._fleet.slots) > MOST_ACTORS:
             return
         x, y, heading = line[0, : t.Z].tolist()
-        ego_x, ego_y, ego_heading = self._ego[: t.Z].tolist()
+        ego_x, ego_y, ego_heading = self._ego.pose.tolist()
         in_front = (x - ego_x) * math.cos(ego_heading) + (y - ego_y) * math.sin(ego_heading) > 0
         if hidden and math.hypot(x - ego_x, y - ego_y) < (HIDDEN_AHEAD_M if in_front else HIDDEN_M):
             return
-        others = self._rows[self._fleet.slots]
-        dx, dy = others[:, t.X] - x, others[:, t.Y] - y
+        others = self.rows(self._fleet.slots[self._fleet.slots != self._ego.slot])
+        dx, dy = others["x"] - x, others["y"] - y
         in_lane = np.abs(dy * math.cos(heading) - dx * math.sin(heading)) < 2.2
-        if (in_lane & (np.hypot(dx, dy) < 8 + others[:, t.SPEED])).any():
+        if (in_lane & (np.hypot(dx, dy) < 8 + others["speed_mps"])).any():
             return
-        actor = self._fleet.spawn(
+        actor = self._simulation.spawn_on_path(
             random_car(self._rng),
             line[:, (t.X, t.Y, t.Z)],
             target_speed_mps=speed_mps,
@@ -83,21 +101,22 @@ class Cars:
         )
         self._note_crossings(actor, line)
         actor.heed, actor.gap_m = Heed.EVERYTHING, STANDING_GAP_M
-        self._ids[actor.slot], self._roll = actor.id, None
+        self._cars.append(actor)
+        self._listed_from = None
 
     def remove(self, cars: Ints) -> None:
         for slot in cars.tolist():
-            self._fleet[slot].remove()
+            self._fleet.by_slot[slot].remove()
 
     def shift(self, cars: Ints, distance_m: float) -> None:
         """Put cars further along their paths at once. A distance of zero or less does nothing."""
-        for slot in cars.tolist() if distance_m > 0 else ():
-            paths.move_to(self._fleet.table, slot, self._rows[slot, t.ALONG] + distance_m)
+        if distance_m > 0:
+            paths.shift(self._fleet.table, cars, float(distance_m))
 
     def make_room(self) -> None:
         """Remove the cars that stand where scenarios have put their actors or the ego."""
-        others = self._rows[[t.EGO, *self._scripted()]]
-        others[:, t.LENGTH] += 4.0
+        others = self.rows(np.append(self._ego.slot, self._scripted()))
+        others["length_m"] += 4.0
         self._remove_inside(others)
 
     def maintain(self) -> None:
@@ -105,56 +124,51 @@ class Cars:
 
         Those that near the end of their path get a new one.
         """
-        if len(self.slots) < len(self._fleet.slots):
-            others = self._rows[self._scripted()]
-            self._remove_inside(others[others[:, t.KIND] != int(ActorKind.WALKER)])
+        if len(self.slots) < len(self._fleet.slots) - 1:
+            others = self.rows(self._scripted())
+            self._remove_inside(others[others["kind"] != int(ActorKind.WALKER)])
         for slot in self.slots.tolist():
-            row, actor = self._rows[slot], self._fleet[slot]
-            if row[t.STANDING] > LOCKED_S and self._waits_for_itself(slot):
-                row[t.BLOCKER] = -1
+            actor = self._fleet.by_slot[slot]
+            row = actor.row
+            if row["standing_s"] > LOCKED_S and self._waits_for_itself(slot):
+                row["blocker"] = t.NO_SLOT
                 actor.remove()
-            elif actor.remaining_m < _RENEW_M and not row[t.CLAIM]:
-                leads_on = row[t.PATH_LENGTH] > _PATH_M - 10  # A shorter one met a dead end.
+            elif row["path_length_m"] - row["along_m"] < _RENEW_M and not row["has_claim"]:
+                leads_on = row["path_length_m"] > _PATH_M - 10  # A shorter one met a dead end.
                 if leads_on:
                     self._drive_on(actor)
 
     def _scripted(self) -> Ints:
-        slots = self._fleet.slots
-        scripted: Ints = slots[self._ids[slots] != self._rows[slots, t.ID]]
-        return scripted
+        """The slots of all that is neither the ego nor background traffic."""
+        known = {self._ego.slot, *self.slots.tolist()}
+        return np.array([slot for slot in self._fleet.by_slot if slot not in known], np.int64)
 
-    def _remove_inside(self, others: Floats) -> None:
+    def _remove_inside(self, others: t.Records) -> None:
         cars = self.slots
-        offsets = self._rows[cars, None, : t.HEADING] - others[:, : t.HEADING]
-        near = np.abs(offsets).max(axis=2) < 4.0 + others[:, t.LENGTH] / 2
-        hit = {
-            int(cars[car])
-            for car, other in np.argwhere(near).tolist()
-            if motion.overlap(self._rows[cars[car]], others[other])[0] > 0
-        }
-        self.remove(np.array(sorted(hit), np.int64))
+        self.remove(np.sort(cars[contacts.overlap_any(self._fleet.table.rows, cars, others)]))
 
     def _waits_for_itself(self, slot: int) -> bool:
-        other = slot
+        blockers, other = self._fleet.table.rows["blocker"], slot
         for _ in range(8):
-            other = int(self._rows[other, t.BLOCKER])
-            if other <= t.EGO or other == slot:
+            other = int(blockers[other])
+            if other in (t.NO_SLOT, slot):
                 break
         return other == slot
 
     def _note_crossings(self, actor: Actor, line: Floats) -> None:
         spans = [span for span in junction_spans(line) if span[1] > actor.along_m]
+        path = actor.row["path"]
         for i, (entry, exit_, junction_id) in enumerate(spans[: t.PATH_CROSSINGS]):
-            self._fleet.table.crossings[actor.slot, i] = entry - 0.5, exit_ - 0.5, junction_id
+            self._fleet.table.crossings[path, i] = entry - 0.5, exit_ - 0.5, junction_id
 
     def _drive_on(self, actor: Actor) -> None:
         """Give an actor a fresh path along the lane that it is on, if that leads anywhere."""
         # Ways overlap in a junction, so there it keeps to its old path.
         ahead_m = np.arange(0.0, min(actor.remaining_m, _RENEW_M) + 1e-6)[None]
         old_path = paths.poses_ahead(self._fleet.table, np.array([actor.slot]), ahead_m)[0]
-        z, lead_in = float(actor.row[t.Z]), []
+        z, lead_in = actor.elevation_m, []
         for x, y, heading in old_path.tolist():
-            place = self._town.locate(x, y, z, within_m=10.0)
+            place = self._simulation.town.locate(x, y, z, within_m=10.0)
             if place is None or not place.is_junction:
                 break
             z = place.elevation_m

@@ -10,12 +10,13 @@ import numpy as np
 from ipad_sim.core.geometry import arc_lengths
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.episode.records import PENALTIES, Event, Infraction, Scores, Status, no_infractions
+from ipad_sim.episode.route_signals import RouteSignals
 from ipad_sim.episode.signal_criteria import RedLights, StopSigns
 from ipad_sim.maps import RoutePlan, Town
 from ipad_sim.world.actors import Actor
-from ipad_sim.world.ground import Ground
-from ipad_sim.world.signals import RouteSignals, Signals
+from ipad_sim.world.signals import Signals
 from ipad_sim.world.state import ActorKind
+from ipad_sim.world.table import Ground
 
 STANDING_MPS = 0.1
 BLOCKED_S = 60.0
@@ -109,6 +110,19 @@ class Criteria:
     def route_length_m(self) -> float:
         return self._lifted_m[-1]
 
+    @property
+    def penalty(self) -> float:
+        """The product of the penalties so far."""
+        penalty = math.prod([PENALTIES.get(event.kind, 1.0) for event in self.events])
+        if self._left_lanes is not None:
+            penalty *= max(1 - self._outside_m / self._lifted_m[self._passed], 0.0)
+        return penalty
+
+    @property
+    def score(self) -> float:
+        """The driving score, were the route to end now."""
+        return round(self._completion * self.penalty, 6)
+
     def report(self, kind: Infraction) -> None:
         """Record an infraction that a scenario judges: failing to yield, or timing out."""
         self._add(kind, _SCENARIO_MESSAGES[kind])
@@ -158,10 +172,8 @@ class Criteria:
     def verdict(self) -> tuple[dict[str, list[str]], Scores, list[Event]]:
         """The messages, scores and events, were the route to end now."""
         events = list(self.events)
-        penalty = math.prod(PENALTIES.get(event.kind, 1.0) for event in events)
         if self._left_lanes is not None:
             share = self._outside_m / self._lifted_m[self._passed]
-            penalty *= max(1 - share, 0.0)
             message = (
                 f"Agent went outside its route lanes for about {round(self._outside_m, 3)} meters "
                 f"({round(100 * share, 2)}% of the completed route)"
@@ -181,8 +193,7 @@ class Criteria:
             f"Average speed is {percentage}% of the surrounding traffic's one"
             for percentage in percentages
         ]
-        composed = round(self._completion * penalty, 6)
-        return messages, Scores(self._completion, round(float(penalty), 6), composed), events
+        return messages, Scores(self._completion, round(float(self.penalty), 6), self.score), events
 
     def _add(
         self, kind: Infraction, message: str, actor: int | None = None, name: str | None = None

@@ -1,21 +1,20 @@
-"""One route in the embedded world."""
+"""One route in one Simulation: the ego, its scenarios, the background traffic and the criteria."""
 
 from __future__ import annotations
 
-import math
 import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Callable
+from typing import Any, Callable
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from ipad_sim.core import dynamics
-from ipad_sim.core.arrays import Bools, Floats
+from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, Control
+from ipad_sim.core.vehicle import LINCOLN_MKZ, Control
+from ipad_sim.episode.changes import Changes
 from ipad_sim.episode.criteria import Criteria, Moment
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.records import (
@@ -28,33 +27,50 @@ from ipad_sim.episode.records import (
     no_infractions,
     official_route_id,
 )
+from ipad_sim.episode.route_signals import RouteSignals
 from ipad_sim.episode.traffic import Traffic
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town, plan_route
 from ipad_sim.maps.route import TRIGGER_REACH_M
 from ipad_sim.world import paths
-from ipad_sim.world import table as t
-from ipad_sim.world.actors import Fleet
-from ipad_sim.world.ground import ground_at
-from ipad_sim.world.signals import RouteSignals, Signals, stop_lines_for_traffic
-from ipad_sim.world.state import Ego, WorldState
+from ipad_sim.world.actors import Body, Heed
+from ipad_sim.world.simulation import Contact, Simulation
+from ipad_sim.world.state import ActorKind, WorldState
+from ipad_sim.world.table import PLACED
 
 MAX_STEPS = 4000
+"""Bench2Drive's limit."""
+EGO_BODY = Body(ActorKind.CAR, (LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m, 1.49))
 
 _TRAFFIC_PERIOD = 10
-_EGO_HEIGHT_M = 1.49
-_TO_CENTRE_M = LINCOLN_MKZ.rear_axle_to_centre_m
-_SQUAT_RAD_PER_MPS2 = 0.003
-_PITCH_LAG_S = 0.15
 
 
 @dataclass
-class _Script:
-    """A scenario, the plan's point that triggers it, and its behaviour while that runs."""
+class ScenarioRun:
+    """How far one of the route's scenarios has come.
 
-    scenario: Scenario
-    trigger_point: int
-    started: bool = False
+    Attributes:
+        scenario: None if it could not be set up.
+        trigger_point: The plan's point at which it starts.
+        triggered: Whether the ego has come that far.
+        behaviour: What is left of it, while it is under way.
+        failure: Why it could not be set up, or could not go on.
+    """
+
+    spec: ScenarioSpec
+    scenario: Scenario | None = None
+    trigger_point: int = 0
+    triggered: bool = False
     behaviour: Iterator[None] | None = None
+    failure: str | None = None
+
+    @property
+    def set_up(self) -> bool:
+        return self.scenario is not None
+
+    @property
+    def fired(self) -> bool:
+        """Whether its hazard has confronted the ego."""
+        return self.scenario is not None and self.scenario.fired
 
 
 class Episode:
@@ -62,15 +78,26 @@ class Episode:
 
     A route whose scenario cannot be set up is `done` from the start, with an invalid record.
 
+    Scenarios are generators, which cannot be copied. So `copy.deepcopy` and `pickle` keep the
+    arguments and the controls, and the copy drives the route again up to the same step.
+
+    Args:
+        build_scenario: Sets a scenario up in this episode, or raises `SetupError`.
+        plan: Saves tracing the route again, if the caller already has.
+        max_steps: The time limit.
+
     Attributes:
         state: The present moment.
         done: Whether the route has ended.
+        scenarios: One for each of the route's, in its order.
+        touched_ids: Of the actors that the ego has been in contact with.
         route_signals: The lights and stop signs along the plan.
+        simulation: The bodies and the lights.
+        ego: The driven vehicle. It is the oldest actor, with the id 0.
         rng: For scenarios' random choices.
-        fleet: For scenarios: all actors.
         traffic: For scenarios: the background cars.
-        signals: For scenarios: the lights.
         criteria: For scenarios: the judges.
+        changes: For scenarios: the settings of those two that they have changed for a while.
     """
 
     def __init__(
@@ -82,44 +109,68 @@ class Episode:
         seed: int = 0,
         plan: RoutePlan | None = None,
         background_traffic: bool = True,
+        max_steps: int = MAX_STEPS,
     ) -> None:
-        """`plan` saves tracing the route again, if the caller already has."""
         if seed < 0:
             raise InputError(f"A seed must not be negative, as {seed} is.")
+        if max_steps < 1:
+            raise InputError(f"An episode needs a limit of one step or more, not {max_steps}.")
         self._began_s = time.perf_counter()
-        self.town, self.route, self.seed = town, route, seed
+        self.town, self.route, self.seed, self.max_steps = town, route, seed, max_steps
         self.plan = plan = plan_route(town, route) if plan is None else plan
-        streams = np.random.SeedSequence([seed, zlib.crc32(route.id.encode())]).spawn(3)
-        self.rng, lights_rng, traffic_rng = map(np.random.default_rng, streams)
-        self.signals = Signals(town, lights_rng)
-        self.route_signals = RouteSignals.along(town, plan)
-        self.criteria = Criteria(town, plan, self.signals, self.route_signals)
-        self.fleet = Fleet(stop_lines_for_traffic(town, plan))
-        self.traffic = Traffic(town, plan, self.fleet, traffic_rng)
+        self._arguments = {
+            "town": town,
+            "route": route,
+            "build_scenario": build_scenario,
+            "seed": seed,
+            "plan": plan,
+            "background_traffic": background_traffic,
+            "max_steps": max_steps,
+        }
+        self._background_traffic = background_traffic
+        self._controls: list[tuple[float, float, float]] = []
+        self._noise = 0.0, 0.0
+        self.touched_ids: set[int] = set()
+        self._invalid_reason: str | None = None
         self.done = False
 
-        self._build_scenario = build_scenario
-        self._background_traffic = background_traffic
-        self._steps = 0
-        self._noise = 0.0, 0.0
-        self._invalid_reason: str | None = None
-        self._scripts: list[_Script] = []
-        self._ego = self.fleet.table.rows[t.EGO]
-        self._ego[t.LENGTH : t.SPEED] = LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m, _EGO_HEIGHT_M
-        self.move_ego(plan.poses[0], float(plan.elevations_m[0]))
+        streams = np.random.SeedSequence([seed, zlib.crc32(route.id.encode())]).spawn(3)
+        self.rng, lights_rng, traffic_rng = map(np.random.default_rng, streams)
+        self.simulation = Simulation(town, lights_rng=lights_rng, first_id=0)
+        self.ego = self.simulation.spawn(EGO_BODY, plan.poses[0], float(plan.elevations_m[0]))
+        self.ego.land()
+        self.route_signals = RouteSignals.along(town, plan)
+        self.criteria = Criteria(town, plan, self.simulation.signals, self.route_signals)
+        self.traffic = Traffic(self.simulation, self.ego, plan, traffic_rng)
+        self.changes = Changes()
+        self._state: WorldState | None = None
+
         if background_traffic:
             self.traffic.populate()
-        for spec in route.scenarios:
-            try:
-                self._scripts.append(self._set_up(spec))
-            except (SetupError, InputError) as error:
-                self._invalidate(f"Scenario {spec.name} could not be set up: {error}")
+        self.scenarios = [self._set_up(spec, build_scenario) for spec in route.scenarios]
         self.traffic.cars.make_room()
-        self._publish(self.state.ego)
+        self._state = None
+
+    @property
+    def state(self) -> WorldState:
+        if self._state is None:
+            self._state = self._snapshot()
+        return self._state
 
     @property
     def time_s(self) -> float:
-        return round(self._steps * STEP_S, 2)
+        return self.simulation.time_s
+
+    @property
+    def out_of_time(self) -> bool:
+        """Whether the limit of steps, and nothing else, has ended the route."""
+        ended_otherwise = self.criteria.outcome is not None or self._invalid_reason is not None
+        return self.simulation.steps >= self.max_steps and not ended_otherwise
+
+    @property
+    def score(self) -> float:
+        """The driving score, were the route to end now."""
+        return self.criteria.score if self._invalid_reason is None else 0.0
 
     @property
     def progress_m(self) -> float:
@@ -129,57 +180,38 @@ class Episode:
     @property
     def ego_centre(self) -> Floats:
         """(3,) x, y, heading of the ego's box, which is what CARLA calls its location."""
-        return np.array(self._ego[: t.Z])
+        return self.ego.pose
 
     def step(self, control: Control) -> WorldState:
         """Drive for 0.05 s. Controls beyond their ranges are clipped."""
         if self.done:
-            raise InputError(f"Route {self.route.id} has ended: make a new Episode to drive again.")
+            raise InputError(f"Route {self.route.id} has ended: start it again to drive on.")
         steer, throttle, brake = map(float, control)
-        if not math.isfinite(steer + throttle + brake):
-            raise InputError(f"A control must be finite, not {control}.")
-        (steer_noise, throttle_noise), self._noise = self._noise, (0.0, 0.0)
-        control = Control(
-            min(max(steer + steer_noise, -1.0), 1.0),
-            min(max(throttle + throttle_noise, 0.0), 1.0),
-            min(max(brake, 0.0), 1.0),
-        )
-        before, row = self.state.ego, self._ego
-        if self._background_traffic and self._steps % _TRAFFIC_PERIOD == 0:
+        steer_noise, throttle_noise = self._noise
+        self.ego.drive(Control(steer + steer_noise, throttle + throttle_noise, brake))
+        self._controls.append((steer, throttle, brake))
+        self._noise = 0.0, 0.0
+
+        if self._background_traffic and self.simulation.steps % _TRAFFIC_PERIOD == 0:
             self.traffic.manage()
-        self._steps += 1
-        self.signals.advance(self.time_s)
+        speed_mps = self.ego.speed_mps
+        contacts = self.simulation.step(self.traffic.ego_way(self.progress_m))
+        self._judge(contacts, speed_mps)
+        self._state = None
+        self._run_scenarios()
 
-        x, y, heading = before.pose.tolist()
-        x, y, heading, speed = dynamics.advance(
-            x, y, heading, before.speed_mps, control, self._slope_rad, STEP_S
-        )
-        row[t.X] = x + _TO_CENTRE_M * math.cos(heading)
-        row[t.Y] = y + _TO_CENTRE_M * math.sin(heading)
-        row[t.HEADING], row[t.SPEED] = heading, speed
-        touched = self.fleet.step(self.signals.lights, self.traffic.ego_way(self.progress_m))
-
-        ego = self._settle(before)
-        x, y, _, z = row[: t.PITCH].tolist()
-        now = Moment(self.time_s, x, y, z, heading, ego.speed_mps)
-        self.criteria.update(now, self._ground, self.traffic.cars.mean_speed_mps())
-        if touched is not None:
-            self.criteria.touch(touched, before.speed_mps)
-        self._publish(ego)
-        if self._run_scenarios():
-            self._publish(self.state.ego)
-
-        if self.criteria.outcome is not None or self._steps >= MAX_STEPS:
+        if self.criteria.outcome is not None or self.simulation.steps >= self.max_steps:
             self.done = True
-            for script in self._scripts:
-                if script.behaviour is not None:
-                    script.scenario.finish()
-        return self.state
+            for run in self.scenarios:
+                if run.scenario is not None and run.behaviour is not None:
+                    run.scenario.finish()
+        self._state = self._snapshot()
+        return self._state
 
     def record(self) -> RouteRecord:
         """The result so far. A route that is not `done` has the status `Failed`."""
         messages, scores, events = self.criteria.verdict()
-        out_of_ticks = self._steps >= MAX_STEPS
+        out_of_ticks = self.out_of_time
         status = self.criteria.outcome or (Status.OUT_OF_TICKS if out_of_ticks else Status.FAILED)
         if status == Status.COMPLETED and not any(messages.values()):
             status = Status.PERFECT
@@ -187,11 +219,11 @@ class Episode:
             status, scores = Status.SIMULATION_CRASHED, Scores(0.0, 0.0, 0.0)
             messages, events = no_infractions(), []
 
-        specs, scripts = self.route.scenarios, self._scripts
+        specs = self.route.scenarios
         hazard = None
         if specs:
             set_up = self._invalid_reason is None
-            hazard = Hazard(set_up, set_up and all(script.scenario.fired for script in scripts))
+            hazard = Hazard(set_up, set_up and all(run.fired for run in self.scenarios))
         route_id = official_route_id(self.route.id)
         name = specs[0].name if specs else None
         return RouteRecord(
@@ -223,102 +255,137 @@ class Episode:
 
         One without a path goes straight on; one that will stop at the end of its path stays there.
         """
-        slots, distances = self.fleet.slots, np.asarray(distances_m, dtype=float)
+        slots, distances = self._other_slots, np.asarray(distances_m, dtype=float)
         if distances.ndim not in (1, 2) or not np.isfinite(distances).all():
             raise InputError("Distances along actors' paths must be finite, as (D,) or (A, D).")
         distances = np.broadcast_to(distances, (len(slots), distances.shape[-1])).copy()
-        return paths.poses_ahead(self.fleet.table, slots, distances)
+        return paths.poses_ahead(self.simulation.fleet.table, slots, distances)
 
     @property
     def actor_target_speeds_mps(self) -> Floats:
         """(A,), what each would drive at on a free road."""
-        return self.fleet.column(t.TARGET_SPEED)
+        return self._of_others("target_speed_mps")
 
     @property
     def actor_room_m(self) -> Floats:
         """(A,), how far each now means to go before a signal, a junction or its path stops it."""
-        return self.fleet.column(t.ROOM)
+        return self._of_others("room_m")
 
     @property
     def actor_path_left_m(self) -> Floats:
         """(A,), how far each is from the end of its path, where it stops or vanishes."""
-        return self.fleet.column(t.PATH_LENGTH) - self.fleet.column(t.ALONG)
+        return np.subtract(self._of_others("path_length_m"), self._of_others("along_m"))
 
     @property
     def actor_is_parked(self) -> Bools:
         """(A,), whether each stands with no path to follow."""
-        return self.fleet.column(t.PATH_LENGTH) <= 0
+        return np.equal(self._of_others("motion"), PLACED)
 
     @property
     def actor_heeds_ego(self) -> Bools:
         """(A,), whether each brakes when the ego is in its way."""
-        return (self.fleet.column(t.HEED).astype(np.int64) & t.HEED_EGO).astype(bool)
+        return (self._of_others("heed") & int(Heed.DRIVEN)).astype(bool)
+
+    @property
+    def _other_slots(self) -> Ints:
+        return self.simulation.fleet.slots[1:]
+
+    def _of_others(self, field: str) -> NDArray[Any]:
+        return self.simulation.fleet.table.rows[field].take(self._other_slots)
 
     # For scenarios.
 
     def move_ego(self, centre: ArrayLike, elevation_m: float, *, speed_mps: float = 0.0) -> None:
         """Put the ego's centre at a pose (3,), near the place on the plan that it has reached."""
-        place = (*np.asarray(centre, dtype=float).tolist(), elevation_m)
-        if len(place) != 4 or not all(map(math.isfinite, place)) or not 0 <= speed_mps < math.inf:
-            raise InputError(f"The ego cannot be put at {place} with speed {speed_mps}.")
-        self._ego[: t.PITCH], self._ego[t.SPEED] = place, speed_mps
-        self._publish(self._settle(None))
+        self.ego.speed_mps = speed_mps
+        self.ego.move_to(centre, elevation_m)
+        self.ego.land()
+        self._state = None
 
     def disturb(self, *, steer: float = 0.0, throttle: float = 0.0) -> None:
         """Add to the driver's next control."""
-        self._noise = steer, throttle
+        self._noise = self._noise[0] + steer, self._noise[1] + throttle
 
-    def _set_up(self, spec: ScenarioSpec) -> _Script:
+    # Copying.
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {
+            "arguments": self._arguments,
+            "controls": np.array(self._controls),
+            "checksum": self._checksum(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Episode.__init__(self, **state["arguments"])
+        for control in state["controls"].tolist():
+            if not self.done:
+                self.step(Control(*control))
+        if self._checksum() != state["checksum"]:
+            raise InputError(
+                f"Route {self.route.id} cannot be copied: its controls lead somewhere else now. "
+                "It was changed other than by driving, or saved by another installation."
+            )
+
+    def _checksum(self) -> int:
+        """Of all that the next steps depend on, short of the scenarios' own variables."""
+        fields = self.simulation.bodies().tolist(), self.simulation.signals.lights.tolist()
+        settings = [
+            {name: value for name, value in vars(part).items() if isinstance(value, (int, float))}
+            for part in (self.traffic, self.criteria)
+        ]
+        chance = self.rng.bit_generator.state, self._noise
+        return zlib.crc32(repr((fields, settings, chance, self.time_s)).encode())
+
+    # A step's parts.
+
+    def _judge(self, contacts: list[Contact], speed_before_mps: float) -> None:
+        row = self.ego.row
+        place = float(row["x"]), float(row["y"]), float(row["z"]), float(row["heading"])
+        now = Moment(self.time_s, *place, abs(float(row["speed_mps"])))
+        self.criteria.update(now, self.ego.ground, self.traffic.cars.mean_speed_mps())
+        touched = [contact.second for contact in contacts if contact.first is self.ego]
+        if touched:
+            self.touched_ids.update(actor.id for actor in touched)
+            self.criteria.touch(touched[0], abs(speed_before_mps))
+
+    def _set_up(
+        self, spec: ScenarioSpec, build: Callable[[Episode, ScenarioSpec], Scenario]
+    ) -> ScenarioRun:
+        run = ScenarioRun(spec)
+        try:
+            run.trigger_point = self._trigger_point(spec)
+            run.scenario = build(self, spec)
+        except (SetupError, InputError) as error:
+            self._fail(run, f"Scenario {spec.name} could not be set up: {error}")
+        return run
+
+    def _trigger_point(self, spec: ScenarioSpec) -> int:
+        """The first of the plan's points that is within reach of a scenario's trigger."""
         trigger = self.plan.trigger_index(spec)
         if trigger is None:
             raise SetupError("its trigger point is not within 2 m and 10 degrees of the route.")
         gaps_m = np.linalg.norm(self.plan.poses[:, :2] - spec.trigger_pose[:2], axis=1)
-        first = int(np.flatnonzero(gaps_m[: trigger + 1] >= TRIGGER_REACH_M).max(initial=-1)) + 1
-        return _Script(self._build_scenario(self, spec), first)
+        return int(np.flatnonzero(gaps_m[: trigger + 1] >= TRIGGER_REACH_M).max(initial=-1)) + 1
 
-    def _run_scenarios(self) -> bool:
-        """Advance the scenarios under way, and say whether there were any."""
-        ran = False
-        for script in self._scripts:
-            if not script.started and self.criteria.nearest_point >= script.trigger_point:
-                script.started, script.behaviour = True, script.scenario.run()
-            if script.behaviour is not None:
-                ran = True
+    def _run_scenarios(self) -> None:
+        reached = self.criteria.nearest_point
+        for run in self.scenarios:
+            if run.scenario is not None and not run.triggered and reached >= run.trigger_point:
+                run.triggered, run.behaviour = True, run.scenario.run()
+            if run.behaviour is not None:
                 try:
-                    next(script.behaviour)
+                    next(run.behaviour)
                 except StopIteration:
-                    script.behaviour = None
+                    run.behaviour = None
                 except SetupError as error:
-                    self._invalidate(f"A scenario could not go on: {error}")
-        return ran
+                    run.behaviour = None
+                    self._fail(run, f"Scenario {run.spec.name} could not go on: {error}")
 
-    def _invalidate(self, reason: str) -> None:
-        self._invalid_reason = self._invalid_reason or reason
+    def _fail(self, run: ScenarioRun, failure: str) -> None:
+        run.failure = failure
+        self._invalid_reason = self._invalid_reason or failure
         self.done = True
 
-    def _settle(self, before: Ego | None) -> Ego:
-        """Stand the ego on the road where its row now has it, and describe its motion."""
-        row = self._ego
-        x, y, heading, z = row[: t.PITCH].tolist()
-        speed = float(row[t.SPEED])
-        self._ground = ground = ground_at(self.town, x, y, z)
-        row[t.Z] = ground.z
-        self._slope_rad = pitch = math.atan(ground.grade * math.cos(heading - ground.heading))
-        forward = yaw_rate = 0.0
-        if before is not None:
-            forward = (speed - before.speed_mps) / STEP_S
-            yaw_rate = math.remainder(heading - float(before.pose[2]), math.tau) / STEP_S
-            pitch += _SQUAT_RAD_PER_MPS2 * max(forward, -dynamics.GRAVITY_MPS2)
-            pitch = before.pitch_rad + (pitch - before.pitch_rad) * STEP_S / _PITCH_LAG_S
-        rear_x, rear_y = x - _TO_CENTRE_M * math.cos(heading), y - _TO_CENTRE_M * math.sin(heading)
-        return Ego(
-            pose=np.array([rear_x, rear_y, heading]),
-            elevation_m=ground.z - _TO_CENTRE_M * math.tan(self._slope_rad),
-            pitch_rad=pitch,
-            speed_mps=speed,
-            acceleration_mps2=np.array([forward, speed * yaw_rate]),
-            yaw_rate_radps=yaw_rate,
-        )
-
-    def _publish(self, ego: Ego) -> None:
-        self.state = WorldState(self.time_s, ego, self.fleet.snapshot(), self.signals.lights)
+    def _snapshot(self) -> WorldState:
+        others = self.simulation.snapshot(without=self.ego)
+        return WorldState(self.time_s, self.ego.as_ego(), others, self.simulation.signals.lights)

@@ -1,4 +1,4 @@
-"""What the world asks of a scenario. `ipad_sim.scenarios.build` makes one from its spec."""
+"""What an episode asks of a scenario."""
 
 from __future__ import annotations
 

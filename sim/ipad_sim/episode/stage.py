@@ -2,12 +2,16 @@
 
 A scenario is a generator function of a `Stage`. All that it does before `until_triggered` is its
 set-up, which runs before the first step. After that, each `yield` lets one step pass.
+
+Scenarios may overlap, so each changes the traffic, the lights and the criteria only through context
+managers, which undo that change and no other.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
 from typing import Callable
 
@@ -66,6 +70,8 @@ def race(*scripts: Script) -> Script:
                 next(script)
             yield
     except StopIteration:
+        return
+    finally:
         for script in scripts:
             script.close()
 
@@ -92,7 +98,7 @@ def is_ahead(pose: Floats, of: Floats, by_m: float = 0.0) -> bool:
 
 
 class Stage(Scenario):
-    """One scenario in one world. Distances to the ego are to its centre, as in CARLA.
+    """One scenario in one episode. Distances to the ego are to its centre, as in CARLA.
 
     Attributes:
         start: The place of the trigger.
@@ -112,14 +118,26 @@ class Stage(Scenario):
         self.start = self._locate("trigger_point", trigger, LaneKind.DRIVING)
         self._trigger_point = episode.plan.trigger_index(spec) or 0
         self._cast: list[Actor] = []
+        self._kept = ExitStack()
         self._script = play(self)
-        next(self._script)
+        with self._cleared_on_failure():
+            next(self._script)
 
     def run(self) -> Script:
-        try:
+        with self._cleared_on_failure():
             yield from self._script
-        except InputError as error:  # Such as a stream of more actors than a world holds.
+        self._clear()
+
+    @contextmanager
+    def _cleared_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except (SetupError, InputError) as error:
+            self._clear()
             raise SetupError(str(error)) from error
+
+    def _clear(self) -> None:
+        self._kept.close()
         self.remove_actors()
 
     def finish(self) -> None:
@@ -189,7 +207,7 @@ class Stage(Scenario):
     ) -> Actor:
         """Stand an actor, by default some car, near a place until the scenario ends."""
         pose = pose_near(place, ahead_m=ahead_m, left_m=left_m, turn_rad=turn_rad)
-        actor = self.episode.fleet.place(body or random_car(self.rng), pose, place.elevation_m)
+        actor = self.episode.simulation.place(body or random_car(self.rng), pose, place.elevation_m)
         self._cast.append(actor)
         return actor
 
@@ -198,18 +216,32 @@ class Stage(Scenario):
         while self._cast:
             self._cast.pop().remove()
 
+    # Changes to the episode.
+
+    def changed(self, target: object, **values: object) -> AbstractContextManager[None]:
+        """Give attributes of the traffic or the criteria other values during a `with` block."""
+        return self.episode.changes.during(target, **values)
+
+    def keep(self, change: AbstractContextManager[None]) -> None:
+        """Make a change now, such as `traffic.halted`, and undo it when the scenario ends."""
+        self._kept.enter_context(change)
+
+    def change(self, target: object, **values: object) -> None:
+        """Give attributes other values until the scenario ends."""
+        self.keep(self.changed(target, **values))
+
     # Things to wait for.
 
     @property
     def ego_speed_mps(self) -> float:
-        return self.episode.state.ego.speed_mps
+        return self.episode.ego.speed_mps
 
     def ego_distance_m(self, pose: Floats) -> float:
         centre = self.episode.ego_centre
         return math.hypot(pose[X] - centre[X], pose[Y] - centre[Y])
 
     def until_triggered(self) -> Script:
-        """End the set-up. The world resumes the script when the ego reaches the trigger."""
+        """End the set-up. The episode resumes the script when the ego reaches the trigger."""
         yield
 
     def until_near(self, pose: Floats, distance_m: float, *, or_s: float = 0.0) -> Script:
@@ -241,6 +273,5 @@ class Stage(Scenario):
 
         Bench2Drive bounds this at 240 s, which is longer than a route may take.
         """
-        self.episode.criteria.check_blocked = False
-        yield from race(*scripts)
-        self.episode.criteria.check_blocked = True
+        with self.changed(self.episode.criteria, check_blocked=False):
+            yield from race(*scripts)

@@ -7,7 +7,8 @@ oncoming lanes and on the arms of the junction that it nears.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -22,11 +23,12 @@ from ipad_sim.episode.corridor import (
     trace,
     until_junction,
 )
-from ipad_sim.maps import RoutePlan, Town, Waypoint
+from ipad_sim.maps import RoutePlan, Waypoint
 from ipad_sim.world import paths
 from ipad_sim.world import table as t
-from ipad_sim.world.actors import Actor, Fleet
+from ipad_sim.world.actors import Actor
 from ipad_sim.world.paths import PROJECTED_ALIGNMENT, PROJECTED_ALONG, PROJECTED_OFFSET
+from ipad_sim.world.simulation import NO_WAY, Simulation
 
 CARS_AHEAD = CARS_BEHIND = 2
 """In each lane that runs the ego's way."""
@@ -42,7 +44,6 @@ ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6
 FORGET_M = 60.0
 
 _ROAD_HALF_WIDTH_M = 16.0
-_NO_WAY = np.empty((0, 7))
 
 
 def _snap(row: float) -> float:
@@ -65,7 +66,7 @@ class _Visit:
 
 
 class Traffic:
-    """The background cars of one world. Scenarios may set the attributes at any time.
+    """The background cars of one episode. Scenarios set the attributes through `Stage.changed`.
 
     Attributes:
         cars: The cars themselves.
@@ -77,7 +78,9 @@ class Traffic:
         oncoming_spacing_m: How far an oncoming car gets before the next one starts.
     """
 
-    def __init__(self, town: Town, plan: RoutePlan, fleet: Fleet, rng: np.random.Generator) -> None:
+    def __init__(
+        self, simulation: Simulation, ego: Actor, plan: RoutePlan, rng: np.random.Generator
+    ) -> None:
         self.max_speed_mps = TOP_SPEED_MPS
         self.spacing_m = 15.0
         self.extra_space_m = 0.0
@@ -85,36 +88,37 @@ class Traffic:
         self.oncoming = True
         self.oncoming_spacing_m = 40.0
 
-        self._town, self._fleet, self._rng = town, fleet, rng
-        self.cars = Cars(town, fleet, rng)
-        self._rows = fleet.table.rows
-        self._ego = self._rows[t.EGO]
-        self._corridor = corridor = Corridor(town, plan)
+        self._town, self._fleet = simulation.town, simulation.fleet
+        self._ego, self._rng = ego, rng
+        self.cars = Cars(simulation, ego, rng)
+        self._corridor = corridor = Corridor(self._town, plan)
         self._here = corridor.row_at(0.0)
         self._visits = [
             _Visit(junction)
             for junction in corridor.junctions
             if self._here < junction.entry <= corridor.goal
         ]
-        self._halted_ids: Floats = np.empty(0)
-        self._closed: list[Floats] = []
+        self._halted_ids: dict[object, Ints] = {}
+        self._closed: dict[object, Floats] = {}
 
     # What scenarios ask for.
 
-    def halt(self, *, ahead: bool) -> None:
-        """Stop the cars on the ego's road that are now ahead of it, or behind, until `resume`."""
+    @contextmanager
+    def halted(self, *, ahead: bool) -> Iterator[None]:
+        """Keep still the cars on the ego's road that are now ahead of it, or behind."""
         cars, along_m, on_road = self._survey()
-        cars = cars[on_road & ((along_m > 0) == ahead)]
-        self._halted_ids = np.append(self._halted_ids, self._rows[cars, t.ID])
-        self._rows[cars, t.TARGET_SPEED] = 0.0
-
-    def resume(self) -> None:
-        self._halted_ids = np.empty(0)
+        cars, key = cars[on_road & ((along_m > 0) == ahead)], object()
+        self._halted_ids[key] = self.cars.rows(cars)["id"]
+        self.cars.set_target_speeds(cars, 0.0)
+        try:
+            yield
+        finally:
+            del self._halted_ids[key]
 
     def leader(self) -> Actor | None:
         """The nearest background car ahead on the route itself."""
         cars, along_m = self.cars.on(self._corridor.line[int(self._here) :])
-        return self._fleet[int(cars[along_m.argmin()])] if len(cars) else None
+        return self._fleet.by_slot[int(cars[along_m.argmin()])] if len(cars) else None
 
     def leave_space(self, distance_m: float) -> None:
         """Move the cars ahead in the ego's lane forwards, until the first is this far from it."""
@@ -124,26 +128,26 @@ class Traffic:
     def clear_around(self, x: float, y: float, radius_m: float, *, oncoming: bool = False) -> None:
         """Remove the cars near a point; with `oncoming`, only those that drive against the ego."""
         cars = self.cars.slots
-        rows = self._rows[cars]
-        near = np.hypot(rows[:, t.X] - x, rows[:, t.Y] - y) < radius_m
-        against = np.cos(rows[:, t.HEADING] - self._ego[t.HEADING]) < 0
+        rows = self.cars.rows(cars)
+        near = np.hypot(rows["x"] - x, rows["y"] - y) < radius_m
+        against = np.cos(rows["heading"] - self._ego.pose[t.HEADING]) < 0
         self.cars.remove(cars[near & against if oncoming else near])
 
-    def close_lane(self, place: Waypoint, *, behind_m: float = 100, ahead_m: float = 200) -> None:
-        """Remove the cars on a stretch of lane, and add none there until `open_lanes`."""
+    @contextmanager
+    def lane_closed(
+        self, place: Waypoint, *, behind_m: float = 100, ahead_m: float = 200, refill: bool = True
+    ) -> Iterator[None]:
+        """Keep a stretch of lane empty. With `refill`, it then gets cars again ahead of the ego."""
         line = np.concatenate([trace(place, -behind_m)[:0:-1], trace(place, ahead_m)])
-        self._close(line, self._closed)
-
-    def open_lanes(self) -> None:
-        """Undo `close_lane`, and fill those lanes again ahead of the ego."""
-        lines, self._closed = self._closed, []
-        spacing_m = self.spacing_m + 2 * self._ego[t.SPEED]
-        for line in lines:
-            abreast_m = paths.project(line, self._rows[: t.EGO + 1])[0, PROJECTED_ALONG]
-            for car in range(CARS_AHEAD):
-                row = int(abreast_m + max(spacing_m, HIDDEN_AHEAD_M + 1) + car * spacing_m)
-                if 0 <= row < len(line):
-                    self._add(place_of(self._town, line[row]), self._ego[t.SPEED])
+        self.cars.remove(self.cars.on(line)[0])
+        key = object()
+        self._closed[key] = line
+        try:
+            yield
+        finally:
+            del self._closed[key]
+        if refill:
+            self._refill(line)
 
     def prepare_junction(
         self,
@@ -185,7 +189,7 @@ class Traffic:
             behind, ahead = until_junction(trace(place, -100)), trace(place, 100)
             self._close(np.concatenate([behind[:0:-1], ahead]), visit.closed)
 
-    # What the world asks for.
+    # What the episode asks for.
 
     def populate(self) -> None:
         """Put the first cars ahead of the ego and behind it, short of any junction."""
@@ -199,14 +203,14 @@ class Traffic:
                     self._add(place_of(self._town, row), 0.0, hidden=False)
 
     def ego_way(self, progress_m: float) -> Floats:
-        """The ego's claim on the junction that it is entering, for `motion.step_actors`."""
+        """The ego's claim on the junction that it is entering, for `Simulation.step`."""
         self._here = self._corridor.row_at(progress_m)
         if not self._visits:
-            return _NO_WAY
+            return NO_WAY
         junction, line = self._visits[0].junction, self._corridor.line
-        ahead_m = junction.entry - self._here - self._ego[t.LENGTH] / 2
-        if ahead_m > 1.5 * self._ego[t.SPEED] - 1.0:
-            return _NO_WAY
+        ahead_m = junction.entry - self._here - self._ego.body.size_m[0] / 2
+        if ahead_m > 1.5 * self._ego_mps - 1.0:
+            return NO_WAY
         rest = line[max(junction.entry, int(self._here) - 2) : junction.exit]
         return np.concatenate([line[junction.entry : junction.entry + 1], rest])
 
@@ -214,7 +218,7 @@ class Traffic:
         """Add and remove cars, and set their speeds. Twice a second is enough."""
         if self._visits and self._here >= self._visits[0].junction.exit:
             del self._visits[0]
-        detection_m = 30 + 1.5 * self._ego[t.SPEED]
+        detection_m = 30 + 1.5 * self._ego_mps
         near = [
             visit
             for visit in self._visits[:3]
@@ -231,21 +235,27 @@ class Traffic:
 
     # Which cars there should be.
 
+    @property
+    def _ego_mps(self) -> float:
+        return max(self._ego.speed_mps, 0.0)
+
     def _survey(self) -> tuple[Ints, Floats, Bools]:
         """The cars, how far ahead of the ego each is, and whether it drives on the ego's road."""
         cars = self.cars.slots
         first = max(int(self._here) - 100, 0)
-        found = paths.project(self._corridor.line[first : first + 400], self._rows[cars])
+        found = paths.project(self._corridor.line[first : first + 400], self.cars.places(cars))
         on_road = np.abs(found[:, PROJECTED_OFFSET]) < _ROAD_HALF_WIDTH_M
         on_road &= found[:, PROJECTED_ALIGNMENT] > 0.8
         return cars, found[:, PROJECTED_ALONG] + first - self._here, on_road
 
-    def _halted(self, cars: Ints) -> Bools:
-        halted: Bools = (self._rows[cars, t.ID, None] == self._halted_ids).any(axis=1)
+    def _halted(self, rows: t.Records) -> Bools:
+        halted = np.zeros(len(rows), bool)
+        for ids in self._halted_ids.values():
+            halted |= (rows["id"][:, None] == ids).any(axis=1)
         return halted
 
     def _add(self, place: Waypoint, speed_mps: float, *, hidden: bool = True) -> None:
-        closed = self._closed + [line for visit in self._visits[:1] for line in visit.closed]
+        closed = [*self._closed.values(), *(self._visits[0].closed if self._visits else ())]
         offsets_m = (paths.project(line, trace(place, 0))[0, PROJECTED_OFFSET] for line in closed)
         if all(abs(offset_m) > IN_LANE_M for offset_m in offsets_m):
             self.cars.add(place, speed_mps, hidden=hidden)
@@ -255,22 +265,32 @@ class Traffic:
             closed.append(line)
             self.cars.remove(self.cars.on(line)[0])
 
+    def _refill(self, line: Floats) -> None:
+        spacing_m = self.spacing_m + 2 * self._ego_mps
+        abreast_m = paths.project(line, self.cars.places(np.array([self._ego.slot])))
+        for car in range(CARS_AHEAD):
+            ahead_m = max(spacing_m, HIDDEN_AHEAD_M + 1)
+            row = int(abreast_m[0, PROJECTED_ALONG] + ahead_m + car * spacing_m)
+            if 0 <= row < len(line):
+                self._add(place_of(self._town, line[row]), self._ego_mps)
+
     def _prune(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
-        rows = self._rows[cars]
-        dx, dy = rows[:, t.X] - self._ego[t.X], rows[:, t.Y] - self._ego[t.Y]
-        leaving = dx * np.cos(rows[:, t.HEADING]) + dy * np.sin(rows[:, t.HEADING]) > 0
+        rows = self.cars.rows(cars)
+        ego_x, ego_y, _ = self._ego.pose
+        dx, dy = rows["x"] - ego_x, rows["y"] - ego_y
+        leaving = dx * np.cos(rows["heading"]) + dy * np.sin(rows["heading"]) > 0
         gone = (np.hypot(dx, dy) > FORGET_M) & ((along_m < 0) | (leaving & ~on_road))
-        crossings = self._fleet.table.crossings[cars, rows[:, t.CROSSING].astype(int)]
-        inside = rows[:, t.ALONG] > crossings[:, t.ENTRY]
+        crossings = self.cars.crossings(rows)
+        inside = rows["along_m"] > crossings["entry_m"]
         for visit in near:
             if visit.keep_empty:
-                gone |= inside & (crossings[:, t.JUNCTION] == visit.junction.id)
+                gone |= inside & (crossings["junction"] == visit.junction.id)
         # A queue that waits for the ego must not reach back to it, so it loses its first car.
-        blockers = self._rows[:, t.BLOCKER].astype(int).clip(t.EGO)
-        blockers[t.EGO] = t.EGO
+        blockers = self._fleet.table.rows["blocker"]
+        blockers = np.where(blockers == t.NO_SLOT, self._ego.slot, blockers)
         heads = blockers[blockers[cars[on_road & (along_m > 0)]]]
-        waiting = (along_m > HIDDEN_AHEAD_M) & (rows[:, t.TARGET_SPEED] < 1) & ~self._halted(cars)
+        waiting = (along_m > HIDDEN_AHEAD_M) & (rows["target_speed_mps"] < 1) & ~self._halted(rows)
         for i in np.flatnonzero(waiting & on_road).tolist():
             gone[i] |= cars[i] in heads
         self.cars.remove(cars[gone])
@@ -294,7 +314,7 @@ class Traffic:
                 and len(cars) < CARS_AHEAD + CARS_BEHIND
                 and along_m.min(initial=math.inf) > self.spacing_m
             ):
-                speed_mps = self._rows[cars, t.SPEED].min(initial=self._ego[t.SPEED])
+                speed_mps = self.cars.rows(cars)["speed_mps"].min(initial=self._ego_mps)
                 self._add(place, min(speed_mps, self.max_speed_mps))
 
     def _feed_oncoming(self) -> None:
@@ -336,7 +356,7 @@ class Traffic:
 
     def _pace(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
-        rows, ego_mps = self._rows[cars], self._ego[t.SPEED]
+        rows, ego_mps = self.cars.rows(cars), self._ego_mps
         wait_m = (CARS_AHEAD + 1) * self.spacing_m + 1.7 * ego_mps + self.extra_space_m
         ahead = np.clip((wait_m - along_m) / self.spacing_m, 0.0, 1.0)
         behind = np.minimum(1 - along_m / self.spacing_m, 2.0)
@@ -346,14 +366,14 @@ class Traffic:
             behind = np.ones(len(cars))
         shares = np.where(on_road, np.where(along_m > 0, ahead, behind), 1.0)
 
-        crossings = self._fleet.table.crossings[cars, rows[:, t.CROSSING].astype(int)]
-        shares[(rows[:, t.CLAIM] > 0) & (along_m > 0)] = 1.0
+        crossings = self.cars.crossings(rows)
+        shares[rows["has_claim"] & (along_m > 0)] = 1.0
         for visit in near:
             # Cars ahead do not wait for the ego until they are well clear of its junction.
             clear_m = visit.junction.exit - self._here + 2 * ARM_SPACING_M + visit.exit_room_m
             shares[(along_m > 0) & (along_m < clear_m)] = 1.0
             if visit.hold_arms:
-                bound = crossings[:, t.JUNCTION] == visit.junction.id
-                shares[bound & ~on_road & (rows[:, t.CLAIM] == 0)] = 0.0
-        shares[self._halted(cars)] = 0.0
-        self._rows[cars, t.TARGET_SPEED] = np.minimum(shares * CRUISE_MPS, self.max_speed_mps)
+                bound = crossings["junction"] == visit.junction.id
+                shares[bound & ~on_road & ~rows["has_claim"]] = 0.0
+        shares[self._halted(rows)] = 0.0
+        self.cars.set_target_speeds(cars, np.minimum(shares * CRUISE_MPS, self.max_speed_mps))

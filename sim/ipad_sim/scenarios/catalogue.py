@@ -5,7 +5,7 @@ from __future__ import annotations
 from difflib import get_close_matches
 from functools import partial
 
-from ipad_sim.episode.episode import Episode
+from ipad_sim.episode.episode import MAX_STEPS, Episode
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.stage import Play, Stage
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town
@@ -73,7 +73,7 @@ def unknown_type(name: str) -> str:
 
 
 def build(episode: Episode, spec: ScenarioSpec) -> Scenario:
-    """Set a scenario up in a world, or raise `SetupError`."""
+    """Set a scenario up in an episode, or raise `SetupError`."""
     if spec.type not in PLAYS:
         raise SetupError(unknown_type(spec.type))
     return Stage(episode, spec, PLAYS[spec.type])
@@ -86,6 +86,15 @@ def start_episode(
     seed: int = 0,
     plan: RoutePlan | None = None,
     background_traffic: bool = True,
+    max_steps: int = MAX_STEPS,
 ) -> Episode:
     """An `Episode` whose scenarios are those of this catalogue."""
-    return Episode(town, route, build, seed=seed, plan=plan, background_traffic=background_traffic)
+    return Episode(
+        town,
+        route,
+        build,
+        seed=seed,
+        plan=plan,
+        background_traffic=background_traffic,
+        max_steps=max_steps,
+    )

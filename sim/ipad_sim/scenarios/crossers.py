@@ -167,7 +167,7 @@ def priority_taken(stage: Stage, *, lights: bool) -> Script:
         stage.fired = True
         vehicle.follow(path, start_m=0.0, vanish=True)
         vehicle.speed_mps = vehicle.target_speed_mps = 60 * KMH
-        while vehicle.alive and not vehicle.touched_ego:
+        while vehicle.alive and vehicle.id not in stage.episode.touched_ids:
             yield
         vehicle.target_speed_mps = 0.0
         yield from wait(max(vehicle.remaining_m / (60 * KMH), STEP_S))

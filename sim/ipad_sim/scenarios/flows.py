@@ -83,10 +83,9 @@ def join_flow(stage: Stage, *, every_lane: bool = False, from_ramp: bool = False
         remove_exits=exits,
         extend_road_exit_m=_exit_room_m(streams[0]),
     )
-    stage.traffic.sources_behind = False
+    stage.change(stage.traffic, sources_behind=False)
     flowing = [stream.run(stage) for stream in streams]
     yield from stage.with_patience(*_until_at_any(stage, sinks), *flowing)
-    stage.traffic.sources_behind = True
 
 
 def highway_exit(stage: Stage) -> Script:
@@ -95,7 +94,7 @@ def highway_exit(stage: Stage) -> Script:
     stream = _stream(stage, source, sink, filled=True)
     yield from stage.until_triggered()
 
-    stage.traffic.close_lane(source)
+    stage.keep(stage.traffic.lane_closed(source, refill=False))
     yield from stage.with_patience(stream.run(stage), stage.until_past_junction())
 
 
@@ -106,9 +105,8 @@ def leave_interurban_road(stage: Stage) -> Script:
     yield from stage.until_triggered()
 
     stage.traffic.prepare_junction(clear_ego_entry=True, remove_entries=[stage.start, source])
-    stage.traffic.oncoming = False
+    stage.change(stage.traffic, oncoming=False)
     yield from stage.with_patience(stream.run(stage), stage.until_past_junction())
-    stage.traffic.oncoming = True
 
 
 def join_interurban_road(stage: Stage) -> Script:
@@ -131,10 +129,9 @@ def join_interurban_road(stage: Stage) -> Script:
         remove_exits=[sink],
         extend_road_exit_m=_exit_room_m(streams[0]),
     )
-    stage.traffic.sources_behind = stage.traffic.oncoming = False
+    stage.change(stage.traffic, sources_behind=False, oncoming=False)
     flowing = [stream.run(stage) for stream in streams]
     yield from stage.with_patience(stage.until_past(second_sink.pose, within_m=10.0), *flowing)
-    stage.traffic.sources_behind = stage.traffic.oncoming = True
 
 
 def turn_through_flow(stage: Stage, *, left: bool, lights: bool, join: bool = False) -> Script:
@@ -166,9 +163,9 @@ def turn_through_flow(stage: Stage, *, left: bool, lights: bool, join: bool = Fa
         stop_entries=not lights,
         extend_road_exit_m=after_s * speed_mps + _EXIT_ROOM_M,
     )
-    stage.traffic.oncoming = not left
+    if left:
+        stage.change(stage.traffic, oncoming=False)
     yield from stage.with_patience(stage.until_past_junction(and_m=10), stream.run(stage), signals)
-    stage.traffic.oncoming = True
 
 
 def cross_bicycles(stage: Stage) -> Script:
@@ -193,10 +190,8 @@ def invading_turn(stage: Stage) -> Script:
     cones = [ahead(source, 15 + along_m) for along_m in np.arange(0, distance_m / 2, 5)]
     yield from stage.until_triggered()
 
-    stage.traffic.close_lane(stage.start)
-    stage.traffic.oncoming = False
+    stage.keep(stage.traffic.lane_closed(stage.start))
+    stage.change(stage.traffic, oncoming=False)
     for place in cones:
         stage.put(place, bodies.CONE, left_m=-0.4 * place.width_m)
     yield from stage.with_patience(stream.run(stage), stage.until_past(far.pose, within_m=50.0))
-    stage.traffic.open_lanes()
-    stage.traffic.oncoming = True

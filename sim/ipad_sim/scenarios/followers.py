@@ -53,9 +53,9 @@ def parking_cut_in(stage: Stage) -> Script:
 
     stage.traffic.leave_space(45)
     yield from stage.until_near(place.pose, 10, or_s=2.35)
-    stage.fired, stage.traffic.extra_space_m = True, 20.0
+    stage.fired = True
+    stage.change(stage.traffic, extra_space_m=20.0)
     yield from _pull_out(car, path, 20 * KMH)
-    stage.traffic.extra_space_m = 0.0
 
 
 def static_cut_in(stage: Stage) -> Script:
@@ -69,12 +69,11 @@ def static_cut_in(stage: Stage) -> Script:
     stage.traffic.leave_space(distance_m + _QUEUE_GAP_M * len(queue))
     cars = [stage.put(own, left_m=offset_of(own, other)) for own, other in zip(places, queue)]
     yield from stage.until_near(place.pose, 15, or_s=2.7)
-    stage.fired, stage.traffic.extra_space_m = True, 30.0
-    stage.traffic.close_lane(queue[1])
+    stage.fired = True
+    stage.change(stage.traffic, extra_space_m=30.0)
+    stage.keep(stage.traffic.lane_closed(queue[1]))
     yield from race(_pull_out(cars[2], path, 60 * KMH), wait(30))
     stage.remove_actors()
-    stage.traffic.extra_space_m = 0.0
-    stage.traffic.open_lanes()
 
 
 def _to_junction_exit(place: Waypoint, beyond_m: int) -> Floats:
@@ -135,8 +134,8 @@ def cyclists_in_lane(stage: Stage, *, two_ways: bool = False) -> Script:
         stage.fired = True
         yield from wait(SETTLE_S)
         if two_ways:  # Bench2Drive never turns the check on again here.
-            stage.episode.criteria.check_wrong_way = False
-            stage.traffic.oncoming_spacing_m = spacing_m
+            stage.episode.changes.make(stage.episode.criteria, "check_wrong_way", False)
+            stage.change(stage.traffic, oncoming_spacing_m=spacing_m)
         yield from traffic
 
     def overtaking() -> Script:
@@ -145,12 +144,11 @@ def cyclists_in_lane(stage: Stage, *, two_ways: bool = False) -> Script:
         yield from stage.until_driven(END_M)
 
     stage.traffic.leave_space(distance_m + 29)
-    usual_m, stage.traffic.extra_space_m = stage.traffic.oncoming_spacing_m, 30.0
+    stage.change(stage.traffic, extra_space_m=30.0)
     for cyclist, path in zip((rear, front), paths):
         cyclist.follow(path, start_m=0.0)
         cyclist.target_speed_mps, cyclist.heed = speed_mps, CAREFUL
     yield from stage.with_patience(overtaking(), adapting())
-    stage.traffic.oncoming_spacing_m, stage.traffic.extra_space_m = usual_m, 0.0
 
 
 def hard_brake(stage: Stage) -> Script:
@@ -158,9 +156,8 @@ def hard_brake(stage: Stage) -> Script:
     yield from stage.until_triggered()
 
     stage.fired = stage.traffic.leader() is not None
-    stage.traffic.halt(ahead=True)
-    yield from wait(10)
-    stage.traffic.resume()
+    with stage.traffic.halted(ahead=True):
+        yield from wait(10)
 
 
 def emergency_vehicle_behind(stage: Stage) -> Script:
@@ -190,7 +187,7 @@ def emergency_vehicle_behind(stage: Stage) -> Script:
         if is_ahead(stage.episode.ego_centre, vehicle.pose):
             stage.episode.criteria.report(Infraction.YIELD_TO_EMERGENCY_VEHICLE)
 
-    stage.traffic.close_lane(stage.start)
+    stage.keep(stage.traffic.lane_closed(stage.start))
     vehicle = stage.put(source, bodies.random_emergency_vehicle(stage.rng))
     vehicle.follow(path, start_m=0.0, vanish=True)
     vehicle.heed, vehicle.gap_m = CAREFUL, 5.0
@@ -199,4 +196,3 @@ def emergency_vehicle_behind(stage: Stage) -> Script:
     yield from race(waiting(), passing(), driving())
     judge()
     stage.remove_actors()
-    stage.traffic.open_lanes()

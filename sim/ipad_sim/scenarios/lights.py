@@ -22,11 +22,8 @@ _THROTTLE_NOISE = 0.03, 0.01
 
 def hold(stage: Stage, colours: Mapping[int, Light], duration_s: float = math.inf) -> Script:
     """Freeze lights for a time, or until closed."""
-    stage.episode.signals.freeze(colours)
-    try:
+    with stage.episode.simulation.signals.held(colours):
         yield from forever() if duration_s == math.inf else wait(duration_s)
-    finally:
-        stage.episode.signals.release()
 
 
 def red_then_green(stage: Stage, junction: Junction, *also_green: Waypoint) -> Script:

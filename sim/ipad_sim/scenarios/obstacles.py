@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 
-from ipad_sim.core.arrays import Floats
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.episode.corridor import pose_near, trace
 from ipad_sim.episode.stage import (
@@ -17,7 +16,7 @@ from ipad_sim.episode.stage import (
 )
 from ipad_sim.episode.traffic import CRUISE_MPS, TOP_SPEED_MPS
 from ipad_sim.maps import LaneKind, Waypoint
-from ipad_sim.maps.tables import LEFT
+from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.scenarios import bodies
 from ipad_sim.scenarios.places import (
     LEFTWARDS,
@@ -30,14 +29,12 @@ from ipad_sim.scenarios.places import (
 )
 from ipad_sim.scenarios.stream import stream_past
 from ipad_sim.world.actors import Actor, Body, Heed, random_car
-from ipad_sim.world.state import ActorKind
 
 SETTLE_S = 5.0
 """From the ego's nearing an obstacle until traffic adapts, and the oncoming lane may be used."""
 END_M = 50.0
 """How far past an obstacle its scenario lasts."""
 
-_DOOR_M, _DOOR_RAD = 1.1, math.radians(65)
 _CONES_M = ((2, 0), (4, 0), (6, 0), (8, 0), (8, 1), (8, 2), (8, 3))
 """Along the lane, and across it from the side that stays open."""
 
@@ -47,11 +44,8 @@ def slowed_traffic(stage: Stage) -> Script:
     cap_mps = stage.number("speed", 60) * KMH or TOP_SPEED_MPS
 
     def script() -> Script:
-        stage.traffic.max_speed_mps = min(cap_mps, TOP_SPEED_MPS)
-        try:
+        with stage.changed(stage.traffic, max_speed_mps=min(cap_mps, TOP_SPEED_MPS)):
             yield from forever()
-        finally:
-            stage.traffic.max_speed_mps = TOP_SPEED_MPS
 
     return script()
 
@@ -61,11 +55,9 @@ def _two_way_traffic(stage: Stage, lane: Waypoint) -> Script:
     stream = stream_past(lane, stage.gaps("frequency", (20, 100)))
 
     def script() -> Script:
-        stage.episode.criteria.check_wrong_way = stage.traffic.oncoming = False
-        try:
+        either_lane = stage.changed(stage.episode.criteria, check_wrong_way=False)
+        with either_lane, stage.changed(stage.traffic, oncoming=False):
             yield from stream.run(stage)
-        finally:
-            stage.episode.criteria.check_wrong_way = stage.traffic.oncoming = True
 
     return script()
 
@@ -138,13 +130,12 @@ def construction(stage: Stage, *, two_ways: bool = False) -> Script:
     traffic = _adapted_traffic(stage, place, two_ways=two_ways)
     yield from stage.until_triggered()
 
-    stage.traffic.close_lane(stage.start)
+    stage.keep(stage.traffic.lane_closed(stage.start))
     stage.put(trailer, bodies.ARROW_TRAILER)
     for cone, across_m in cones:
         left_m = LEFTWARDS[side] * (across_m - 0.425 * stage.start.width_m)
         stage.put(cone, bodies.CONE, left_m=left_m)
     yield from _until_passed(stage, place, stage.until_near(place.pose, 30), traffic)
-    stage.traffic.open_lanes()
 
 
 def _parking_shift_m(bay: Waypoint, width_m: float) -> float:
@@ -173,24 +164,11 @@ def open_door(stage: Stage) -> Script:
 
     def opening() -> Script:
         yield from stage.until_near(place.pose, 10, or_s=3.0)
-        _swing_door(stage, place, car.pose, body, -LEFTWARDS[side])
-        stage.traffic.halt(ahead=False)
+        car.open_door(RIGHT if side == LEFT else LEFT)
+        stage.keep(stage.traffic.halted(ahead=False))
 
     stage.traffic.leave_space(distance_m + 20)
     yield from _until_passed(stage, place, opening(), traffic)
-    stage.traffic.resume()
-
-
-def _swing_door(stage: Stage, place: Waypoint, car: Floats, body: Body, leftwards: float) -> None:
-    hinge_ahead_m = 0.2 * body.size_m[0]
-    car_left_m = -leftwards * math.dist(car[:2], place.pose[:2])
-    stage.put(
-        place,
-        Body(ActorKind.CAR_DOOR, (_DOOR_M, 0.15, 1.3), body.colour),
-        ahead_m=hinge_ahead_m - _DOOR_M / 2 * math.cos(_DOOR_RAD),
-        left_m=car_left_m + leftwards * (body.size_m[1] + _DOOR_M * math.sin(_DOOR_RAD)) / 2,
-        turn_rad=-leftwards * _DOOR_RAD,
-    )
 
 
 def blocked_intersection(stage: Stage) -> Script:
@@ -225,6 +203,5 @@ def parking_exit(stage: Stage) -> Script:
     stage.fired = True
     passing.follow(path, start_m=0.0, vanish=True)
     passing.target_speed_mps, passing.heed = CRUISE_MPS, Heed.EVERYTHING
-    usual_m, stage.traffic.spacing_m = stage.traffic.spacing_m, spacing_m
+    stage.change(stage.traffic, spacing_m=spacing_m)
     yield from stage.with_patience(stage.until_driven(front_m + 15))
-    stage.traffic.spacing_m = usual_m

@@ -16,9 +16,8 @@ from ipad_sim.maps import Waypoint
 from ipad_sim.scenarios.places import path_of, short_of_junction
 from ipad_sim.world.actors import Actor, Body, Heed, random_car
 from ipad_sim.world.paths import TRACE_JUNCTION
-from ipad_sim.world.table import EGO, LENGTH
 
-CAREFUL = Heed.EGO | Heed.ACTORS
+CAREFUL = Heed.DRIVEN | Heed.SCRIPTED
 
 _CAREFUL_GAP_M = 5.0
 _CONFRONTS_M = 40.0
@@ -61,7 +60,7 @@ class Stream:
             body = self.body(stage.rng)
             if not _is_free(stage, self.line[row], body.size_m[0]):
                 return 0.0
-            vehicle = stage.episode.fleet.spawn(
+            vehicle = stage.episode.simulation.spawn_on_path(
                 body,
                 path,
                 target_speed_mps=self.speed_mps,
@@ -84,7 +83,9 @@ class Stream:
                 vehicles[:] = [vehicle for vehicle in vehicles if vehicle.alive]
                 if not vehicles or vehicles[-1].along_m >= gap_m:
                     gap_m = add(0)
-                if not heed and any(vehicle.touched_ego for vehicle in vehicles):
+                if not heed and any(
+                    vehicle.id in stage.episode.touched_ids for vehicle in vehicles
+                ):
                     heed = CAREFUL
                     for vehicle in vehicles:
                         vehicle.heed = heed
@@ -99,10 +100,9 @@ class Stream:
 
 def _is_free(stage: Stage, row: Floats, length_m: float) -> bool:
     """Whether a vehicle of this length can appear on a row of a line without touching anyone."""
-    fleet = stage.episode.fleet
-    others = fleet.table.rows[[EGO, *fleet.slots]]
-    local = np.abs(to_local(others[:, :HEADING], row[: HEADING + 1]))
-    abreast = local[:, X] < (length_m + others[:, LENGTH]) / 2
+    others = stage.episode.simulation.snapshot()
+    local = np.abs(to_local(others.poses[:, :HEADING], row[: HEADING + 1]))
+    abreast = local[:, X] < (length_m + others.sizes_m[:, 0]) / 2
     return not (abreast & (local[:, Y] < _CLEAR_WIDTH_M)).any()
 
 

@@ -1,1 +1,1 @@
-"""Bodies in a town, and how they move."""
+"""The Simulation: bodies and traffic lights in a town. It knows no route, ego or score."""

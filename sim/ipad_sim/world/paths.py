@@ -10,19 +10,15 @@ from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.maps.kernels import centre_at
 from ipad_sim.maps.tables import LaneKind, Lanes
 from ipad_sim.world.table import (
-    ALONG,
     BEND_SPEED,
     HEADING,
     LEVEL_M,
     LINE_LIGHT,
-    PATH_LENGTH,
+    ON_PATH,
     PATH_POINTS,
     PATH_STOPS,
-    PITCH,
-    SPACING,
-    STOP_AT,
-    STOP_LIGHT,
-    VANISHES,
+    Row,
+    Stop,
     Table,
     X,
     Y,
@@ -44,17 +40,16 @@ _DRIVING = int(LaneKind.DRIVING)
 
 
 @compiled
-def place_at(table: Table, slot: int, along_m: float) -> tuple[float, float, float, float]:
-    """x, y, heading (not wrapped) and z on a slot's path. Ends clamp."""
-    spacing = table.rows[slot, SPACING]
-    steps = min(max(along_m, 0.0), table.rows[slot, PATH_LENGTH] - 1e-9) / spacing
+def place_at(table: Table, row: Row, along_m: float) -> tuple[float, float, float, float]:
+    """x, y, heading (not wrapped) and z on a body's path. Ends clamp."""
+    steps = min(max(along_m, 0.0), row.path_length_m - 1e-9) / row.spacing_m
     i = int(steps)
-    share, path = steps - i, table.paths
+    share, paths, path = steps - i, table.paths, row.path
     return (
-        path[slot, i, X] + share * (path[slot, i + 1, X] - path[slot, i, X]),
-        path[slot, i, Y] + share * (path[slot, i + 1, Y] - path[slot, i, Y]),
-        path[slot, i, HEADING] + share * (path[slot, i + 1, HEADING] - path[slot, i, HEADING]),
-        path[slot, i, Z] + share * (path[slot, i + 1, Z] - path[slot, i, Z]),
+        paths[path, i, X] + share * (paths[path, i + 1, X] - paths[path, i, X]),
+        paths[path, i, Y] + share * (paths[path, i + 1, Y] - paths[path, i, Y]),
+        paths[path, i, HEADING] + share * (paths[path, i + 1, HEADING] - paths[path, i, HEADING]),
+        paths[path, i, Z] + share * (paths[path, i + 1, Z] - paths[path, i, Z]),
     )
 
 
@@ -64,14 +59,22 @@ def wrapped(angle_rad: float) -> float:
 
 
 @compiled
-def move_to(table: Table, slot: int, along_m: float) -> None:
-    """Put an actor at a distance along its path."""
-    row = table.rows[slot]
-    row[ALONG] = min(max(along_m, 0.0), row[PATH_LENGTH])
-    row[X], row[Y], heading, row[Z] = place_at(table, slot, along_m)
-    row[HEADING] = wrapped(heading)
-    rise = place_at(table, slot, along_m + 1.0)[Z] - place_at(table, slot, along_m - 1.0)[Z]
-    row[PITCH] = math.atan(rise / 2.0)
+def move_along(table: Table, row: Row, along_m: float) -> None:
+    """Put a body at a distance along its path."""
+    row.awake = True
+    row.along_m = min(max(along_m, 0.0), row.path_length_m)
+    row.x, row.y, heading, row.z = place_at(table, row, along_m)
+    row.heading = wrapped(heading)
+    rise = place_at(table, row, along_m + 1.0)[Z] - place_at(table, row, along_m - 1.0)[Z]
+    row.pitch_rad = math.atan(rise / 2.0)
+
+
+@compiled
+def shift(table: Table, slots: Ints, distance_m: float) -> None:
+    """Put bodies further along their paths at once."""
+    for slot in slots:
+        row: Row = table.rows[slot]
+        move_along(table, row, row.along_m + distance_m)
 
 
 @compiled
@@ -80,13 +83,14 @@ def lay_path(table: Table, slot: int, points: Floats, lines: Floats, start_m: fl
 
     With a `start_m` of NaN the actor stays where it is, and the path bends to pick it up.
     """
-    row, path = table.rows[slot], table.paths[slot]
+    row: Row = table.rows[slot]
+    path = table.paths[row.path]
     length = 0.0
     for i in range(1, len(points)):
         length += math.hypot(points[i, 0] - points[i - 1, 0], points[i, 1] - points[i - 1, 1])
     count = min(int(length) + 2, PATH_POINTS)
     spacing = length / (count - 1)
-    row[PATH_LENGTH], row[SPACING] = length, spacing
+    row.path_length_m, row.spacing_m = length, spacing
 
     segment, behind, span = 0, 0.0, 0.0
     for i in range(count):
@@ -105,19 +109,27 @@ def lay_path(table: Table, slot: int, points: Floats, lines: Floats, start_m: fl
     _orient(path, count, spacing)
 
     if math.isnan(start_m):
-        nearest, ahead, _ = _nearest(path, count, row[X], row[Y])
+        nearest, ahead, _ = _nearest(path, count, row.x, row.y)
         start_m = min(max(nearest * spacing + ahead, 0.0), length)
-        x, y, _, _ = place_at(table, slot, start_m)
+        x, y, _, _ = place_at(table, row, start_m)
         for i in range(count):
             joined = min(max((i * spacing - start_m) / _JOIN_M, 0.0), 1.0)
             left = 1.0 - joined * joined * (3.0 - 2.0 * joined)
-            path[i, X] += left * (row[X] - x)
-            path[i, Y] += left * (row[Y] - y)
+            path[i, X] += left * (row.x - x)
+            path[i, Y] += left * (row.y - y)
         _orient(path, count, spacing)
-    move_to(table, slot, start_m)
+    move_along(table, row, start_m)
+    _note_stops(table, row, count, lines)
 
-    found = 0
+
+@compiled
+def _note_stops(table: Table, row: Row, count: int, lines: Floats) -> None:
+    """Find the stop lines that a body's path of `count` points crosses."""
+    path, spacing, found = table.paths[row.path], row.spacing_m, 0
+    middle, reach = path[count // 2], row.path_length_m / 2 + 2 * spacing + _JOIN_M
     for line in range(len(lines)):
+        if max(abs(lines[line, X] - middle[X]), abs(lines[line, Y] - middle[Y])) > reach:
+            continue
         i, ahead, aside = _nearest(path, count, lines[line, X], lines[line, Y])
         if (
             found < PATH_STOPS
@@ -125,11 +137,11 @@ def lay_path(table: Table, slot: int, points: Floats, lines: Floats, start_m: fl
             and abs(path[i, Z] - lines[line, Z]) < LEVEL_M
             and math.cos(path[i, HEADING] - lines[line, HEADING]) > 0.8
         ):
-            table.stops[slot, found, STOP_AT] = i * spacing + ahead
-            table.stops[slot, found, STOP_LIGHT] = lines[line, LINE_LIGHT]
+            stop: Stop = table.stops[row.path, found]
+            stop.along_m, stop.light = i * spacing + ahead, int(lines[line, LINE_LIGHT])
             found += 1
     for unused in range(found, PATH_STOPS):
-        table.stops[slot, unused, STOP_AT] = math.inf
+        table.stops[row.path, unused].along_m = math.inf
 
 
 @compiled
@@ -184,13 +196,12 @@ def poses_ahead(table: Table, slots: Ints, distances_m: Floats) -> Floats:
     """(A, D, 3) poses at distances (A, D) ahead of each slot: on its path, or else straight on."""
     poses = np.empty((len(slots), distances_m.shape[1], 3))
     for actor in range(len(slots)):
-        slot = slots[actor]
-        row = table.rows[slot]
+        row: Row = table.rows[slots[actor]]
         for d in range(distances_m.shape[1]):
-            x, y, heading, beyond = row[X], row[Y], row[HEADING], distances_m[actor, d]
-            if row[PATH_LENGTH] > 0:
-                x, y, heading, _ = place_at(table, slot, row[ALONG] + beyond)
-                beyond = max(row[ALONG] + beyond - row[PATH_LENGTH], 0.0) * row[VANISHES]
+            x, y, heading, beyond = row.x, row.y, row.heading, distances_m[actor, d]
+            if row.motion == ON_PATH:
+                x, y, heading, _ = place_at(table, row, row.along_m + beyond)
+                beyond = max(row.along_m + beyond - row.path_length_m, 0.0) * row.vanishes
             poses[actor, d, X] = x + beyond * math.cos(heading)
             poses[actor, d, Y] = y + beyond * math.sin(heading)
             poses[actor, d, HEADING] = wrapped(heading)

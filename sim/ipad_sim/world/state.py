@@ -5,8 +5,8 @@ The world frame is OpenDRIVE's: right-handed, z up. CARLA's has y and yaw negate
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from enum import IntEnum
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
 
 import numpy as np
 
@@ -37,21 +37,34 @@ class Light(IntEnum):
     GREEN = 0
     YELLOW = 1
     RED = 2
+    OFF = 3
+
+
+class Lamp(IntFlag):
+    """The lamps of a vehicle. An indicator is on throughout its blinking."""
+
+    NONE = 0
+    BRAKE = 1
+    LEFT_INDICATOR = 2
+    RIGHT_INDICATOR = 4
+    REVERSE = 8
 
 
 @dataclass(frozen=True, eq=False)
 class Actors:
-    """Everything solid except the ego, one row each.
+    """Bodies, one row each. In a `WorldState` they are all but the ego.
 
     Attributes:
-        ids: (A,), positive, and never reused within a route.
+        ids: (A,), positive, and never reused within a simulation.
         kinds: (A,) of `ActorKind`.
         poses: (A, 3) x, y, heading of the box centre, world frame.
         elevations_m: (A,), z of the box's underside at its centre.
         pitches_rad: (A,), positive nose up.
         sizes_m: (A, 3) length, width, height.
-        speeds_mps: (A,), along the heading.
+        speeds_mps: (A,), along the heading, and so negative in reverse.
         colours: (A, 3) RGB, 0 to 255.
+        lamps: (A,) of `Lamp`; by default none is lit.
+        velocities_mps: (A, 2), world frame; by default along the heading.
     """
 
     ids: Ints
@@ -62,6 +75,15 @@ class Actors:
     sizes_m: Floats
     speeds_mps: Floats
     colours: Ints
+    lamps: Ints = field(default_factory=lambda: np.empty(0, np.int64))
+    velocities_mps: Floats = field(default_factory=lambda: np.empty((0, 2)))
+
+    def __post_init__(self) -> None:
+        if len(self.lamps) < len(self.ids):
+            object.__setattr__(self, "lamps", np.zeros(len(self.ids), np.int64))
+        if len(self.velocities_mps) < len(self.ids):
+            directions = np.column_stack([np.cos(self.poses[:, 2]), np.sin(self.poses[:, 2])])
+            object.__setattr__(self, "velocities_mps", self.speeds_mps[:, None] * directions)
 
 
 @dataclass(frozen=True, eq=False)

@@ -98,9 +98,7 @@ def give_lesson(
     """Drive until the route ends, something is hit or time is up. Also gives the views."""
     lesson = _Lesson(episode, observer, student)
     for step in drive(episode, lesson):
-        if step.replanned and (
-            episode.time_s > MAX_LESSON_S or any(actor.touched_ego for actor in episode.fleet)
-        ):
+        if step.replanned and (episode.time_s > MAX_LESSON_S or episode.touched_ids):
             break
     recording = record(episode, lesson.attached[1], lesson.frames, lesson.moments)
     return recording, [moment.observation for moment in lesson.moments]
