@@ -9,13 +9,8 @@ import numpy as np
 from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.maps import RoutePlan, Town
 from ipad_sim.maps.tables import StopLines
+from ipad_sim.world.signals import STOP_ZONE_SETBACK_M
 from ipad_sim.world.table import LEVEL_M
-
-STOP_ZONE_SETBACK_M = 3.0
-"""From the stop line of a sign on a post back to the middle of its zone, which OpenDRIVE omits.
-
-A car whose centre is there has its bumper just short of the line.
-"""
 
 _AREA_MARGIN_M = 400.0
 

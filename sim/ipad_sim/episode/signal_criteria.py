@@ -7,10 +7,11 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from ipad_sim.core.arrays import Ints
-from ipad_sim.episode.route_signals import STOP_ZONE_SETBACK_M, RouteSignals, lines_in_area
+from ipad_sim.episode.route_signals import RouteSignals, lines_in_area
 from ipad_sim.maps import RoutePlan, Town
 from ipad_sim.maps.tables import Lights, StopLines
 from ipad_sim.maps.tables import StopSigns as SignTable
+from ipad_sim.world.signals import STOP_ZONE_SETBACK_M
 from ipad_sim.world.state import Light
 from ipad_sim.world.table import LEVEL_M, Ground
 

@@ -17,6 +17,12 @@ from ipad_sim.world.table import STOP_SIGN
 GREEN_S, YELLOW_S, ALL_RED_S = 10, 3, 2
 PHASE_S = GREEN_S + YELLOW_S + ALL_RED_S
 
+STOP_ZONE_SETBACK_M = 3.0
+"""From the stop line of a sign on a post back to the middle of its zone, which OpenDRIVE omits.
+
+A car whose centre is there has its bumper just short of the line.
+"""
+
 _COLOURS = 3
 _SHORTEST_S = 0.01
 """A colour lasts at least this long, so that a cycle takes some time."""
