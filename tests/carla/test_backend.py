@@ -20,10 +20,12 @@ from ipad_eval.backends.carla.ports import claim_ports
 from ipad_eval.backends.carla.watch import Watch
 from ipad_eval.backends.request import Request, Trial
 from ipad_eval.cli.backends import CarlaOptions, Simulator, choose
+from ipad_eval.runner.attempts import WorkingJob
+from ipad_eval.runner.clocks import Clocks
 from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.store import Run
 from ipad_eval.runner.supervisor import Supervisor
-from ipad_eval.runner.worker import Clocks, Worker
+from ipad_eval.runner.worker import Worker
 from ipad_sim.maps import read_routes
 from tests.runner.commands import ipad
 from tests.runner.processes import wait_until, wait_until_gone
@@ -276,10 +278,10 @@ def job_for(bench, planner, execution, supervised=False, **options):
 
     def work(slot):
         if not supervised:
-            worker = Worker(job, slot, placement.device, {}, Clocks(bytearray(Clocks.SIZE)))
-            return worker.attempt(Item(str(slot), trials[slot]))
+            worker = WorkingJob(job, Worker(slot, placement.device, {}, Clocks()))
+            return worker.attempt(Item(str(slot), trials[slot])).answer
         with closing(Supervisor(pickle.dumps(job), slot, placement, [], sys.path)) as supervisor:
-            return supervisor.attempt(Item(str(slot), pickle.dumps(trials[slot])))
+            return supervisor.attempt(Item(str(slot), pickle.dumps(trials[slot]))).answer
 
     return work, placement
 

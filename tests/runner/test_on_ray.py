@@ -13,6 +13,7 @@ from ipad_eval.runner.ray_pool import gpu_share
 from ipad_eval.runner.ray_session import ray_session
 from ipad_sim.core.errors import InputError
 from tests.runner.commands import ipad
+from tests.runner.planner_job import ask, speeds, write_planner
 from tests.runner.processes import stalled_processes, wait_until_gone
 from tests.runner.toy_job import RESULTS, Squares, run
 
@@ -70,6 +71,20 @@ def test_a_killed_actor_is_replaced_and_leaves_no_process(tmp_path):
 def test_a_job_that_cannot_be_set_up_stops_the_run(tmp_path):
     with pytest.raises(InputError, match="no such town"):
         run(Squares(tmp_path, {"set-up": True}), tmp_path / "out", workers=1)
+
+
+def test_a_planner_that_forks_gives_each_item_its_own_result(project):
+    write_planner(plan="os.fork() or sys.exit(0)", speed="self.seed + 1")
+    assert speeds(ask(workers=1)) == [1, 2, 3]
+
+
+@pytest.mark.parametrize(
+    ("init", "message"), [("os._exit(0)", "exited with status 0"), ("time.sleep(600)", "hung")]
+)
+def test_a_planner_that_cannot_be_made_stops_the_run(project, init, message):
+    write_planner(init=init)
+    with pytest.raises(InputError, match=message):
+        ask(workers=1, planner_timeout_s=1)
 
 
 @pytest.mark.parametrize(

@@ -8,31 +8,33 @@ from ipad_sim.core.errors import InputError
 
 FILES = {
     "own_planner/__init__.py": "",
-    "own_planner/net.py": "def build():\n    import own_helper\n",
+    "own_planner/net.py": "from . import layers\ndef build():\n    import own_helper, far_helper\n",
+    "own_planner/layers.py": "",
+    "own_planner/plots.py": "",
     "own_helper.py": "GAIN = 1\n",
+    "elsewhere/far_helper.py": "",
     "unrelated.py": "",
-    "weights.dat": "1",
-    "second.dat": "2",
-    "model/config.yaml": "a: 1",
+    "weights.onnx": "1",
+    "second.pt": "2",
+    "model/net.safetensors": "3",
     "model/log.txt": "",
 }
+UNUSED = ("unrelated.py", "model/log.txt", "own_planner/plots.py")
 
 
-@pytest.mark.parametrize(
-    ("edited", "counts"),
-    [(name, name not in ("unrelated.py", "model/log.txt")) for name in FILES],
-)
-def test_a_planner_changes_with_its_source_and_the_files_that_it_names(
-    tmp_path, monkeypatch, edited, counts
+@pytest.mark.parametrize("edited", FILES)
+def test_a_planner_changes_with_what_it_imports_and_the_weights_that_it_names(
+    tmp_path, monkeypatch, edited
 ):
     monkeypatch.chdir(tmp_path)
     for name, content in FILES.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(content)
-    named = ("own_planner.net:Net", ["weights=weights.dat", "folder=model", 'more=["second.dat"]'])
+    monkeypatch.syspath_prepend(tmp_path / "elsewhere")
+    named = ("own_planner.net:Net", ["weights=weights.onnx", "folder=model", 'more=["second.pt"]'])
     before = PlannerSpec.resolve(*named).hash
     (tmp_path / edited).write_text(FILES[edited] + "# edited\n")
-    assert (PlannerSpec.resolve(*named).hash != before) == counts
+    assert (PlannerSpec.resolve(*named).hash == before) == (edited in UNUSED)
 
 
 def test_arguments_count_but_their_order_does_not():

@@ -1,5 +1,6 @@
 """What is asked of Ray, with `ray.init` replaced so that nothing starts."""
 
+import os
 import sys
 from unittest import mock
 
@@ -45,6 +46,17 @@ def test_settings_hold_though_a_planner_imported_ray_first(init, monkeypatch):
     init.side_effect = lambda **_: seen.extend(getattr(ray_constants, name) for name in names)
     with ray_session(None, 1):
         assert seen == [False, False]
+
+
+def test_a_local_ray_has_a_token_of_its_own_for_as_long_as_it_runs(init, monkeypatch):
+    monkeypatch.delenv("RAY_AUTH_TOKEN", raising=False)
+    tokens = set()
+    init.side_effect = lambda **_: tokens.add(os.environ["RAY_AUTH_TOKEN"])
+    for _ in range(2):
+        with ray_session(None, 1):
+            pass
+    assert len(tokens) == 2
+    assert "RAY_AUTH_TOKEN" not in os.environ
 
 
 def test_the_default_is_a_worker_for_each_core_of_the_containers_quota(init, monkeypatch):

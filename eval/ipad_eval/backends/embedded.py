@@ -12,6 +12,7 @@ from ipad_eval.backends.request import Backend, Request, Trial, video_path
 from ipad_eval.results.abilities import junction_share
 from ipad_eval.results.smoothness import metric_file, metric_path
 from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
+from ipad_eval.runner.in_process import load_here
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
@@ -38,7 +39,7 @@ class Embedded(Backend):
     def prepare(self, request: Request, execution: Execution) -> tuple[Job, Execution]:
         towns = _town_files(request)
         if execution.address is None:  # Elsewhere this machine may lack what the planner needs.
-            check_timing(request.planner.load())
+            check_timing(load_here(request.planner, execution))
         for name, path in towns.items():
             load_town(name, path.parent)  # Compiled once here, and not by every worker.
         job = _DriveJob(

@@ -1,21 +1,34 @@
 """The `ipad` command. Each command imports its job when it is called, so that help is quick."""
 
 import sys
-import warnings
+import traceback
 
-from ipad_eval.cli.app import app
+from ipad_eval.cli.app import RUN_PLANNERS, app
 from ipad_eval.cli.options import ExitStatus
+from ipad_eval.runner.messages import without_controls
 
 
 def main() -> None:
-    """Run the command line, turning what users can cure into a message."""
-    warnings.formatwarning = lambda message, *_: f"warning: {message}\n"
+    """Run the command line, and exit with its status."""
+    if RUN_PLANNERS.intersection(sys.argv[1:2]):
+        from ipad_eval.cli.oversight import run_overseen
+
+        run_overseen(_run)
+    sys.exit(_run())
+
+
+def _run() -> int:
+    """Turns what users can cure into a message."""
     try:
         app()
-    except (ValueError, OSError) as error:
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except Exception as error:
         from ipad_sim.core.errors import InputError, RunStopped
 
-        if not isinstance(error, (InputError, OSError)):
-            raise
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(ExitStatus.INCOMPLETE if isinstance(error, RunStopped) else ExitStatus.BAD_INPUT)
+        if not isinstance(error, (InputError, OSError)):  # Python's status, 1, is a gate's verdict.
+            print(without_controls(traceback.format_exc()), end="", file=sys.stderr)
+            return ExitStatus.INCOMPLETE
+        print(f"error: {without_controls(str(error))}", file=sys.stderr)
+        return ExitStatus.INCOMPLETE if isinstance(error, RunStopped) else ExitStatus.BAD_INPUT
+    return ExitStatus.DONE

@@ -22,6 +22,9 @@ from ipad_eval.cli import (
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
+RUN_PLANNERS = {"drive", "regress", "score", "submit", "probe", "collect", "learn"}
+"""The commands that `oversight` guards."""
+
 
 @app.callback()
 def ipad() -> None:

@@ -29,7 +29,10 @@ def compare(
     from ipad_eval.report.junit import write_junit
     from ipad_eval.report.terminal import print_markdown
     from ipad_eval.results import comparison, reading
+    from ipad_eval.runner.outputs import check_junit
 
+    if junit is not None:
+        check_junit(junit, [baseline, candidate])
     found = comparison.compare(
         reading.read_results(baseline),
         reading.read_results(candidate),

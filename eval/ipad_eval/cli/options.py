@@ -9,7 +9,8 @@ from typing import Annotated, Any, NamedTuple
 
 from typer import Option
 
-from ipad_eval.runner.job import PLANNER_TIMEOUT_S, Execution
+from ipad_eval.runner.clocks import PLANNER_TIMEOUT_S
+from ipad_eval.runner.job import Execution
 
 
 class ExitStatus(IntEnum):
@@ -19,7 +20,14 @@ class ExitStatus(IntEnum):
     INCOMPLETE = 3
 
 
-Out = Annotated[Path, Option(help="Folder for the results. Naming it again resumes the run.")]
+def _fixed(path: Path) -> Path:
+    """A planner's thread may change the working folder at any time."""
+    return path.absolute()
+
+
+Out = Annotated[
+    Path, Option(callback=_fixed, help="Folder for the results. Naming it again resumes the run.")
+]
 PlannerName = Annotated[
     str,
     Option("--planner", help="default, a checkpoint file, module:Class, or a baseline's name."),
@@ -38,7 +46,9 @@ Address = Annotated[str | None, Option(help="Address of an existing Ray cluster.
 Device = Annotated[str, Option(help="Where planners run: cpu or cuda.")]
 PlannerTimeout = Annotated[
     float,
-    Option(min=0.1, metavar="SECONDS", help="A planner that takes longer to answer has hung."),
+    Option(
+        min=0.1, metavar="SECONDS", help="A planner that takes longer to start or answer has hung."
+    ),
 ]
 
 

@@ -46,7 +46,10 @@ def regress(
     from ipad_eval.jobs.regress.suite import find_suite
     from ipad_eval.report.page import REPORT
     from ipad_eval.report.terminal import print_markdown
+    from ipad_eval.runner.outputs import check_gate_out
 
+    check_gate_out(out, [find_suite(suite), baseline])
+    baseline = baseline and baseline.absolute()
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
     asked = Regression(
         suite=find_suite(suite),

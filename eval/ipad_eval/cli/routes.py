@@ -36,13 +36,16 @@ def routes(
     """Generate routes like Bench2Drive's, each with a scenario that is known to set up."""
     from collections import Counter
 
+    from ipad_eval.runner.outputs import refuse_same
     from ipad_sim.core.errors import InputError
-    from ipad_sim.maps import load_town, read_routes, write_routes
+    from ipad_sim.maps import find_town, load_town, read_routes, write_routes
     from ipad_sim.scenarios import SCENARIO_TYPES
     from ipad_sim.scenarios.generator import generate_across
 
     if file.is_dir() or (file.exists() and not overwrite):
         raise InputError(f"{file} exists. Name a new file, or replace a file with --overwrite.")
+    names = [name for name, _ in map(_weighted, town or [OWN_TOWN])]
+    refuse_same(file, [*(avoid or ()), *(find_town(name, towns) for name in names)])
     weights = {
         load_town(name, towns): weight for name, weight in map(_weighted, town or [OWN_TOWN])
     }

@@ -64,9 +64,11 @@ def score(
     from ipad_eval.report.scores import describe
     from ipad_eval.report.terminal import print_report
     from ipad_eval.results.navsim_csv import read_scores
+    from ipad_eval.runner.outputs import check_inputs
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.core.errors import InputError
 
+    check_inputs(out, "score", [submission, check_against])
     if planner_args and planner in (None, HUMAN, PDM_CLOSED):
         raise InputError(f"{planner or 'A submission'} takes no --planner-arg.")
     request = Request(

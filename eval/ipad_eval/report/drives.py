@@ -1,5 +1,6 @@
 """A closed-loop run as a report."""
 
+from pathlib import Path
 from statistics import fmean
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
@@ -49,7 +50,7 @@ def describe(run: Run) -> Report:
         notices.append(odd[0] + more)
     facts = {
         "Simulator": SIMULATORS[simulator],
-        "Planner hash": run.identity["planner"][:12],
+        "Planner hash": run.planner_hash[:12],
         "Seed": ", ".join(map(str, run.identity["seed"])),
         "Rules": f"Bench2Drive {METRIC_VERSION}",
         "ipad-drive": run.identity["version of ipad-drive"],
@@ -84,6 +85,8 @@ def _row(run: Run, item: Record, record: RouteRecord) -> Row:
     trial, problem = run.details["trials"][item.id], problem_of(record)
     own_file = run.details["own_files"].get(trial["source"])  # The folder may have moved.
     source = str(run.folder / own_file) if own_file else trial["source"]
+    source = source.removeprefix(f"{Path.cwd()}/") if own_file else source
+    source = f"./{source}" if source.startswith("-") else source  # It is no option.
     command = ["ipad", "drive", source, "--routes-subset", trial["route"]]
     command += ["--seed", str(trial["seed"]), *run.details["options"]]
     command += ["--video"] if record.simulator == EMBEDDED else []

@@ -89,7 +89,7 @@ def write_results(run: Run) -> None:
         "metric_version": METRIC_VERSION,
         "simulator": run.identity["simulator"],
         "planner": run.details["planner"],
-        "planner_hash": run.identity["planner"],
+        "planner_hash": run.planner_hash,
         "seeds": run.identity["seed"],
         "blank_cameras": run.identity["--blank-cameras"],
         "images": images_in(run.identity["simulator"], blank=run.identity["--blank-cameras"]),

@@ -1,16 +1,20 @@
 """Run a job to its end: resume, order, retry and store."""
 
 from collections import Counter, deque
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ipad_eval.runner.in_process import run_in_process
-from ipad_eval.runner.job import Execution, Failure, Fault, Item, Job
-from ipad_eval.runner.progress import Tracker
+from ipad_eval.runner.job import Attempt, Execution, Failure, Fault, Item, Job
+from ipad_eval.runner.outputs import check_out
+from ipad_eval.runner.progress import ProgressLog
 from ipad_eval.runner.ray_pool import run_on_ray
-from ipad_eval.runner.store import MANIFEST, Run, open_run
+from ipad_eval.runner.ray_session import ray_session
+from ipad_eval.runner.resuming import PlannerHistory
+from ipad_eval.runner.store import Run, open_run
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import write_bytes
 
@@ -39,13 +43,11 @@ def run_job(
     `files` are put in the folder first.
     """
     _check(items, execution)
-    for name in files or ():
-        if (out / name).exists() and not (out / MANIFEST).exists():
-            raise InputError(f"{out / name}: the run would replace it. Choose another --out.")
+    check_out(out, kind, [item.id for item in items], also=list(files or ()))
     with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
         for name, content in (files or {}).items():
             write_bytes(out / name, content)
-        _work(job, items, run, execution)
+        _work(job, items, replace(run, folder=out.absolute()), execution)
         yield run
 
 
@@ -69,37 +71,61 @@ def _check(items: Sequence[Item], execution: Execution) -> None:
 def _work(job: Job, items: Sequence[Item], run: Run, execution: Execution) -> None:
     marker = run.folder / _MARKER
     interrupted = _record_interruption(run, marker)
-    # Items that failed before go last: one that kills this process must not block the others.
-    order = {
-        index: (bool(record.failures), -items[index].cost)
-        for index, record in enumerate(run.records())
-        if not run.is_done(record, items[index].files)
-    }
-    if not order:
+    history = PlannerHistory(run, on_cluster=execution.address is not None)
+    history.check_files()
+    queue, sample = _to_do(job, items, run)
+    if not queue and sample is None:
         return
-    queue = deque(sorted(order, key=order.__getitem__))
-    if execution.workers == 0:
-        answers = run_in_process(job, items, queue, execution, marker)
-    else:
-        answers = run_on_ray(job, items, queue, execution)
+
+    def attempts(queue: deque[int]) -> Generator[tuple[int, Attempt], None, None]:
+        if execution.workers == 0:
+            return run_in_process(job, items, queue, execution, marker)
+        return run_on_ray(job, items, queue, execution)
+
     done, cost = len(items) - len(queue), sum(items[index].cost for index in queue)
+    session = ray_session(execution.address, execution.workers, most=max(len(queue), 1))
     failed: Counter[int] = Counter()
-    with Tracker(run.kind, len(items), done, cost) as tracker, closing(answers):
+    with (
+        nullcontext() if execution.workers == 0 else session,
+        ProgressLog(run.kind, len(items), done, cost) as log,
+    ):
         if done:
-            tracker.say(f"Resuming: {done:,} of {len(items):,} are done.")
+            log.say(f"Resuming: {done:,} of {len(items):,} are done.")
         if interrupted is not None:
-            tracker.say(f"The last run's process died during {interrupted}.")
-        for index, answer in answers:
-            run.add(index, answer)
-            if isinstance(answer, Failure):
-                failed[index] += 1
-                again = answer.transient and failed[index] < MAX_ATTEMPTS
-                if len(failed) <= _MAX_FAILURES_SHOWN:
-                    tracker.say(f"{items[index].id}: {answer.message}{' Retrying.' * again}")
-                if again:
-                    queue.appendleft(index)
-                    continue
-            tracker.advance(items[index].cost)
+            log.say(f"The last run's process died during {interrupted}.")
+        if sample is not None:
+            history.check_plans(job, items[sample], sample, execution, attempts)
+        if not queue:
+            return
+        with closing(attempts(queue)) as replies:
+            for index, attempt in replies:
+                history.add(attempt.planner_files)
+                run.add(index, attempt)
+                if isinstance(answer := attempt.answer, Failure):
+                    failed[index] += 1
+                    again = answer.transient and failed[index] < MAX_ATTEMPTS
+                    if len(failed) <= _MAX_FAILURES_SHOWN:
+                        log.say(f"{items[index].id}: {answer.message}{' Retrying.' * again}")
+                    if again:
+                        queue.appendleft(index)
+                        continue
+                log.advance(items[index].cost)
+
+
+def _to_do(job: Job, items: Sequence[Item], run: Run) -> tuple[deque[int], int | None]:
+    """The unfinished items in order, and the cheapest finished one that can check the planner."""
+    order, samples = {}, []
+    for index, (item, record) in enumerate(zip(items, run.records(), strict=True)):
+        if record.result is not None and not job.is_current(item, record.result):
+            run.forget(index)
+            record = run.record(index)
+        if not run.is_done(record, item.files):
+            # Items that failed before go last: one that kills this process must not block others.
+            order[index] = (bool(record.failures), -item.cost)
+        elif record.plans:
+            samples.append(index)
+    sample = min(samples, key=lambda index: items[index].cost, default=None)
+    return deque(sorted(order, key=order.__getitem__)), sample
 
 
 def _record_interruption(run: Run, marker: Path) -> str | None:
@@ -109,5 +135,6 @@ def _record_interruption(run: Run, marker: Path) -> str | None:
     if not text.isdecimal() or int(text) >= len(run.ids):
         return None
     message = "The run's own process died. With --workers 1, a crash ends only the worker."
-    run.add(int(text), Failure(Fault.INFRASTRUCTURE, message, transient=True))
-    return run.ids[int(text)]
+    item_id = run.ids[int(text)]
+    run.add(int(text), Attempt(item_id, Failure(Fault.INFRASTRUCTURE, message, transient=True)))
+    return item_id

@@ -1,85 +1,117 @@
 """Items in this process, for debuggers and machines without Ray."""
 
 import signal
+import sys
 import threading
-import time
 import traceback
 from collections import deque
-from collections.abc import Generator, Sequence
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
 
-from ipad_eval.runner.job import Execution, Failure, Item, Job, Outcome
-from ipad_eval.runner.worker import Clocks, Worker
+from ipad_eval.runner.attempts import WorkingJob, failure_of
+from ipad_eval.runner.clocks import THIS_PROCESS, Hang
+from ipad_eval.runner.job import Attempt, Execution, Failure, Item, Job
+from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.worker import Interrupted, Worker
+from ipad_sim.core.planning import Planner
 
 _POLL_S = 0.1
-
-
-class _Hung(BaseException):
-    """Not an `Exception`, so that a planner's own handlers let it through."""
+_FRAMES_SHOWN = 12
 
 
 def run_in_process(
     job: Job, items: Sequence[Item], queue: deque[int], execution: Execution, marker: Path
-) -> Generator[tuple[int, Outcome | Failure], None, None]:
+) -> Generator[tuple[int, Attempt], None, None]:
     """Try the items that `queue` indexes. The caller may put an index back after its failure.
 
     The file `marker` holds the current index, so that a crash of this process can be traced.
     """
-    clocks = Clocks(bytearray(Clocks.SIZE))
-    worker = Worker(job, 0, execution.device, {}, clocks)
-    watchdog = _Watchdog(clocks, execution.planner_timeout_s)
-    try:
-        while queue:
-            index = queue.popleft()
-            marker.write_text(str(index))
-            clocks.reset()
-            answer: Outcome | Failure
-            try:
-                watchdog.watched = items[index], time.monotonic()
-                answer = worker.attempt(items[index])
-                watchdog.watched = None
-            except _Hung as hang:
-                answer, watchdog.watched = hang.args[0], None
-                # It was interrupted at an arbitrary point, so its state cannot be trusted.
-                worker.cleanup.close()
-                worker = Worker(job, 0, execution.device, {}, clocks)
-            marker.unlink()
-            yield index, answer
-    finally:
-        watchdog.stop()
-        marker.unlink(missing_ok=True)
-        worker.cleanup.close()
+    working = WorkingJob(job, _worker(execution.device, execution))
+    with _Watchdog() as watchdog:
+        try:
+            while queue:
+                index = queue.popleft()
+                marker.write_text(str(index))
+                with watchdog.watching():
+                    attempt = working.attempt(items[index])
+                if watchdog.failure:
+                    attempt = Attempt(items[index].id, watchdog.failure)
+                    # It was interrupted at an arbitrary point, so its state cannot be trusted.
+                    working.worker.cleanup.close()
+                    working = WorkingJob(job, _worker(execution.device, execution))
+                marker.unlink()
+                yield index, attempt
+        finally:
+            marker.unlink(missing_ok=True)
+            working.worker.cleanup.close()
+
+
+def load_here(spec: PlannerSpec, execution: Execution) -> Planner:
+    """Make a planner on the driver, to check its declarations before any worker starts."""
+    worker = _worker("cpu", execution)
+    with worker.cleanup, _Watchdog() as watchdog, watchdog.watching():
+        planner = worker.load_planner(spec)
+    files = worker.take_planner_files()
+    spec.read.update({name: files[name] for name in files if name not in spec.named})
+    return planner
+
+
+def _worker(device: str, execution: Execution) -> Worker:
+    return Worker(0, device, {}, THIS_PROCESS, execution.planner_timeout_s)
 
 
 class _Watchdog:
-    """Raises `_Hung` in the main thread once a limit has passed, even in a blocking call."""
+    """Interrupts the main thread once a limit has passed, even in a blocking call.
 
-    def __init__(self, clocks: Clocks, planner_timeout_s: float) -> None:
-        self.watched: tuple[Item, float] | None = None
-        self._clocks, self._planner_timeout_s = clocks, planner_timeout_s
+    Attributes:
+        failure: Set if the latest `watching` block was interrupted.
+    """
+
+    def __init__(self) -> None:
+        self.failure: Failure | None = None
+        self._hang: tuple[Hang, str] | None = None
         self._stopped = threading.Event()
-        self._previous_handler = signal.signal(signal.SIGUSR1, self._interrupt)
         self._thread = threading.Thread(target=self._watch, args=[threading.get_ident()])
-        self._thread.start()
 
-    def stop(self) -> None:
-        self.watched = None
-        self._stopped.set()
-        self._thread.join()
-        signal.signal(signal.SIGUSR1, self._previous_handler)
+    def __enter__(self) -> "_Watchdog":
+        THIS_PROCESS.reset()
+        if threading.current_thread() is threading.main_thread():  # No other takes signals.
+            self._previous_handler = signal.signal(signal.SIGUSR1, self._interrupt)
+            self._thread.start()
+        return self
 
-    def _overdue(self) -> Failure | None:
-        watched = self.watched
-        return self._clocks.overdue(*watched, self._planner_timeout_s) if watched else None
+    def __exit__(self, *_: object) -> None:
+        if self._thread.is_alive():
+            self._stopped.set()
+            self._thread.join()
+            signal.signal(signal.SIGUSR1, self._previous_handler)
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        self.failure = self._hang = None
+        try:
+            yield
+        except Interrupted:
+            THIS_PROCESS.reset()
+        if self._hang:  # Also if the planner swallowed the interruption, and answered late.
+            self.failure = failure_of(*self._hang)
 
     def _watch(self, main_thread: int) -> None:
         while not self._stopped.wait(_POLL_S):
-            if self._overdue():
+            if _is_debugged(sys._current_frames()[main_thread]):
+                THIS_PROCESS.lift_limits()
+            if THIS_PROCESS.overdue():
                 signal.pthread_kill(main_thread, signal.SIGUSR1)
 
     def _interrupt(self, _signal: int, frame: FrameType | None) -> None:
-        if failure := self._overdue():
-            self.watched = None
-            raise _Hung(replace(failure, stack="".join(traceback.format_stack(frame, limit=12))))
+        if hang := THIS_PROCESS.overdue():
+            self._hang = self._hang or (hang, "".join(traceback.format_stack(frame, _FRAMES_SHOWN)))
+            raise Interrupted
+
+
+def _is_debugged(frame: FrameType) -> bool:
+    """pdb and its relatives are built on bdb, and the debuggers of editors on pydevd."""
+    modules = (each.f_globals.get("__name__") for each, _ in traceback.walk_stack(frame))
+    return "pydevd" in sys.modules or "bdb" in modules

@@ -9,11 +9,11 @@ from enum import Enum
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-if TYPE_CHECKING:
-    from ipad_eval.runner.worker import Worker
+from ipad_eval.runner.clocks import PLANNER_TIMEOUT_S
+from ipad_eval.runner.messages import without_controls
 
-PLANNER_TIMEOUT_S = 60.0
-SET_UP_TIMEOUT_S = 900.0
+if TYPE_CHECKING:  # The command line's help reads this module, and should not wait for NumPy.
+    from ipad_eval.runner.worker import Worker
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Job(ABC):
         """Files and folders to send to a cluster's nodes, where `Worker.local` finds them."""
         return ()
 
+    def is_current(self, item: Item, result: Mapping[str, Any]) -> bool:
+        """Whether a stored result came from the item's present data. If not, it is done again."""
+        return True
+
     @abstractmethod
     def start(self, worker: Worker) -> Callable[[Item], Outcome | Failure]:
         """Set one worker up, and return the function that does an item.
@@ -73,7 +77,7 @@ class Execution:
         workers: 0 runs in this process. None is one per core, or a few per GPU.
         address: Of an existing Ray cluster.
         device: `cpu`, or `cuda` to give each worker a share of a GPU.
-        planner_timeout_s: Longest time for one call to a planner.
+        planner_timeout_s: Longest time for one call to a planner, or for making it.
     """
 
     workers: int | None = None
@@ -104,3 +108,22 @@ class Failure:
     message: str
     stack: str = ""
     transient: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("message", "stack"):  # They quote planners, and reach terminals.
+            object.__setattr__(self, name, without_controls(getattr(self, name)))
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """A worker's reply: the job's answer, and what the runner saw of the planner meanwhile.
+
+    Attributes:
+        plans: A digest of the answers of a `module:Class` planner; empty if none was asked.
+        planner_files: What it has read that this worker has not reported yet. See `planner_files`.
+    """
+
+    item_id: str
+    answer: Outcome | Failure
+    plans: str = ""
+    planner_files: Mapping[str, str | None] = field(default_factory=dict)

@@ -1,35 +1,30 @@
 """A planner as the user named it: what identifies it, and what a distant worker needs of it."""
 
-import ast
 import hashlib
 import json
+import os
 import sys
-import sysconfig
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from importlib.machinery import PathFinder
-from importlib.util import find_spec
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from ipad_agent.loading import checkpoint_path, load_planner, parse_arguments
-from ipad_eval.runner.shipping import files_under
+from ipad_eval.runner.messages import summary
+from ipad_eval.runner.planner_files import Digests
+from ipad_eval.runner.planner_source import PlannerSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Planner, check_declarations
 from ipad_sim.io.files import file_hash
 
-_MODEL_SUFFIXES = {
-    ".bin",
-    ".ckpt",
-    ".onnx",
-    ".pt",
-    ".pth",
-    ".safetensors",
-    ".toml",
-    ".yaml",
-    ".yml",
-}
-_SOURCE_SUFFIXES = {".py", ".so", *_MODEL_SUFFIXES}
+_WEIGHTS = {".bin", ".ckpt", ".engine", ".h5", ".onnx", ".pb", ".pt", ".pt2", ".pth"}
+_WEIGHTS |= {".safetensors", ".tflite"}
+"""Compiled libraries open these unseen, so in a folder that is named they count as read."""
+_SETTINGS = {".toml", ".yaml", ".yml"}
+"""A named folder with one of these or with weights is a model's, and is sent to a cluster."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +37,12 @@ class PlannerSpec:
         checkpoint: The file that `name` stands for, if any.
         sources: The module or package of a `module:Class` planner, and the neighbours it imports.
         named_paths: The existing files and model folders that arguments name, by the text typed.
-        hash: Changes with any of these. A checkpoint's begins with its file's SHA-256.
+        hash: Of the name, the arguments and `hashed`. A checkpoint's begins with its file's
+            SHA-256. `Run.planner_hash` also covers what the planner read as it ran.
+        hashed: The code and weights that are known without running it. Workers check them.
+        named: Other files that its arguments or source name. They count as read, unless it is
+            seen to write them.
+        read: What it read when `load_here` made it.
     """
 
     name: str
@@ -51,6 +51,9 @@ class PlannerSpec:
     sources: tuple[Path, ...]
     named_paths: Mapping[str, Path]
     hash: str
+    hashed: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    named: Mapping[str, str] = field(default_factory=dict, kw_only=True)
+    read: Digests = field(default_factory=dict, kw_only=True, compare=False)
 
     @classmethod
     def resolve(cls, name: str, pairs: Iterable[str] | None = None) -> "PlannerSpec":
@@ -61,20 +64,29 @@ class PlannerSpec:
         if checkpoint is not None:
             if not checkpoint.is_file():
                 raise InputError(f"{checkpoint}: there is no such checkpoint file.")
-            digest = file_hash(checkpoint) + (f"+{_digest(arguments)[:8]}" if arguments else "")
+            digest = file_hash(checkpoint) + (f"+{digest_of(arguments)[:8]}" if arguments else "")
             return cls(name, pairs, checkpoint.absolute(), (), {}, digest)
-        sources = _find_sources(name.partition(":")[0].partition(".")[0]) if ":" in name else []
-        named = {text: files for text in _texts(arguments) if (files := _files_named(text))}
-        hashes = {
-            file.relative_to(source.parent).as_posix(): file_hash(file)
-            for source in sources
-            for file in files_under(source)
-            if file.suffix in _SOURCE_SUFFIXES
-        }
-        contents = {text: [file_hash(file) for file in files] for text, files in named.items()}
-        paths = {text: Path(text).expanduser().absolute() for text in named}
-        digest = _digest([name, arguments, hashes, contents])
-        return cls(name, pairs, None, tuple(sources), paths, digest)
+        source = PlannerSource.find(name.partition(":")[0] if ":" in name else "", [Path.cwd()])
+        paths = {text: path for text in _texts(arguments) if (path := _path_named(text))}
+        named = [file for path in paths.values() for file in _files_at(path)]
+        certain = [*source.modules, *(file for file in named if file.suffix in _WEIGHTS)]
+        hashed = {str(file): file_hash(file) for file in certain}
+        likely = [file for file in (*named, *source.named_files) if str(file) not in hashed]
+        return cls(
+            name,
+            pairs,
+            None,
+            tuple(source.folders),
+            paths,
+            digest_of([name, arguments, sorted(hashed.values())]),
+            hashed=hashed,
+            named={str(file): file_hash(file) for file in likely},
+        )
+
+    @property
+    def is_class(self) -> bool:
+        """Whether it is `module:Class`: code that may read and do anything."""
+        return self.checkpoint is None and ":" in self.name
 
     @property
     def label(self) -> str:
@@ -112,25 +124,38 @@ class PlannerSpec:
             )
         ]
 
-    def load(self, device: str = "cpu", local: Callable[[Path], Path] = Path) -> Planner:
-        """Make the planner on that node."""
+    def import_module(self, local: Callable[[Path], Path]) -> ModuleType | None:
+        """The module of a `module:Class` planner on that node. If None, `load` says why."""
         for source in self.sources:
             if (folder := str(local(source).parent)) not in sys.path:
                 sys.path.insert(0 if local(source) != source else len(sys.path), folder)
+        with _naming_the_planner(self.name), suppress(ImportError, SyntaxError):
+            return import_module(self.name.partition(":")[0]) if self.sources else None
+        return None
+
+    def load(self, device: str = "cpu", local: Callable[[Path], Path] = Path) -> Planner:
+        """Make the planner on that node, unwatched. Jobs use `Worker.load_planner`."""
+        self.import_module(local)
         shipped = any(local(path) != path for path in self.named_paths.values())
         arguments = parse_arguments(self.local_pairs(local) if shipped else self.pairs)
-        try:
+        with _naming_the_planner(self.name):
             planner = load_planner(self.local_name(local), arguments=arguments, device=device)
-        except InputError:
-            raise
-        except (Exception, SystemExit) as error:  # Its sys.exit(0) must not pass a gate.
-            cause = f"{type(error).__name__}: {error}"
-            raise InputError(f"Planner {self.name} could not be made: {cause}") from error
         check_declarations(planner)
         return planner
 
 
-def _digest(value: Any) -> str:
+@contextmanager
+def _naming_the_planner(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except (Exception, SystemExit) as error:  # Its sys.exit(0) must not pass a gate.
+        raise InputError(f"Planner {name} could not be made: {summary(error)}") from error
+
+
+def digest_of(value: Any) -> str:
+    """The SHA-256 of a JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
@@ -152,55 +177,18 @@ def _replaced(value: Any, texts: Mapping[str, str]) -> Any:
     return texts.get(value, value)
 
 
-def _files_named(text: str) -> list[Path]:
-    """The file that an argument names, or the weights and settings at the top of its folder.
-
-    A folder's other files are left out, since it may hold a data set or the planner's own logs.
-    """
-    if not text:
-        return []
-    try:
-        path = Path(text).expanduser()
-        if path.is_dir():
-            return sorted(f for f in path.iterdir() if f.suffix in _MODEL_SUFFIXES and f.is_file())
-        return [path] if path.is_file() else []
-    except (OSError, RuntimeError):  # Text that is no path: too long, or ~ with no such user.
-        return []
+def _path_named(text: str) -> Path | None:
+    """The file or the model's folder that an argument names."""
+    with suppress(OSError, RuntimeError):  # Text that is no path: too long, or ~ with no such user.
+        path = Path(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 - keeps links
+        if text and path.is_dir():
+            return path if any(f.suffix in _WEIGHTS | _SETTINGS for f in path.iterdir()) else None
+        return path if path.is_file() else None
+    return None
 
 
-def _find_sources(top_level_name: str) -> list[Path]:
-    """A module or package, and outside site-packages also the neighbours that it imports."""
-    if not top_level_name.isidentifier() or top_level_name.startswith("__"):
-        return []
-    spec = find_spec(top_level_name) or PathFinder.find_spec(top_level_name, [str(Path.cwd())])
-    if spec is None:
-        return []  # Loading it gives the message.
-    places = spec.submodule_search_locations or ([spec.origin or ""] if spec.has_location else [])
-    sources = [Path(place).absolute() for place in places]
-    libraries = {Path(sysconfig.get_path(kind)) for kind in ("purelib", "platlib", "stdlib")}
-    for source in sources:  # The list grows as neighbours are found.
-        if source.parent not in libraries:
-            for name in sorted(_imported_names(source)):
-                for neighbour in (source.parent / f"{name}.py", source.parent / name):
-                    if neighbour not in sources and _is_source(neighbour):
-                        sources.append(neighbour)
-    return sources
-
-
-def _is_source(path: Path) -> bool:
-    return path.is_file() if path.suffix else any(path.glob("*.py"))
-
-
-def _imported_names(source: Path) -> set[str]:
-    names: set[str] = set()
-    for file in files_under(source):
-        try:
-            nodes = ast.walk(ast.parse(file.read_bytes())) if file.suffix == ".py" else ()
-        except (SyntaxError, ValueError):
-            continue  # If the planner needs this file, loading it gives the message.
-        for node in nodes:
-            if isinstance(node, ast.Import):
-                names.update(alias.name for alias in node.names)
-            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                names.add(node.module)
-    return {name.partition(".")[0] for name in names}
+def _files_at(path: Path) -> list[Path]:
+    """A file, or the weights at the top of a folder, whose other files may be a data set."""
+    if not path.is_dir():
+        return [path]
+    return sorted(file for file in path.iterdir() if file.suffix in _WEIGHTS and file.is_file())

@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TextColumn
 _LOG_PERIOD_S = 15.0
 
 
-class Tracker:
+class ProgressLog:
     """Counts finished items, and estimates the time left from their costs."""
 
     def __init__(self, title: str, count: int, done: int, cost_left: float) -> None:
@@ -27,7 +27,7 @@ class Tracker:
         )
         self._task = self._bar.add_task(self._status(), total=count, completed=done)
 
-    def __enter__(self) -> "Tracker":
+    def __enter__(self) -> "ProgressLog":
         self._bar.start()
         return self
 

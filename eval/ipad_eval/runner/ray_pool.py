@@ -9,9 +9,10 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Job, Outcome
+from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S
+from ipad_eval.runner.job import Attempt, Execution, Failure, Fault, Item, Job
 from ipad_eval.runner.ray_session import ray_session
-from ipad_eval.runner.shipping import Parcel
+from ipad_eval.runner.shipping import ShippedInput
 from ipad_eval.runner.supervisor import Supervisor
 from ipad_sim.core.errors import InputError, RunStopped
 
@@ -25,7 +26,7 @@ _MAX_FAILED_STARTS_PER_WORKER = 3
 
 def run_on_ray(
     job: Job, items: Sequence[Item], queue: deque[int], execution: Execution
-) -> Generator[tuple[int, Outcome | Failure], None, None]:
+) -> Generator[tuple[int, Attempt], None, None]:
     """Try the items that `queue` indexes. The caller may put an index back after its failure."""
     with ray_session(execution.address, execution.workers, most=len(queue)):
         pool = _Pool(job, execution, len(queue))
@@ -36,11 +37,11 @@ def run_on_ray(
 
 
 @dataclass
-class _Slot:
+class _Actor:
     """An actor that is starting, idle (no `call`) or busy (has an `index`)."""
 
     number: int
-    actor: Any
+    handle: Any
     call: Any
     index: int | None = None
     give_up_at: float = math.inf
@@ -60,69 +61,71 @@ class _Pool:
         most = min(cpus, WORKERS_PER_GPU * gpus) if on_gpu else cpus
         count = min(execution.workers or max(most, 1), item_count)
         options: dict[str, Any] = {"num_cpus": 1, "num_gpus": gpu_share(count, gpus) * on_gpu}
-        parcels = [Parcel.pack(path) for path in job.inputs()] if execution.address else []
+        inputs = [ShippedInput.pack(path) for path in job.inputs()] if execution.address else []
         self._actor_class: Any = ray.remote(**options)(Supervisor)
         self._job = ray.put(pickle.dumps(job))
-        self._set_up = (execution, ray.put(parcels), [] if execution.address else sys.path)
-        self._slots = [self._start(number) for number in range(count)]
+        self._set_up = (execution, ray.put(inputs), [] if execution.address else sys.path)
+        self._actors = [self._start(number) for number in range(count)]
         self._starts_left = _MAX_FAILED_STARTS_PER_WORKER * count
 
     def run(
         self, items: Sequence[Item], queue: deque[int]
-    ) -> Generator[tuple[int, Outcome | Failure], None, None]:
+    ) -> Generator[tuple[int, Attempt], None, None]:
         last_worked_at = time.monotonic()
         while True:
-            for slot in self._slots:
-                if slot.call is None and queue:
-                    self._give(slot, items, queue.popleft())
-            if any(slot.index is not None for slot in self._slots):
+            for actor in self._actors:
+                if actor.call is None and queue:
+                    self._give(actor, items, queue.popleft())
+            if any(actor.index is not None for actor in self._actors):
                 last_worked_at = time.monotonic()
             elif not queue:
                 return
             elif time.monotonic() - last_worked_at > SET_UP_TIMEOUT_S:
                 raise RunStopped(f"Ray found no room for a worker in {SET_UP_TIMEOUT_S:g} s.")
-            calls = [slot.call for slot in self._slots if slot.call is not None]
+            calls = [actor.call for actor in self._actors if actor.call is not None]
             finished, _ = self._ray.wait(calls, timeout=_POLL_S)
-            for slot in self._slots:
-                if slot.call in finished or time.monotonic() > slot.give_up_at:
-                    index, answer = slot.index, self._collect(slot)
+            for actor in self._actors:
+                if actor.call in finished or time.monotonic() > actor.give_up_at:
+                    index, reply = actor.index, self._collect(actor)
                     if index is not None:
-                        yield index, answer
+                        if isinstance(reply, Failure):
+                            reply = Attempt(items[index].id, reply)
+                        yield index, reply
 
     def close(self) -> None:
-        closing = [slot.actor.close.remote() for slot in self._slots if slot.call is None]
+        closing = [actor.handle.close.remote() for actor in self._actors if actor.call is None]
         if closing:
             self._ray.wait(closing, num_returns=len(closing), timeout=_CLOSE_TIMEOUT_S)
-        for slot in self._slots:
-            self._ray.kill(slot.actor)
+        for actor in self._actors:
+            self._ray.kill(actor.handle)
 
-    def _start(self, number: int) -> _Slot:
-        actor = self._actor_class.remote(self._job, number, *self._set_up)
-        return _Slot(number, actor, actor.ready.remote())
+    def _start(self, number: int) -> _Actor:
+        handle = self._actor_class.remote(self._job, number, *self._set_up)
+        return _Actor(number, handle, handle.ready.remote())
 
-    def _give(self, slot: _Slot, items: Sequence[Item], index: int) -> None:
+    def _give(self, actor: _Actor, items: Sequence[Item], index: int) -> None:
         item = replace(items[index], payload=pickle.dumps(items[index].payload))
-        slot.index, slot.call = index, slot.actor.attempt.remote(item)
+        actor.index, actor.call = index, actor.handle.attempt.remote(item)
         # The supervisor enforces the deadline. This one is for a frozen supervisor or node.
-        slot.give_up_at = time.monotonic() + item.deadline_s + 2 * SET_UP_TIMEOUT_S
+        actor.give_up_at = time.monotonic() + item.deadline_s + 2 * SET_UP_TIMEOUT_S
 
-    def _collect(self, slot: _Slot) -> Outcome | Failure:
-        """The answer to a slot's call. The slot is then idle, or holds a new actor."""
+    def _collect(self, actor: _Actor) -> Attempt | Failure:
+        """The answer to an actor's call. It is then idle, or replaced."""
         try:
-            answer: Outcome | Failure | InputError = self._ray.get(slot.call, timeout=_POLL_S)
+            answer: Attempt | InputError = self._ray.get(actor.call, timeout=_POLL_S)
         except self._ray.exceptions.RayError as error:
-            if slot.index is None:
+            if actor.index is None:
                 self._starts_left -= 1
                 if self._starts_left <= 0:
                     raise RunStopped(
                         f"Ray's workers cannot start. Every node needs this version of ipad-drive "
                         f"and Python {sys.version.split()[0]}. Ray says: {error}"
                     ) from None
-            self._ray.kill(slot.actor)
-            self._slots[slot.number] = self._start(slot.number)
+            self._ray.kill(actor.handle)
+            self._actors[actor.number] = self._start(actor.number)
             message = f"The worker or its node was lost ({type(error).__name__})."
             return Failure(Fault.INFRASTRUCTURE, message, str(error), transient=True)
-        slot.call, slot.index, slot.give_up_at = None, None, math.inf
+        actor.call, actor.index, actor.give_up_at = None, None, math.inf
         if isinstance(answer, InputError):
             raise answer
         return answer

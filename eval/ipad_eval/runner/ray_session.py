@@ -6,6 +6,7 @@ interface. A local run does neither.
 
 import logging
 import os
+import secrets
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -29,6 +30,7 @@ _AGENT_PORTS = (
     "runtime_env_agent_port",
 )
 _NOT_IN_USE = -1
+_TOKEN_VARIABLE = "RAY_AUTH_TOKEN"
 _HEAD_START_TIMEOUT_S = 120
 
 
@@ -86,13 +88,42 @@ def ray_session(
     with ExitStack() as session:
         ray = sys.modules.get("ray")
         if ray is None or not ray.is_initialized():
+            session.enter_context(_restoring("PYTHONBREAKPOINT"))  # Ray puts its debugger there.
             if address is None:
+                session.enter_context(_own_token())
                 with loopback_only(), without_agents():
                     cpus = cpus or _usable_cores()
                     _start_local(session, min(cpus, most or cpus))
             else:
                 _join(session, address)
         yield
+
+
+@contextmanager
+def _own_token() -> Iterator[None]:
+    """Guard a local Ray with a token of this run's. Ray would write one to ~/.ray, and say so."""
+    with _restoring(_TOKEN_VARIABLE):
+        os.environ[_TOKEN_VARIABLE] = secrets.token_hex(32)
+        _forget_token()
+        try:
+            yield
+        finally:
+            _forget_token()
+
+
+@contextmanager
+def _restoring(variable: str) -> Iterator[None]:
+    earlier = os.environ.get(variable)
+    try:
+        yield
+    finally:
+        os.environ.pop(variable, None)
+        os.environ.update({} if earlier is None else {variable: earlier})
+
+
+def _forget_token() -> None:
+    if core := sys.modules.get("ray._raylet"):
+        core.AuthenticationTokenLoader.instance().reset_cache()
 
 
 def _usable_cores() -> int:

@@ -7,10 +7,15 @@ from pathlib import Path
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import cache_folder, write_bytes
 
-MAX_PARCEL_BYTES = 2 << 30
+MAX_SHIPPED_BYTES = 2 << 30
 
 
-def files_under(path: Path) -> list[Path]:
+def shipped_folder() -> Path:
+    """Where this node keeps its copies."""
+    return cache_folder("shipped")
+
+
+def _files_under(path: Path) -> list[Path]:
     """The file itself, or a folder's files in a fixed order, less hidden ones and bytecode."""
     if not path.is_dir():
         return [path]
@@ -23,18 +28,18 @@ def files_under(path: Path) -> list[Path]:
 
 
 @dataclass(frozen=True)
-class Parcel:
+class ShippedInput:
     """A file or folder of the driver's, with content by path relative to its parent."""
 
     origin: Path
     contents: dict[str, bytes]
 
     @classmethod
-    def pack(cls, path: Path) -> "Parcel":
-        files = files_under(path)
-        if sum(file.stat().st_size for file in files) > MAX_PARCEL_BYTES:
+    def pack(cls, path: Path) -> "ShippedInput":
+        files = _files_under(path)
+        if sum(file.stat().st_size for file in files) > MAX_SHIPPED_BYTES:
             raise InputError(
-                f"{path}: is over the limit of {MAX_PARCEL_BYTES >> 30} GB for sending to a "
+                f"{path}: is over the limit of {MAX_SHIPPED_BYTES >> 30} GB for sending to a "
                 "cluster. Keep data out of the planner's package."
             )
         return cls(
@@ -47,7 +52,7 @@ class Parcel:
         for name, content in self.contents.items():
             digest.update(f"{name}\0{len(content)}\0".encode())
             digest.update(content)
-        folder = cache_folder("shipped") / digest.hexdigest()
+        folder = shipped_folder() / digest.hexdigest()
         for name, content in self.contents.items():
             copy = folder / name
             if not copy.is_file() or copy.read_bytes() != content:

@@ -7,6 +7,7 @@ becomes a path. The top of the folder is left to the job: Bench2Drive's tools re
 import hashlib
 import json
 import re
+import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -14,7 +15,8 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from ipad_eval.runner.job import Failure, Fault, Outcome
+from ipad_eval.runner.job import Attempt, Failure, Fault
+from ipad_eval.runner.planner_files import PACKAGE
 from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.io.files import check_format_version, write_bytes, write_text
 from ipad_sim.io.locks import locked
@@ -23,6 +25,7 @@ FORMAT_VERSION = 1
 MANIFEST = "run/manifest.json"
 
 _ITEMS = "run/items"
+_PLANNER_FILES = "run/planner"
 _MANIFEST_FIELDS = {"kind": str, "identity": dict, "details": dict, "ids": list}
 _MAX_NAME_LENGTH = 80
 
@@ -43,12 +46,14 @@ class Record:
         result: The job's result, or None if no attempt has given one.
         failures: Every failed attempt, in order and across resumes.
         files: The item's files, relative to the run's folder.
+        plans: A digest of the planner's answers, if it is a `module:Class`.
     """
 
     id: str
     result: dict[str, Any] | None = None
     failures: tuple[Failure, ...] = ()
     files: tuple[str, ...] = ()
+    plans: str = ""
 
     @property
     def problem(self) -> str:
@@ -92,6 +97,36 @@ class Run:
             raise damaged
         return cls(folder, **{key: manifest[key] for key in _MANIFEST_FIELDS})
 
+    @property
+    def planner_hash(self) -> Any:
+        """The identity's `planner`, which is text or None, joined with all that it read."""
+        files = self.planner_files().items()
+        read = {digest for name, digest in files if digest and not name.startswith(PACKAGE)}
+        if not read:
+            return self.identity.get("planner")
+        return hashlib.sha256(
+            _to_json([self.identity.get("planner"), *sorted(read)]).encode()
+        ).hexdigest()
+
+    def planner_files(self) -> dict[str, str | None]:
+        """What the planner read for the stored results. See the module `planner_files`."""
+        files: dict[str, str | None] = {}
+        for path in (self.folder / _PLANNER_FILES).glob("*.json"):
+            try:
+                part = dict(json.loads(path.read_bytes()))
+            except (ValueError, TypeError):
+                raise InputError(f"{path}: is damaged. Choose another --out.") from None
+            files.update(
+                {name: files.get(name, digest) and digest for name, digest in part.items()}
+            )
+        return files
+
+    def add_planner_files(self, files: Mapping[str, str | None]) -> None:
+        """Each batch has a file of its own, so that a planner may read many."""
+        text = _to_json(files)
+        name = hashlib.sha256(text.encode()).hexdigest()[:16]
+        write_text(self.folder / _PLANNER_FILES / f"{name}.json", text)
+
     def record(self, index: int) -> Record:
         """One item's record. If it is missing or damaged, the item has not been run."""
         try:
@@ -101,7 +136,8 @@ class Run:
                 for failure in stored["failures"]
             )
             if stored["id"] == self.ids[index] and isinstance(stored["result"], dict | None):
-                return Record(stored["id"], stored["result"], failures, tuple(stored["files"]))
+                files, plans = tuple(stored["files"]), stored.get("plans", "")
+                return Record(stored["id"], stored["result"], failures, files, plans)
         except (FileNotFoundError, ValueError, KeyError, TypeError, RecursionError):
             pass
         return Record(self.ids[index])
@@ -116,9 +152,11 @@ class Run:
             (self.folder / name).is_file() for name in (*record.files, *wanted)
         )
 
-    def add(self, index: int, answer: Outcome | Failure) -> None:
+    def add(self, index: int, attempt: Attempt) -> None:
         """Store an attempt. The record is written last, so it never names a missing file."""
-        record = self.record(index)
+        record, answer = self.record(index), attempt.answer
+        if attempt.item_id != record.id:
+            raise ValueError(f"An answer for {attempt.item_id} is not one for {record.id}.")
         if isinstance(answer, Failure):
             record = replace(record, failures=(*record.failures, answer))
         else:
@@ -126,7 +164,8 @@ class Run:
                 if Path(name).is_absolute() or ".." in Path(name).parts:
                     raise ValueError(f"{name!r} would leave the run's folder; use file_stem.")
                 write_bytes(self.folder / name, content)
-            record = replace(record, result=dict(answer.result), files=tuple(answer.files))
+            result, files = dict(answer.result), tuple(answer.files)
+            record = replace(record, result=result, files=files, plans=attempt.plans)
         stored = {**vars(record), "failures": [vars(failure) for failure in record.failures]}
         write_text(self._record_path(index), _to_json(stored))
 
@@ -149,6 +188,8 @@ def open_run(
         try:
             if any((folder / _ITEMS).glob("*.json")):
                 _refuse_changes(Run.read(folder), run)
+            else:
+                shutil.rmtree(folder / _PLANNER_FILES, ignore_errors=True)
             fields = {key: getattr(run, key) for key in _MANIFEST_FIELDS}
             manifest = {"format_version": FORMAT_VERSION, **fields}
             write_text(folder / MANIFEST, _to_json(manifest, indent=1))
@@ -171,9 +212,13 @@ def _refuse_changes(stored: Run, wanted: Run) -> None:
         cause = "a run of other items"
     else:
         return
-    raise InputError(
-        f"{stored.folder}: holds {cause}. Results are never mixed: choose another --out, or "
-        "delete the folder."
+    raise cannot_resume(stored.folder, cause)
+
+
+def cannot_resume(folder: Path, holds: str) -> InputError:
+    return InputError(
+        f"{folder}: holds {holds}. Results are never mixed: choose another --out, or delete the "
+        "folder."
     )
 
 

@@ -17,10 +17,13 @@ from mmap import mmap
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
 
+from ipad_eval.runner.attempts import WorkingJob, failure_of
+from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S, Activity, Clocks
 from ipad_eval.runner.guardian import Guarded
-from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Execution, Failure, Fault, Item, Outcome
-from ipad_eval.runner.shipping import Parcel
-from ipad_eval.runner.worker import Clocks, Worker
+from ipad_eval.runner.job import Attempt, Execution, Failure, Fault, Item
+from ipad_eval.runner.messages import ending
+from ipad_eval.runner.shipping import ShippedInput
+from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
 
 _POLL_S = 0.05
@@ -43,32 +46,45 @@ class Supervisor:
     """
 
     def __init__(
-        self, job: bytes, slot: int, execution: Execution, parcels: list[Parcel], path: list[str]
+        self,
+        job: bytes,
+        slot: int,
+        execution: Execution,
+        inputs: list[ShippedInput],
+        path: list[str],
     ) -> None:
         self._path = path or sys.path
-        copies = {parcel.origin: parcel.unpack() for parcel in parcels}
-        self._set_up = (job, slot, execution.device, copies)
-        self._planner_timeout_s = execution.planner_timeout_s
+        copies = {each.origin: each.unpack() for each in inputs}
+        self._set_up = (job, slot, execution, copies)
         self._child: _Child | None = None
 
     def ready(self) -> None:
         """Returns once the actor has a place on the cluster."""
 
-    def attempt(self, item: Item) -> Outcome | Failure | InputError:
-        """Try an item. An `InputError` means that the job cannot be set up."""
+    def attempt(self, item: Item) -> Attempt | InputError:
+        """Try an item. An `InputError` means that the run cannot go on."""
+        try:
+            reply = self._ask(item)
+        except InputError as error:
+            return error
+        return Attempt(item.id, reply) if isinstance(reply, Failure) else reply
+
+    def _ask(self, item: Item) -> Attempt | Failure | InputError:
         if self._child is None or self._child.process.wait(0) is not None:
             self._child = _Child(self._path)
             self._child.connection.send(self._set_up)
-        child, sent_at = self._child, time.monotonic()
-        child.clocks.reset()
+        child = self._child
         with suppress(EOFError, ConnectionError):
             child.connection.send(item)
             while child.process.wait(0) is None:
                 if child.connection.poll(_POLL_S):
-                    answer: Outcome | Failure | InputError = child.connection.recv()
-                    return answer
-                if hang := child.clocks.overdue(item, sent_at, self._planner_timeout_s):
-                    return replace(hang, stack=child.interrupt())
+                    reply: Attempt | InputError = child.connection.recv()
+                    if isinstance(reply, InputError) or reply.item_id == item.id:
+                        return reply
+                    message = f"The worker answered for {reply.item_id} instead."
+                    return Failure(Fault.INFRASTRUCTURE, message, child.interrupt(), transient=True)
+                if hang := child.clocks.overdue():
+                    return failure_of(hang, child.interrupt())
         return child.cause_of_death()
 
     def close(self) -> None:
@@ -91,6 +107,7 @@ class _Child:
                 **os.environ,
                 **dict.fromkeys(_THREAD_SETTINGS, "1"),
                 "PYTHONPATH": os.pathsep.join(path),
+                "PYTHONBREAKPOINT": "0",  # It has no terminal, and Ray's debugger opens a port.
                 "PYTHONSAFEPATH": "1",
                 "PYTHONUNBUFFERED": "1",
             }
@@ -116,15 +133,11 @@ class _Child:
     def cause_of_death(self) -> Failure:
         status = self.process.wait(_GRACE_S)
         self.process.kill()
-        if status is None:
-            how = "closed its connection"
-        elif status == -signal.SIGKILL:
-            how = "was killed, perhaps for lack of memory"
-        elif status < 0:
-            how = f"died ({signal.strsignal(-status)})"
-        else:
-            how = f"exited with status {status}"
-        if self.clocks.in_planner:
+        how = "closed its connection" if status is None else ending(status)
+        activity = self.clocks.activity
+        if activity is Activity.MAKING_PLANNER and status != -signal.SIGKILL:
+            raise InputError(f"The planner could not be made: the worker {how}.")
+        if activity is Activity.IN_PLANNER:
             fault, message = Fault.PLANNER, f"The worker {how}, while in the planner."
         else:
             fault, message = Fault.INFRASTRUCTURE, f"The worker {how}."
@@ -140,14 +153,19 @@ def _serve(connection_fd: int, clocks_fd: int, stack_fd: int) -> None:
     faulthandler.register(signal.SIGUSR1, stack_fd, chain=True)  # Write the stack, then die.
     connection = Connection(connection_fd)
     connection.send(os.getpid())
-    job, slot, device, copies = connection.recv()
-    worker = Worker(pickle.loads(job), slot, device, copies, Clocks(mmap(clocks_fd, Clocks.SIZE)))
+    for descriptor in (connection_fd, clocks_fd, stack_fd):
+        os.set_inheritable(descriptor, False)
+    os.register_at_fork(after_in_child=connection.close)  # A planner's child must never answer.
+    job, slot, execution, copies = connection.recv()
+    clocks = Clocks(mmap(clocks_fd, Clocks.SIZE))
+    worker = Worker(slot, execution.device, copies, clocks, execution.planner_timeout_s)
+    working = WorkingJob(pickle.loads(job), worker)
     with worker.cleanup, suppress(EOFError):
         while True:
             item = connection.recv()
             item = replace(item, payload=pickle.loads(item.payload))
             try:
-                connection.send(worker.attempt(item))
+                connection.send(working.attempt(item))
             except InputError as error:
                 connection.send(error)
 

@@ -1,71 +1,46 @@
-"""The worker's side of a job: its planner, its files, and one attempt at an item."""
+"""What a job may ask of the process that it runs in: its files, and a watched planner."""
 
 import functools
+import hashlib
+import os
 import random
 import sys
-import time
-import traceback
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
-from mmap import mmap
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
+from types import ModuleType
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ipad_eval.runner.job import SET_UP_TIMEOUT_S, Failure, Fault, Item, Job, Outcome
+from ipad_eval.runner.clocks import PLANNER_TIMEOUT_S, Activity, Clocks
+from ipad_eval.runner.messages import summary
+from ipad_eval.runner.planner_files import Digests, FileTracker, digest_now, first_difference
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.core.errors import InputError, PlannerError
 from ipad_sim.core.planning import Observation, Plan, Planner
 
+_LEAST_IMPORT_TIMEOUT_S = 15.0
+"""Loading one of torch's libraries can take seconds, however quickly the planner answers."""
 
-class Clocks:
-    """When a worker began its item and its planner call, in memory that a watcher can share."""
+_read_when_loading: WeakKeyDictionary[ModuleType, Digests] = WeakKeyDictionary()
+"""A module that is imported already does not open its files again."""
 
-    SIZE = 16
-    _ITEM, _PLANNER = range(2)
 
-    def __init__(self, memory: mmap | bytearray) -> None:
-        self._began = np.frombuffer(memory, dtype=np.float64)
+class PlannerChanged(InputError):
+    """A file of the planner's is no longer what the run began with."""
 
-    def reset(self) -> None:
-        self._began[:] = 0.0
+    @classmethod
+    def in_file(cls, name: str) -> "PlannerChanged":
+        return cls(f"{name}: changed during the run. Run from a copy of the planner's files.")
 
-    def begin_item(self) -> None:
-        self._began[self._ITEM] = time.monotonic()
 
-    @property
-    def in_planner(self) -> bool:
-        return bool(self._began[self._PLANNER])
-
-    @contextmanager
-    def planner_call(self) -> Iterator[None]:
-        self._began[self._PLANNER] = time.monotonic()
-        try:
-            yield
-        finally:
-            self._began[self._PLANNER] = 0.0
-
-    def overdue(self, item: Item, sent_at: float, planner_timeout_s: float) -> Failure | None:
-        """The failure to record if a limit has passed. `sent_at` is when the item was given."""
-        item_began, call_began = self._began.tolist()
-        now = time.monotonic()
-        if call_began and now - call_began > planner_timeout_s:
-            message = (
-                f"The planner hung: no answer within {planner_timeout_s:g} s. "
-                "If it is only slow, raise --planner-timeout."
-            )
-            return Failure(Fault.PLANNER, message, transient=True)
-        if item_began and now - item_began > item.deadline_s:
-            message = f"The worker hung: not finished within {item.deadline_s:g} s."
-            return Failure(Fault.INFRASTRUCTURE, message, transient=True)
-        if not item_began and now - sent_at > SET_UP_TIMEOUT_S:
-            message = f"The worker hung: not set up within {SET_UP_TIMEOUT_S:g} s."
-            return Failure(Fault.INFRASTRUCTURE, message, transient=True)
-        return None
+class Interrupted(BaseException):
+    """Ends a call that has hung. Not an `Exception`, so a planner's handlers let it through."""
 
 
 class Worker:
-    """What a job may ask of the process that it runs in.
+    """One process's share of a job.
 
     Attributes:
         slot: From 0 to the number of workers less one. A replacement keeps the slot.
@@ -74,23 +49,36 @@ class Worker:
     """
 
     def __init__(
-        self, job: Job, slot: int, device: str, copies: Mapping[Path, Path], clocks: Clocks
+        self,
+        slot: int,
+        device: str,
+        copies: Mapping[Path, Path],
+        clocks: Clocks,
+        planner_timeout_s: float = PLANNER_TIMEOUT_S,
     ) -> None:
         self.slot = slot
         self.device = device
+        self.clocks = clocks
         self.cleanup = ExitStack()
-        self._job = job
         self._copies = copies
-        self._clocks = clocks
-        self._do: Callable[[Item], Outcome | Failure] | None = None
+        self._planner_timeout_s = planner_timeout_s
+        self._pid = os.getpid()
+        self._our_folder = self._planners_folder = Path.cwd()
+        self.cleanup.callback(os.chdir, self._our_folder)
+        self._tracker = FileTracker(on_import=clocks.note_progress)
+        self._tracking = False
+        self._hashed: dict[str, str] = {}
+        self._unreported: Digests = {}
+        self._plans = b""
 
     def local(self, path: Path) -> Path:
-        """Where one of the job's `inputs` is on this node."""
-        return self._copies.get(path, path)
+        """Where one of the job's `inputs`, or a file within one, is on this node."""
+        return _moved(path, self._copies)
 
     def load_planner(self, spec: PlannerSpec) -> Planner:
         """Load a planner whose calls are timed, and whose errors are told from ours."""
-        planner = spec.load(self.device, self.local)
+        _seed_global_generators(0)
+        planner = self._load_class(spec) if spec.is_class else spec.load(self.device, self.local)
         if torch := sys.modules.get("torch"):
             torch.set_num_threads(1)  # The order of a sum, and so its value, depends on threads.
         plan, reset = planner.plan, planner.reset
@@ -101,7 +89,10 @@ class Worker:
                 answer = plan(observation)
                 if not isinstance(answer, Plan):
                     raise TypeError(f"plan() must return a Plan, not {type(answer).__name__}")
-                return answer
+            if spec.is_class:
+                answered = np.append(answer.poses, answer.dt_s).tobytes()
+                self._plans = hashlib.sha256(self._plans + answered).digest()
+            return answer
 
         @functools.wraps(reset)
         def watched_reset(seed: int) -> None:
@@ -113,41 +104,93 @@ class Worker:
         vars(planner).update(plan=watched_plan, reset=watched_reset)
         return planner
 
+    def check_planner_files(self, spec: PlannerSpec) -> None:
+        """For a planner that another process loads: stop the run if its known files changed."""
+        self._check_unchanged({**spec.read, **spec.hashed})
+        self._unreported.update({**spec.named, **spec.read})
+
     @contextmanager
     def planner_call(self) -> Iterator[None]:
         """Apply the planner's time limit to a block, and blame the planner for its errors."""
         try:
-            with self._clocks.planner_call():
+            with self._planners_code(Activity.IN_PLANNER, self._planner_timeout_s):
                 yield
-        except (Exception, SystemExit) as error:
-            raise PlannerError(_summary(error)) from error
+        except (KeyboardInterrupt, Interrupted):
+            raise
+        except BaseException as error:
+            raise PlannerError(summary(error)) from error
 
-    def attempt(self, item: Item) -> Outcome | Failure:
-        """Try an item, after setting the job up if need be. Only set-up raises: `InputError`."""
-        if self._do is None:
+    def take_plans(self) -> str:
+        """A digest of the planner's answers since the last call."""
+        plans, self._plans = self._plans, b""
+        return plans.hex()[:16]
+
+    def take_planner_files(self) -> Digests:
+        """What the planner has read since the last call, besides the files in its hash."""
+        self._note(self._tracker.news())
+        files, self._unreported = self._unreported, {}
+        return files
+
+    def _load_class(self, spec: PlannerSpec) -> Planner:
+        self._tracking, limit_s = True, self._planner_timeout_s
+        with self._planners_code(Activity.MAKING_PLANNER, max(limit_s, _LEAST_IMPORT_TIMEOUT_S)):
+            module = spec.import_module(self.local)
+        _seed_global_generators(0)  # Now for torch too.
+        with self._planners_code(Activity.MAKING_PLANNER, limit_s):
+            planner = spec.load(self.device, self.local)
+        read = {} if module is None else _read_when_loading.setdefault(module, {})
+        read.update(self._tracker.news())
+        self._hashed.update(spec.hashed)
+        self._check_unchanged(spec.hashed)
+        self._unreported.update(spec.named)
+        self._note(read)
+        return planner
+
+    def _check_unchanged(self, known: Mapping[str, str | None]) -> None:
+        now = {name: digest_now(str(self.local(Path(name)))) for name in known}
+        if name := first_difference(known, now):
+            raise PlannerChanged.in_file(name)
+
+    def _note(self, found: Digests) -> None:
+        origins = {copy: origin for origin, copy in self._copies.items()}
+        found = {str(_moved(Path(name), origins)): digest for name, digest in found.items()}
+        if name := first_difference(self._hashed, found):
+            raise PlannerChanged.in_file(name)
+        self._unreported.update({name: found[name] for name in found.keys() - self._hashed.keys()})
+
+    @contextmanager
+    def _planners_code(self, activity: Activity, limit_s: float) -> Iterator[None]:
+        """The planner has a working folder of its own, and a child that it forks stays inside."""
+        if self.clocks.activity >= Activity.MAKING_PLANNER:  # It calls one of its own methods.
+            yield
+            return
+        watching = self._tracker.watching(loading=activity is Activity.MAKING_PLANNER)
+        with self.clocks.timing(activity, limit_s), watching if self._tracking else nullcontext():
+            os.chdir(self._planners_folder)
             try:
-                self._do = self._job.start(self)
-            except InputError:
-                raise
-            except Exception as error:
-                raise InputError(f"A worker could not be set up: {_summary(error)}") from error
-        self._clocks.begin_item()
-        try:
-            return self._do(item)
-        except PlannerError as error:
-            cause: BaseException = error
-            while isinstance(cause, PlannerError) and cause.__cause__:
-                cause = cause.__cause__
-            stack = "".join(traceback.format_exception(cause))
-            return Failure(Fault.PLANNER, f"The planner raised {_summary(cause)}", stack)
-        except InputError as error:
-            return Failure(Fault.INPUT, str(error))
-        except Exception as error:
-            return Failure(Fault.INFRASTRUCTURE, _summary(error), traceback.format_exc(), True)
+                yield
+            finally:
+                if os.getpid() != self._pid:
+                    _end_forked_child(sys.exc_info()[1])
+                self._planners_folder = self._our_folder
+                with suppress(FileNotFoundError):  # It has removed the folder that it was in.
+                    self._planners_folder = Path.cwd()
+                os.chdir(self._our_folder)
 
 
-def _summary(error: BaseException) -> str:
-    return f"{type(error).__name__}: {error}"
+def _end_forked_child(error: BaseException | None) -> None:
+    """It must not go on as a second worker. Its parent may be waiting for its status."""
+    if isinstance(error, InputError):  # While the planner is made, its errors come wrapped.
+        error = error.__cause__
+    status = error.code if isinstance(error, SystemExit) else error
+    os._exit(status if isinstance(status, int) else int(status is not None))
+
+
+def _moved(path: Path, places: Mapping[Path, Path]) -> Path:
+    for old in (path, *path.parents):
+        if old in places:
+            return places[old] / path.relative_to(old)
+    return path
 
 
 def _seed_global_generators(seed: int) -> None:

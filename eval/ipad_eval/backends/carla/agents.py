@@ -1,6 +1,5 @@
 """Who drives in CARLA: anyone's leaderboard agent, or ours with a planner server behind it."""
 
-import hashlib
 import os
 import sys
 import time
@@ -9,9 +8,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S
 from ipad_eval.runner.guardian import Guarded
-from ipad_eval.runner.job import SET_UP_TIMEOUT_S
-from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.planner_source import PlannerSource
+from ipad_eval.runner.planners import PlannerSpec, digest_of
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import file_hash
 
@@ -26,17 +26,18 @@ class StockAgent(PlannerSpec):
 
     @classmethod
     def at(cls, file: Path, config: str, checkout: Path) -> "StockAgent":
-        """Its hash covers the file, the text, and any files that the text names between `+`s."""
+        """Its hash covers the file, what that imports, the text, and files named between `+`s."""
         file = file.expanduser().absolute()
         if not file.is_file():
             raise InputError(f"--agent {file}: there is no such file.")
         if file.suffix != ".py" or "." in file.stem:
             raise InputError(f"{file}: the evaluator needs a name like agent.py, with one dot.")
         named = [checkout / word for word in config.split("+") if os.path.isfile(checkout / word)]  # noqa: PTH113 - copes with text that is too long for a path
-        content = "\0".join([config, *map(file_hash, [file, *named])])
-        return cls(
-            str(file), (), None, (), {}, hashlib.sha256(content.encode()).hexdigest(), config
-        )
+        folders = [file.parent, checkout / "leaderboard", checkout / "leaderboard/team_code"]
+        modules = PlannerSource.find(file.stem, [*folders, checkout]).modules
+        hashed = {str(each): file_hash(each) for each in (file, *modules, *named)}
+        digest = digest_of([config, sorted(hashed.values())])
+        return cls(str(file), (), None, (), {}, digest, config, hashed=hashed)
 
     @property
     def label(self) -> str:

@@ -14,6 +14,7 @@ from ipad_eval.backends.carla.job import CarlaJob
 from ipad_eval.backends.carla.ports import PORT_BLOCKS, Ports
 from ipad_eval.backends.carla.route_files import single_route_files
 from ipad_eval.backends.request import Backend, Request
+from ipad_eval.runner.in_process import load_here
 from ipad_eval.runner.job import Execution
 from ipad_sim.control.pilot import check_timing
 from ipad_sim.core.cameras import ImageSource
@@ -116,7 +117,7 @@ def _check_planner(request: Request, execution: Execution) -> list[str]:
         from ipad_agent.model.inference import find_device
 
         find_device(execution.device)
-    planner = request.planner.load()
+    planner = load_here(request.planner, execution)
     sensors_for(planner)
     check_timing(planner)
     return image_notices(planner, ImageSource.CARLA)

@@ -129,6 +129,7 @@ class CarlaJob(Job):
 
     def _drive(self, worker: Worker, gpu: int, item: Item) -> Outcome | Failure:
         trial: Trial = item.payload
+        worker.check_planner_files(self.planner)  # Each route loads it afresh.
         with short_folder() as scratch, claim_ports() as ports, ExitStack() as running:
             server_log = scratch / "server.log"
             server_log.touch()
