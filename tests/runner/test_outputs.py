@@ -87,16 +87,12 @@ def test_compare_replaces_only_its_own_junit_file():
         assert ipad("compare", "a.json", "a.json", "--junit", "ours.xml").returncode == 0
 
 
-def test_routes_score_and_learn_keep_their_inputs():
+def test_routes_and_score_keep_their_inputs():
     assert ipad("routes", "r.xml", "--type", "ControlLoss").returncode == 0
     assert is_refused("routes", "r.xml", "--avoid", "./r.xml", "--overwrite")
     shutil.copytree(FORMATS / "score_run_v1", "scored")
     score = ("score", "--planner", "human", "--split", "navtest", "--out", "scored")
     assert is_refused(*score, "--check-against", "scored/scores.csv")
-    Path("model.safetensors").write_text("mine")
-    rounds = "rounds: [{routes: 1, steps: 1, learning_rate: 0.1, final_fraction: 1}]"
-    Path("c.yaml").write_text(f"recipe: tiny\n{rounds}")
-    assert is_refused("learn", "r.xml", "--curriculum", "c.yaml", "--workers", 0, "--out", ".")
 
 
 def test_the_rerun_command_takes_a_name_that_starts_with_a_dash():

@@ -13,8 +13,9 @@ from types import FrameType
 from ipad_eval.runner.attempts import WorkingJob, failure_of
 from ipad_eval.runner.clocks import THIS_PROCESS, Hang
 from ipad_eval.runner.job import Attempt, Execution, Failure, Item, Job
+from ipad_eval.runner.planner_files import first_difference
 from ipad_eval.runner.planners import PlannerSpec
-from ipad_eval.runner.worker import Interrupted, Worker
+from ipad_eval.runner.worker import Interrupted, PlannerChanged, Worker
 from ipad_sim.core.planning import Planner
 
 _POLL_S = 0.1
@@ -54,6 +55,8 @@ def load_here(spec: PlannerSpec, execution: Execution) -> Planner:
     with worker.cleanup, _Watchdog() as watchdog, watchdog.watching():
         planner = worker.load_planner(spec)
     files = worker.take_planner_files()
+    if name := first_difference(spec.read, files):  # A gate loads it again for its repeats.
+        raise PlannerChanged.in_file(name)
     spec.read.update({name: files[name] for name in files if name not in spec.named})
     return planner
 

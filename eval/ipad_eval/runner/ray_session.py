@@ -17,6 +17,7 @@ from unittest import mock
 
 import psutil
 
+from ipad_eval.runner.machine import usable_cores
 from ipad_eval.runner.sweeper import start_sweeper
 from ipad_sim.core.errors import InputError, RunStopped
 
@@ -92,7 +93,7 @@ def ray_session(
             if address is None:
                 session.enter_context(_own_token())
                 with loopback_only(), without_agents():
-                    cpus = cpus or _usable_cores()
+                    cpus = cpus or usable_cores()
                     _start_local(session, min(cpus, most or cpus))
             else:
                 _join(session, address)
@@ -124,14 +125,6 @@ def _restoring(variable: str) -> Iterator[None]:
 def _forget_token() -> None:
     if core := sys.modules.get("ray._raylet"):
         core.AuthenticationTokenLoader.instance().reset_cache()
-
-
-def _usable_cores() -> int:
-    """Ray's count heeds a container's quota, but not the cores that a process is pinned to."""
-    from ray._private.utils import get_num_cpus
-
-    cores = max(int(get_num_cpus(override_docker_cpu_warning=True)), 1)
-    return min(cores, len(os.sched_getaffinity(0))) if sys.platform == "linux" else cores
 
 
 def _start_local(session: ExitStack, cpus: int) -> None:
