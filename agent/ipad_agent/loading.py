@@ -15,6 +15,7 @@ from ipad_sim.core.planning import Planner
 DEFAULT_CHECKPOINT = Path(__file__).with_name("default.safetensors")
 
 _CHECKPOINT_SWITCHES = ("cuda_graph", "portable")
+_NAVSIM_PREFIX = "navsim:"
 _CLASS_NAME = re.compile(r"(?P<module>[^\W\d]\w*(\.\w+)*):(?P<attribute>[^\W\d]\w*)")
 
 
@@ -24,14 +25,18 @@ def load_planner(
     arguments: Mapping[str, Any] | None = None,
     device: str = "cpu",
 ) -> Planner:
-    """Load `default`, a checkpoint file, `module:Class` or a baseline.
+    """Load `default`, a checkpoint file, `module:Class`, `navsim:AGENT` or a baseline.
 
     Args:
         name: Modules are looked for among installed packages, then in the working folder.
-        arguments: Keyword arguments for a `module:Class` planner. A checkpoint takes the switches
+        arguments: Keyword arguments for a class or an agent. A checkpoint takes the switches
             `cuda_graph` and `portable`.
         device: Where a checkpoint runs: `cpu`, `cuda` or `cuda:N`.
     """
+    if is_navsim_agent(name):
+        from ipad_agent.navsim_planner import NavsimPlanner
+
+        return NavsimPlanner(str(name).removeprefix(_NAVSIM_PREFIX), arguments or {})
     if match := _CLASS_NAME.fullmatch(str(name)):
         return _instantiate(match["module"], match["attribute"], arguments or {})
     path, switches = checkpoint_path(name), arguments or {}
@@ -48,11 +53,15 @@ def load_planner(
     return baseline(str(name))
 
 
+def is_navsim_agent(name: str | Path) -> bool:
+    return str(name).startswith(_NAVSIM_PREFIX)
+
+
 def checkpoint_path(name: str | Path) -> Path | None:
     """The file that a planner's name stands for; None for a class or a baseline."""
     if name == "default":
         return DEFAULT_CHECKPOINT
-    if _CLASS_NAME.fullmatch(str(name)):
+    if _CLASS_NAME.fullmatch(str(name)) or is_navsim_agent(name):
         return None
     path = Path(name).expanduser()
     return path if path.suffix or len(path.parts) > 1 or path.is_file() else None
@@ -63,7 +72,7 @@ def parse_arguments(pairs: Iterable[str] | None) -> dict[str, Any]:
     arguments = {}
     for pair in pairs or ():
         key, equals, value = pair.partition("=")
-        if not equals or not key.isidentifier():
+        if not equals or not all(part.isidentifier() for part in key.lstrip("+").split(".")):
             raise InputError(f"A planner argument must look like KEY=VALUE, not {pair!r}.")
         if key in arguments:
             raise InputError(f"The planner argument {key} is given twice.")

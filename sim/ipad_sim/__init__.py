@@ -11,6 +11,7 @@ from ipad_sim.core.planning import Command, Observation, Plan, Planner
 if TYPE_CHECKING:
     from ipad_sim.datasets.metric_cache import load_metric_cache
     from ipad_sim.datasets.metric_cache_folder import find_metric_caches
+    from ipad_sim.datasets.navsim.split_scenes import load_split
     from ipad_sim.replay.explain import explain
     from ipad_sim.replay.scorer import score_batch, score_proposals
     from ipad_sim.replay.storage import load_scene, save_scene
@@ -26,6 +27,7 @@ __all__ = [
     "find_metric_caches",
     "load_metric_cache",
     "load_scene",
+    "load_split",
     "save_scene",
     "score_batch",
     "score_proposals",
@@ -37,6 +39,7 @@ _MODULE_OF = {
     "find_metric_caches": "datasets.metric_cache_folder",
     "load_metric_cache": "datasets.metric_cache",
     "load_scene": "replay.storage",
+    "load_split": "datasets.navsim.split_scenes",
     "save_scene": "replay.storage",
     "score_batch": "replay.scorer",
     "score_proposals": "replay.scorer",

@@ -8,6 +8,7 @@ import subprocess
 import warnings
 
 import numpy as np
+import pytest
 import yaml
 
 SPLIT = "chosen"
@@ -53,18 +54,32 @@ def read_rows(path):
         return {row["token"]: row for row in csv.DictReader(file)}
 
 
+def assert_same_rows(ours, official):
+    assert ours.keys() == official.keys()
+    for token, row in official.items():
+        assert list(ours[token]) == list(row)
+        assert ours[token]["valid"] == row["valid"]
+        for name in list(row)[3:]:
+            mine, theirs = (float(each[name] or "nan") for each in (ours[token], row))
+            assert mine == pytest.approx(theirs, abs=1e-6, nan_ok=True), (token, name)
+
+
 def run_official(python, script, root, *overrides, **environment):
-    """Run one of NAVSIM's scripts on `SPLIT`, with its results under `root / "experiments"`."""
+    """Run one of NAVSIM's scripts on `SPLIT`."""
+    words = ("--config-dir", root / "config", f"train_test_split={SPLIT}", *overrides)
+    run_script(python, script, root, *words, **environment)
+
+
+def run_script(python, script, root, *words, **environment):
+    """Run one of NAVSIM's scripts on one thread, with its results under `root / "experiments"`."""
     environment |= {
         "OPENSCENE_DATA_ROOT": root,
         "NUPLAN_MAPS_ROOT": root / "maps",
         "NAVSIM_EXP_ROOT": root / "experiments",
+        "OMP_NUM_THREADS": 1,
     }
     done = subprocess.run(
-        [
-            *(python, "-m", f"navsim.planning.script.{script}", "--config-dir", root / "config"),
-            *(f"train_test_split={SPLIT}", "worker=sequential", *overrides),
-        ],
+        [python, "-m", f"navsim.planning.script.{script}", *words, "worker=sequential"],
         env=os.environ | {name: str(value) for name, value in environment.items()},
         cwd=root,
         capture_output=True,

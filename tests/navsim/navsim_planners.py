@@ -35,6 +35,19 @@ class Photographic(Straight):
         super().__init__(cameras=["front"])
 
 
+class Rash(Straight):
+    """Prefers the first of 300 proposals. All keep its speed, unless the last is a stop."""
+
+    def __init__(self, offers_a_stop):
+        super().__init__()
+        self._offers_a_stop = offers_a_stop
+
+    def plan(self, observation):
+        proposals = np.repeat(super().plan(observation).poses[None], 300, axis=0)
+        proposals[-1] *= not self._offers_a_stop
+        return Plan(proposals[0], proposals=proposals, scores=-np.arange(300))
+
+
 class Wild(Straight):
     """Also offers a proposal that is too large to score."""
 

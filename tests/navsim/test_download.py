@@ -12,7 +12,7 @@ import pytest
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.dataset import Dataset
-from ipad_sim.datasets.navsim.logs import read_index
+from ipad_sim.datasets.navsim.logs import _read_index
 from ipad_sim.datasets.navsim.maps import read_map
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.datasets.navsim.submission import read_submission, write_submission
@@ -112,7 +112,7 @@ def test_logs_with_only_what_an_agent_is_given_can_be_submitted(download, log, r
     Path("private.yaml").write_text("num_future_frames: 0\nhas_route: false")
     options = ("--planner", "constant-velocity", "--split", "private.yaml")
     assert run("submit", *options, "--out", "out")[0] == 0
-    assert len(read_submission(download / "out" / "submission.pkl")) == 4
+    assert len(read_submission(download / "out" / "submission.pkl").plans) == 4
     Path("private.yaml").write_text("has_route: false")
     status, output = run("score", *options, "--out", "scored")
     assert status == 2
@@ -141,7 +141,7 @@ def test_an_index_with_any_changed_byte_is_rebuilt(download):
     sound, random = index.read_bytes(), np.random.default_rng(0)
     for position in random.integers(len(sound), size=40):
         index.write_bytes(sound[:position] + bytes([sound[position] ^ 255]) + sound[position + 1 :])
-        read_index.cache_clear()
+        _read_index.cache_clear()
         assert [moment.token for moment in select().moments] == SCENES
 
 

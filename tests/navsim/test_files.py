@@ -48,7 +48,8 @@ def test_named_splits_are_found_in_a_checkout_or_the_file_to_get_is_named(tmp_pa
         ("defaults: [override scene_filter: a]", "may only name"),
         ("defaults: [scene_filter: a]\nmax_scenes: 5", "move max_scenes under `scene_filter:`"),
         ("include_synthetic_scenes: true", "two-stage EPDMS"),
-        ("reactive_all_mapping: [[a, b]]", "two-stage EPDMS"),
+        ("reactive_all_mapping: [[a, b, []]]", "reactive_all_mapping"),
+        ("reactive_all_mapping: [[a, b, [[c, a]]]]", "names a more than once"),
     ],
 )
 def test_bad_filters(tmp_path, text, cause):
@@ -106,7 +107,7 @@ def test_a_result_file_saved_by_a_spreadsheet(tmp_path):
         (f"{HEADER}\n{ROW[:-5]}", ":2: it has 9 cells"),
         (f"{HEADER}\n{ROW.replace('12e45', '2.59012E+15')}", "a spreadsheet made a token"),
         ("token,score\na,1", "must have the columns"),
-        (f"{HEADER},score_stage_one\n", "two-stage"),
+        (f"{HEADER},score\n", "once each"),
         (HEADER, "no scenes"),
     ],
 )
@@ -121,6 +122,13 @@ def test_published_results_average_as_their_last_row_says(reference):
     assert (table.rules, len(table.rows)) == (EPDMS, 12146)
     assert table.means()["score"] == pytest.approx(0.8438240744697884, abs=1e-12)
     assert table.means()[EXTENDED_COMFORT] == pytest.approx(0.8822709163346614, abs=1e-12)
+
+
+def test_results_from_before_the_human_filter_counted_are_told_apart(reference):
+    old = read_scores(reference / "navsim-results" / "ltf_sim_navtest.csv")
+    new = read_scores(reference / "navsim" / "results" / "v2.2_human.csv")
+    assert "before 29 September 2025" in old.metric
+    assert new.metric == "EPDMS (NAVSIM v2.2, one stage, log replay)"
 
 
 def test_every_kind_of_disagreement_is_found():

@@ -18,19 +18,9 @@ from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.submission import write_submission
 from ipad_sim.replay.rules import EPDMS, PDMS
 from ipad_sim.sensors.canvas import EGO, WOULD_HIT
-from tests.navsim.navsim_data import SPLIT, read_rows
+from tests.navsim.navsim_data import SPLIT, assert_same_rows, read_rows
 
 STRAIGHT = ("--planner", "navsim_planners:Straight")
-
-
-def assert_same_rows(ours, official):
-    assert ours.keys() == official.keys()
-    for token, row in official.items():
-        assert list(ours[token]) == list(row)
-        assert ours[token]["valid"] == row["valid"]
-        for name in list(row)[3:]:
-            mine, theirs = (float(each[name] or "nan") for each in (ours[token], row))
-            assert mine == pytest.approx(theirs, abs=1e-6, nan_ok=True), (token, name)
 
 
 @pytest.mark.parametrize("planner", ["human", "constant-velocity"])
@@ -137,13 +127,6 @@ def test_results_of_different_metrics_are_never_mixed(score, golden, tmp_path, i
     assert compared.returncode == 2
     assert "v1.1" in compared.stderr
     assert "v2.2" in compared.stderr
-
-
-@pytest.mark.parametrize("metric", ["two-stage", "epdms-reactive"])
-def test_unsupported_metrics_are_refused_by_name(score, metric):
-    status, output = score("--planner", "human", "--metric", metric)
-    assert status == 2
-    assert re.search("(Two-stage EPDMS|Reactive traffic) is not supported", output)
 
 
 def test_a_corner_off_the_road_is_named_timed_and_drawn(run, golden, moments, tmp_path):

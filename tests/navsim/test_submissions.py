@@ -64,7 +64,7 @@ def test_missing_and_inconsistent_plans_fail_their_scenes(score, scenes, tmp_pat
     [
         ([1], "not a NAVSIM submission"),
         ({"predictions": [{}, {}]}, "list of one"),
-        ({"first_stage_predictions": [{}], "second_stage_predictions": [{"a": 1}]}, "two-stage"),
+        ({"first_stage_predictions": [{}], "second_stage_predictions": {"a": 1}}, "second_stage"),
         ({"predictions": [{"a": print}]}, "builtins.print"),
     ],
 )

@@ -23,6 +23,10 @@ def compare(
         float | None,
         Option(min=0, show_default="1% of the full score", help="A smaller change is no change."),
     ] = None,
+    by: Annotated[
+        list[str] | None,
+        Option(help="Also group scored scenes by command, speed, city, log or stage. Repeatable."),
+    ] = None,
 ) -> None:
     """Say what regressed, improved or is undecided between two sets of results."""
     from ipad_eval.report import comparisons as summaries
@@ -45,7 +49,7 @@ def compare(
     if as_json:
         print(json.dumps(summaries.as_json(found), indent=1))
     else:
-        print_markdown(summaries.markdown(found, title))
+        print_markdown(summaries.markdown(found, title, by=by or ()))
     raise Exit(exit_status(found))
 
 

@@ -3,23 +3,34 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 
 def report(
     run: Annotated[Path, Argument(help="The --out folder of drive, score, regress or probe.")],
+    by: Annotated[
+        list[str] | None,
+        Option(help="Also print scored scenes by command, speed, city, log or stage. Repeatable."),
+    ] = None,
 ) -> None:
     """Rebuild report.html from a stored run, without running anything."""
     from ipad_eval.report.page import REPORT
     from ipad_eval.runner.store import Run
 
+    tables = []
+    if by:
+        from ipad_eval.report.scene_tables import slices_asked_for
+
+        tables = slices_asked_for(Run.read(run), by)
     if Run.read(run).kind == "probe":
         from ipad_eval.jobs.probe.report import rebuild_page, terminal_lines
 
         print(*terminal_lines(rebuild_page(run)), sep="\n")
     else:
         from ipad_eval.jobs.rebuild import rebuild_report
-        from ipad_eval.report.terminal import print_report
+        from ipad_eval.report.terminal import print_report, print_table
 
         print_report(rebuild_report(run))
+        for table in tables:
+            print_table(table)
     print(f"Report: {run / REPORT}")

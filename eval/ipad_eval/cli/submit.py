@@ -14,7 +14,14 @@ from ipad_eval.cli.options import (
     Seed,
     with_groups,
 )
-from ipad_eval.cli.score import SCENES_SHOWN, SPLIT_HELP, Data, ExtendPlans, RenderCameras
+from ipad_eval.cli.score import (
+    SCENES_SHOWN,
+    SPLIT_HELP,
+    Data,
+    ExtendPlans,
+    RenderCameras,
+    Synthetic,
+)
 
 _Credit = Annotated[str, Option(help="For the leaderboard.", show_default=False)]
 
@@ -24,7 +31,9 @@ def submit(
     out: Out,
     planner: PlannerName,
     split: Annotated[str, Option(help=SPLIT_HELP)],
+    metric: Annotated[str, Option(help="pdms (NAVSIM v1.1) or epdms-two-stage (v2.2).")] = "pdms",
     data: Data = None,
+    synthetic: Synthetic = None,
     planner_args: PlannerArgs = None,
     team_name: _Credit = "",
     authors: _Credit = "",
@@ -37,15 +46,18 @@ def submit(
     *,
     running: Running,
 ) -> None:
-    """Write a planner's submission.pkl for NAVSIM v1.1. Nothing is uploaded."""
+    """Write a planner's submission.pkl for NAVSIM. Nothing is uploaded."""
     from ipad_eval.jobs.score.request import Request
     from ipad_eval.jobs.score.submit import SUBMISSION, submit_scenes
     from ipad_eval.report.content import printable
+    from ipad_eval.results.scene_metrics import metric_named
     from ipad_eval.runner.planners import PlannerSpec
 
     request = Request(
         planner=PlannerSpec.resolve(planner, planner_args),
+        rules=metric_named(metric),
         data=data,
+        synthetic=synthetic,
         split=split,
         render_cameras=render_cameras,
         extend_plans=extend_plans,

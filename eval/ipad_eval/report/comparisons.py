@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from ipad_eval.report.content import printable, score_decimals
+from ipad_eval.report.scene_changes import change_tables, changes_as_json
 from ipad_eval.results.causes import Cause
 from ipad_eval.results.comparison import Comparison, Pair, Scenario, Total, mean_score
 from ipad_eval.results.evidence import Shift
@@ -22,7 +23,10 @@ NOISE_APPEARED = (
     "record it with --update-baseline."
 )
 
+COMBINED_FELL = "The combined score of the two stages fell by more than the tolerance."
+
 _MAX_PAIRS_QUOTED = 3
+_STAGE_TITLES = {"stage_one": "Stage one", "stage_two": "Stage two"}
 
 
 def tally(comparison: Comparison) -> str:
@@ -49,6 +53,8 @@ def method(comparison: Comparison) -> str:
 def findings(comparison: Comparison) -> dict[str, str]:
     """What fails the gate besides single scenarios, by a short name."""
     found = {"all scenarios together": TOTAL_FELL} if comparison.total_fell else {}
+    if comparison.combined_fell and comparison.noise.exact:
+        found["two stages combined"] = COMBINED_FELL
     return found | ({"repeatability": NOISE_APPEARED} if comparison.noise.appeared else {})
 
 
@@ -61,6 +67,12 @@ def cautions(comparison: Comparison) -> list[str]:
     found += [f"In the baseline: {text}" for text in baseline.warnings if text not in found]
     if candidate.images == "rendered" and not baseline.images and baseline.format_version == 1:
         found.append("The baseline does not say which images it saw. Update it, to be sure.")
+    if sum(bool(each.scenes and each.scenes.or_metric) for each in (baseline, candidate)) == 1:
+        found.append("A CSV file does not say which traffic it had. It is taken to be the other's.")
+    if comparison.stages and comparison.stages["combined"].baseline is None:
+        found.append("The two sides have different scenes, so only single scenes are compared.")
+    if comparison.combined_fell and not comparison.noise.exact:
+        found.append(f"{COMBINED_FELL} The planner is noisy: compare it with a new baseline.")
     changed = any(pair.shifts for pair in comparison.pairs)
     if comparison.noise.same_planner and changed and False not in _claims(comparison):
         found.append(
@@ -130,8 +142,10 @@ def _how_often(shift: Shift) -> str:
 
 
 def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign: str = "") -> str:
-    mean, low, high = (f"{value * scale + 0:{sign}.{decimals}f}" for value in estimate)
-    return f"{mean} [{low}, {high}]"
+    mean, *bounds = (
+        f"{value * scale + 0:{sign}.{decimals}f}" for value in estimate if value is not None
+    )
+    return f"{mean} [{', '.join(bounds)}]" if bounds else mean
 
 
 def explain(scenario: Scenario, decimals: int) -> str:
@@ -163,8 +177,14 @@ def _explain_pair(pair: Pair, decimals: int) -> str:
     return ". ".join(filter(None, [text, over_repeats(pair), pair.divergence]))
 
 
-def markdown(comparison: Comparison, title: str, warnings: Sequence[str] = ()) -> str:
-    """A summary for a pull request. Users' text appears only within code spans."""
+def markdown(
+    comparison: Comparison, title: str, warnings: Sequence[str] = (), by: Sequence[str] = ()
+) -> str:
+    """A summary for a pull request. Users' text appears only within code spans.
+
+    Args:
+        by: The aspects to group scored scenes by.
+    """
     candidate, decimals = comparison.candidate, score_decimals(comparison.candidate.full_score)
     lines = [f"## Gate {comparison.status.value}: {_code(title)}", "", tally(comparison)]
     for text in findings(comparison).values():
@@ -178,10 +198,19 @@ def markdown(comparison: Comparison, title: str, warnings: Sequence[str] = ()) -
     headings = ["Baseline", "Candidate", "Difference"] if comparison.baseline else ["Candidate"]
     lines += ["", _table_row(["", *headings]), "|---" * (len(headings) + 1) + "|"]
     metric = _code(candidate.label)
-    lines.append(_table_row([metric, *_total_cells(totals["score"], decimals, 1)]))
+    scores = {metric: "score"} | {_STAGE_TITLES[n]: n for n in _STAGE_TITLES if n in totals}
+    for heading, name in scores.items():
+        cells = _total_cells(totals[name], decimals, 1)
+        if len(cells) < len(headings):
+            cells = ["", *cells, ""]
+        lines.append(_table_row([heading, *cells]))
     lines.append(_table_row(["Passed, %", *_total_cells(totals["pass_rate"], 1, 100)]))
     lines += ["", f"Brackets hold {CONFIDENCE:.0%} intervals over scenarios."]
     lines += [method(comparison)] if comparison.baseline else []
+    for table in change_tables(comparison, by):
+        lines += ["", _table_row([table.title, *table.headings[1:]])]
+        lines.append("|---" * len(table.headings) + "|")
+        lines += [_table_row([_code(name), *figures]) for name, *figures in table.rows]
 
     quiet = (Verdict.UNCHANGED, Verdict.NEW)
     shown = [each for each in comparison.scenarios if each.objection or each.verdict not in quiet]
@@ -214,6 +243,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
             name: {side: value and value._asdict() for side, value in vars(total).items()}
             for name, total in comparison.totals.items()
         },
+        **changes_as_json(comparison),
         **{
             verdict.value: [each.name for each in comparison.scenarios if each.verdict is verdict]
             for verdict in Verdict

@@ -63,6 +63,20 @@ class Row:
 
 
 @dataclass(frozen=True)
+class Table:
+    """Formatted figures about the whole run. Each row begins with its name.
+
+    Attributes:
+        folded: Whether a page hides it until it is opened, and a terminal until it is asked for.
+    """
+
+    title: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    folded: bool = False
+
+
+@dataclass(frozen=True)
 class Report:
     """A whole run.
 
@@ -73,6 +87,7 @@ class Report:
         facts: What was run: planner, simulator, seed, versions.
         abilities: Success in percent by ability.
         notices: Warnings about the whole run.
+        tables: What explains the totals.
     """
 
     title: str
@@ -83,6 +98,7 @@ class Report:
     rows: Sequence[Row]
     abilities: Mapping[str, float] = field(default_factory=dict)
     notices: Sequence[str] = ()
+    tables: Sequence[Table] = ()
 
     @property
     def decimals(self) -> int:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Report, Row
+from ipad_eval.report.scene_changes import change_tables
 from ipad_eval.results.comparison import Comparison, Pair, Scenario
 from ipad_eval.results.verdicts import Verdict
 from ipad_eval.runner.store import Run
@@ -29,10 +30,11 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
     if comparison.baseline is not None and score.baseline and score.difference:
         totals["Baseline"] = f"{score.baseline.mean:.{report.decimals}f}"
         difference = summaries.format_estimate(score.difference, report.decimals, sign="+")
-        totals["Difference [95% interval]"] = difference
+        totals["Difference" if comparison.stages else "Difference [95% interval]"] = difference
         facts["Baseline"] = comparison.baseline.planner or "a result file"
         notices[0] += f" {summaries.method(comparison)}"
-    return replace(report, totals=totals, facts=facts, notices=notices, rows=rows)
+    tables = [*change_tables(comparison), *report.tables]
+    return replace(report, totals=totals, facts=facts, notices=notices, rows=rows, tables=tables)
 
 
 def _compared_row(row: Row, scenario: Scenario, pair: Pair, *, has_baseline: bool) -> Row:

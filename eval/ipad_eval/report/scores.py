@@ -3,8 +3,10 @@
 import math
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
-from ipad_eval.results.scenes import SCORE, SceneCause, SceneResult
+from ipad_eval.report.scene_tables import initials, tables_of
+from ipad_eval.results.scenes import SCORE, SceneResult
 from ipad_eval.results.scores import Results
+from ipad_eval.results.slices import Aspect, labels_of
 from ipad_sim.replay.rules import EXTENDED_COMFORT
 
 _CAPTION = "The simulated footprint from above, with the objects at the time of the first failure."
@@ -21,20 +23,20 @@ def describe(results: Results) -> Report:
     }
     if best := results.best_of_n:
         title, value = f"Best of {best['n']}", f"{best['best']:.4f}"
-        if EXTENDED_COMFORT in means:
+        if EXTENDED_COMFORT in results.rules.sub_scores:
             title, value = f"{title}, without EC", f"{value} (chosen: {best['chosen']:.4f})"
         totals[title] = value
-    totals |= {
-        SceneCause(name).initials: f"{mean:.4f}" for name, mean in means.items() if name != SCORE
-    }
+    if results.totals is None:
+        totals |= {initials(name): f"{mean:.4f}" for name, mean in means.items() if name != SCORE}
 
     notices = results.warnings
     if failed:
-        notices.insert(0, f"Incomplete: {failed:,} of {expected:,} scenes failed and count as 0.")
+        cost = "and their groups count" if results.totals else "and count"
+        notices.insert(0, f"Incomplete: {failed:,} of {expected:,} scenes failed {cost} as 0.")
     libraries = run.details["libraries"].items()
     return Report(
         title=f"{run.details['label']} on {run.details['split']}",
-        metric=metric,
+        metric=results.rules.prepared_as.upper(),
         full_score=1,
         totals=totals,
         facts={
@@ -48,6 +50,7 @@ def describe(results: Results) -> Report:
         },
         rows=[_row(scene, run.details["options"]) for scene in results.scenes],
         notices=notices,
+        tables=tables_of(results),
     )
 
 
@@ -57,9 +60,10 @@ def better_proposal(scene: SceneResult) -> list[str]:
         return []
     if offer.better is None:
         return [f"None of the {offer.offered} proposals scores higher than the chosen plan."]
+    rank = f" The planner ranked it number {offer.better_rank}." if offer.better_rank else ""
     return [
         f"Proposal {offer.better} of {offer.offered} was better: it scores "
-        f"{offer.best_score:.4f}, and the chosen plan {offer.chosen_score:.4f}."
+        f"{offer.best_score:.4f}, and the chosen plan {offer.chosen_score:.4f}.{rank}"
     ]
 
 
@@ -69,11 +73,16 @@ def _row(scene: SceneResult, options: list[str]) -> Row:
         incidents = [Incident("No result", scene.problem)]
         return Row(scene.token, None, False, {}, incidents, (), command, scene.attempts)
     values: dict[str, str | float | None] = {
-        SceneCause(name).initials: None if math.isnan(value) else value
+        initials(name): None if math.isnan(value) else value
         for name, value in scene.sub_scores.items()
     }
     if scene.proposals:
         values["Best"] = scene.proposals.best_score
+    if scene.stage:
+        values |= {"Weight": scene.weight, "Combined": scene.combined}
+    labels = labels_of(scene)
+    log = labels.pop(Aspect.LOG, None)
+    values |= {aspect.value.capitalize(): label for aspect, label in labels.items()}
     return Row(
         id=scene.token,
         score=scene.score,
@@ -88,5 +97,6 @@ def _row(scene: SceneResult, options: list[str]) -> Row:
         command=command,
         attempts=scene.attempts,
         notes=better_proposal(scene)
-        + [each.message for each in scene.incidents if each.cause not in scene.faults],
+        + [each.message for each in scene.incidents if each.cause not in scene.faults]
+        + ([f"From the log {log}."] if log else []),
     )

@@ -4,6 +4,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
+from ipad_eval.report import content
 from ipad_eval.report.content import Report, Row, printable
 
 MAX_ROWS = 60
@@ -13,9 +14,7 @@ _WIDTH_IN_LOGS = 160
 
 
 def print_report(report: Report) -> None:
-    console = Console(markup=False, highlight=False, emoji=False)
-    if not console.is_terminal:
-        console.width = _WIDTH_IN_LOGS
+    console = _console()
     rows = list(report.rows)
     if len(rows) > MAX_ROWS:
         rows = sorted(rows, key=lambda row: -1 if row.score is None else row.score)[:MAX_ROWS]
@@ -32,12 +31,24 @@ def print_report(report: Report) -> None:
         table.add_row(*map(printable, (row.id, *texts, score, row.outcome, _causes(row))))
     console.print(printable(report.title), style="bold")
     console.print(table)
+    for figures in report.tables:
+        if not figures.folded:
+            print_table(figures)
     lines = [f"{name}: {value}" for name, value in report.totals.items()]
     lines += [f"warning: {notice}" for notice in report.notices]
     if len(rows) < len(report.rows):
         lines.insert(0, f"These are the worst {len(rows)} of {len(report.rows):,}.")
     for line in lines:
         console.print(printable(line), soft_wrap=True)
+
+
+def print_table(figures: content.Table) -> None:
+    table = Table(title=figures.title, title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, heading in enumerate(figures.headings):
+        table.add_column(heading, justify="right" if place else "left", overflow="fold")
+    for row in figures.rows:
+        table.add_row(*map(printable, row))
+    _console().print(table)
 
 
 def print_markdown(text: str) -> None:
@@ -49,6 +60,13 @@ def print_markdown(text: str) -> None:
         console.print(Markdown(text))
     else:
         print(text)
+
+
+def _console() -> Console:
+    console = Console(markup=False, highlight=False, emoji=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_LOGS
+    return console
 
 
 def _causes(row: Row) -> str:

@@ -53,10 +53,14 @@ class Result(Sample, _Named):
     Attributes:
         fingerprint: Equal for two results that went exactly alike.
         definition: Equal for two results of exactly the same route. Empty if unknown.
+        sub_scores: A scene's, in the order of `SceneFacts.sub_scores`; None for one that it lacks.
+        labels: A scene's situation, by `Aspect`. A baseline file leaves them out.
     """
 
     fingerprint: str = ""
     definition: str = ""
+    sub_scores: tuple[float | None, ...] = ()
+    labels: Mapping[str, str] = Field(default_factory=dict, exclude=True)
     repeats: Annotated[tuple[Sample, ...], Field(max_length=MAX_DRIVES - 1)] = ()
 
     @property
@@ -74,6 +78,22 @@ class Result(Sample, _Named):
 
     def as_sample(self) -> Sample:
         return Sample(**{name: getattr(self, name) for name in Sample.model_fields})
+
+
+class SceneFacts(BaseModel):
+    """What holds for a whole set of scored scenes.
+
+    Attributes:
+        sub_scores: Their names.
+        stages: The scores of stage one, stage two and both combined, if there are two stages.
+        or_metric: Another metric that the scores may be of: a CSV file does not name its traffic.
+    """
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    sub_scores: tuple[str, ...]
+    stages: tuple[float, float, float] | None = None
+    or_metric: str = ""
 
 
 class ResultSet(BaseModel):
@@ -100,6 +120,7 @@ class ResultSet(BaseModel):
     images: str = ""
     warnings: tuple[str, ...] = ()
     selection: str = ""
+    scenes: SceneFacts | None = None
     results: tuple[Result, ...]
 
     @property
@@ -110,6 +131,9 @@ class ResultSet(BaseModel):
     @property
     def full_score(self) -> float:
         return 1.0 if self.simulator == LOG_REPLAY else 100.0
+
+    def may_be_of(self, metric: str) -> bool:
+        return metric in (self.metric, self.scenes and self.scenes.or_metric)
 
     @property
     def complete(self) -> bool:
@@ -187,6 +211,8 @@ def check_replaceable(path: Path) -> None:
 
 def write_baseline(path: Path, found: ResultSet) -> None:
     """One line a result, so that an update reads well in a pull request."""
-    head = found.model_dump_json(exclude={"results"}).removesuffix("}")
+    head = found.model_dump_json(
+        exclude={"results"} if found.scenes else {"results", "scenes"}
+    ).removesuffix("}")
     lines = ",\n".join(result.model_dump_json(exclude_defaults=True) for result in found.results)
     write_text(path.resolve(), f'{head},"results":[\n{lines}\n]}}\n')

@@ -130,7 +130,32 @@ class Comparison:
             return GateStatus.INCOMPLETE
         if self.total_fell or self.noise.appeared or any(s.objection for s in self.scenarios):
             return GateStatus.FAILED
+        if self.combined_fell:
+            return GateStatus.FAILED if self.noise.exact else GateStatus.UNDECIDED
         return GateStatus.UNDECIDED if self.counts[Verdict.UNDECIDED] else GateStatus.PASSED
+
+    @cached_property
+    def stages(self) -> dict[str, Total]:
+        """Two stages' totals. They are compared only if both sides are of the same scenes."""
+        before, after = (
+            each and each.scenes and each.scenes.stages for each in (self.baseline, self.candidate)
+        )
+        if self.baseline and len(self.baseline.results) != len(self.candidate.results):
+            before = None
+        if any(pair.before is None for pair in self.pairs):
+            before = None
+        totals = {}
+        for place, name in enumerate(("stage_one", "stage_two", "combined") if after else ()):
+            assert after
+            paired = (before[place], after[place] - before[place]) if before else ()
+            totals[name] = Total(Estimate(after[place]), *map(Estimate, paired))
+        return totals
+
+    @property
+    def combined_fell(self) -> bool:
+        """It can fall where no scene does, since a plan's end decides which followers count."""
+        change = self.stages["combined"].difference if self.stages else None
+        return change is not None and change.mean < -self.tolerance
 
     @property
     def dropped(self) -> list[Result]:
@@ -161,6 +186,9 @@ class Comparison:
         ):
             paired = (estimate_mean(before), estimate_mean(after - before)) if self.baseline else ()
             totals[name] = Total(estimate_mean(after), *paired)
+        if self.stages:
+            totals |= self.stages
+            totals["score"] = totals.pop("combined")
         return totals
 
 
@@ -183,7 +211,8 @@ def compare(
         raise InputError(f"The tolerance must be below the full score, {candidate.full_score:g}.")
     noise = Noise()
     if baseline is not None:
-        check_alike(baseline, candidate.metric, candidate.simulator, candidate.images)
+        metric = baseline.metric if candidate.may_be_of(baseline.metric) else candidate.metric
+        check_alike(baseline, metric, candidate.simulator, candidate.images)
         check_overlap(baseline, {each.key: each.definition for each in candidate.results})
         noise = Noise.between(baseline, candidate)
 
@@ -215,6 +244,7 @@ def compare(
 
 def check_alike(baseline: ResultSet, metric: str, simulator: str, images: str = "") -> None:
     """Refuse a baseline that measures something other than the candidate does."""
+    metric = baseline.metric if baseline.may_be_of(metric) else metric
     for what, new in (("metric", metric), ("simulator", simulator)):
         if (old := getattr(baseline, what)) != new:
             raise InputError(

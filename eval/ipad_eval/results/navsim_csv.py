@@ -5,33 +5,69 @@ import io
 import math
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
+from ipad_eval.results.scene_metrics import TWO_STAGE, metric_label
 from ipad_eval.results.scenes import SCORE, SceneResult, Values
+from ipad_eval.results.two_stage import StageTotals
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.logs import NAME_PATTERN
 from ipad_sim.io.files import atomic_path
 from ipad_sim.replay.rules import EPDMS, EXTENDED_COMFORT, PDMS, Rules
 
 AGREEMENT_TOLERANCE = 1e-6
+BEFORE_THE_FILTER = (
+    "from code before 29 September 2025, which leaves the human filter out of the score"
+)
 
-_AVERAGE_TOKENS = {PDMS: "average", EPDMS: "average_all_frames"}
+_CLOSING_ROWS = {
+    PDMS.name: ("average",),
+    EPDMS.name: ("average_all_frames",),
+    TWO_STAGE.name: tuple(
+        f"extended_pdm_score_{part}" for part in ("stage_one", "stage_two", "combined")
+    ),
+}
+_ANY_CLOSING_ROW = {name for names in _CLOSING_ROWS.values() for name in names}
+_STAGE_SUFFIXES = {1: "_stage_one", 2: "_stage_two"}
+_UNFILTERED_GAP = 0.02
+_UNFILTERED_ROWS = 3
 _ROUNDED_TOKEN = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
 _MAX_BYTES = 100 << 20
 
 
 @dataclass(frozen=True)
 class ScoreTable:
-    """A result file's metric, which its columns tell, and its rows; None for an invalid scene."""
+    """A result file.
+
+    Attributes:
+        rules: The metric, which the columns tell. They do not tell one-stage EPDMS's traffic.
+        rows: By token; None for an invalid scene.
+        stages: Under two-stage EPDMS, 1 or 2 for each valid scene.
+        totals: Its closing rows, which the scenes' rows lack the weights for.
+    """
 
     rules: Rules
     rows: dict[str, Values | None]
+    stages: Mapping[str, int] = field(default_factory=dict)
+    totals: StageTotals | None = None
 
     @property
     def metric(self) -> str:
         """The metric's name and version. Scores under different ones are not comparable."""
-        return f"{self.rules.name.upper()} ({self.rules.version})"
+        before = f", {BEFORE_THE_FILTER}" if self.predates_filter else ""
+        return metric_label(self.rules) + before
+
+    @cached_property
+    def predates_filter(self) -> bool:
+        """Whether scores are lower than their sub-scores give: see `BEFORE_THE_FILTER`."""
+        rows = [row for row in self.rows.values() if row]
+        if not (rows and self.rules.human_filter):
+            return False
+        sub_scores = {name: [row[name] for row in rows] for name in self.rules.sub_scores}
+        gaps = self.rules.total(sub_scores) - [row[SCORE] for row in rows]
+        return bool((gaps > _UNFILTERED_GAP).sum() >= _UNFILTERED_ROWS)
 
     @property
     def scenes(self) -> list[SceneResult]:
@@ -41,15 +77,18 @@ class ScoreTable:
             if row is None:
                 scenes.append(SceneResult(token=token, problem="The scene was not scored."))
             else:
-                scene = SceneResult(token=token, sub_scores=dict(row))
+                scene = SceneResult(token=token, sub_scores=dict(row), stage=self.stages.get(token))
                 scenes.append(scene.judged(self.rules, min(row[SCORE], 1.0)))
         return scenes
 
     def means(self) -> dict[str, float]:
-        """Each column's mean over all scenes, with zero for an invalid one.
+        """The last row: each column's mean over all scenes, with zero for an invalid one.
 
         Extended comfort's is over the scenes that have it, and is left out if there are none.
         """
+        if self.totals is not None:
+            first, second, combined = self.totals
+            return {**_staged(first, 1), **_staged(second, 2), SCORE: combined}
         means = {}
         for name in columns(self.rules):
             known = [row[name] for row in self.rows.values() if row and not math.isnan(row[name])]
@@ -57,16 +96,28 @@ class ScoreTable:
                 means[name] = math.fsum(known) / count
         return means
 
+    def closing_rows(self) -> dict[str, Values]:
+        """The rows after the scenes', by the name in their token column."""
+        rows: list[Values] = [self.means()]
+        if self.totals is not None:
+            rows[:0] = _staged(self.totals.first, 1), _staged(self.totals.second, 2)
+        return dict(zip(_CLOSING_ROWS[self.rules.name], rows, strict=True))
+
 
 def columns(rules: Rules) -> tuple[str, ...]:
-    return (*rules.sub_scores, SCORE)
+    """Those that follow `token` and `valid`."""
+    suffixes = _STAGE_SUFFIXES.values() if rules == TWO_STAGE else [""]
+    return (*(name + suffix for suffix in suffixes for name in rules.sub_scores), SCORE)
 
 
 def write_scores(path: Path, table: ScoreTable) -> None:
-    """Write the rows and their average. A scene without a result has a score of zero."""
-    names = columns(table.rules)
-    rows = [(token, row is not None, row or {SCORE: 0.0}) for token, row in table.rows.items()]
-    rows.append((_AVERAGE_TOKENS[table.rules], all(table.rows.values()), table.means()))
+    """Write the rows and their totals. A scene without a result has a score of zero."""
+    names, complete = columns(table.rules), all(table.rows.values())
+    rows = [
+        (token, row is not None, _staged(row or {SCORE: 0.0}, table.stages.get(token)))
+        for token, row in table.rows.items()
+    ]
+    rows += [(name, complete, dict(values)) for name, values in table.closing_rows().items()]
     with atomic_path(path) as scratch, scratch.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(["", "token", "valid", *names])
@@ -77,38 +128,46 @@ def write_scores(path: Path, table: ScoreTable) -> None:
 
 
 def read_scores(path: Path) -> ScoreTable:
-    """Read a result file of NAVSIM's or of ours. Its closing average is left out."""
+    """Read a result file of NAVSIM's or of ours. A closing plain average is left out."""
     lines = _read_cells(path)
     header = next((cells for _, cells in lines if "token" in map(str.lower, cells)), [])
     header = [name.lower() for name in header]
-    if any("stage_" in name for name in header):
-        raise InputError(f"{path} holds two-stage EPDMS, which is not supported.")
-    metrics = [r for r in _AVERAGE_TOKENS if {"valid", *columns(r)} <= set(header)]
+    metrics = [r for r in (PDMS, EPDMS, TWO_STAGE) if {"valid", *columns(r)} <= set(header)]
     if len(metrics) != 1 or any(header.count(name) > 1 for name in header if name):
         raise InputError(
             f"{path} is not a result file of NAVSIM v1.1 or v2.2. It must have "
             f"the columns token, valid, {', '.join(columns(PDMS))}, or v2.2's, once each."
         )
+    (rules,) = metrics
     rows: dict[str, Values | None] = {}
+    stages, closing = {}, {}
     for line, cells in lines:
         try:
             if len(cells) < len(header) or any(cells[len(header) :]):
                 raise ValueError(f"it has {len(cells)} cells, and the header {len(header)}")
             row = dict(zip(header, cells, strict=False))
-            if row["token"].lower() in _AVERAGE_TOKENS.values():
+            token, stage = row["token"], _stage_of(row, rules)
+            if token.lower() in _ANY_CLOSING_ROW:
+                if rules == TWO_STAGE:
+                    closing[token.lower()] = _values(row, rules, stage)
                 continue
-            if _ROUNDED_TOKEN.fullmatch(row["token"]):
-                raise ValueError(
-                    f"a spreadsheet made a token {row['token']}. Use the original file"
-                )
-            if row["token"] in rows or not re.fullmatch(NAME_PATTERN, row["token"]):
-                raise ValueError(f"the token {row['token']!r} is repeated or malformed")
-            rows[row["token"]] = _values(row, metrics[0])
+            if _ROUNDED_TOKEN.fullmatch(token):
+                raise ValueError(f"a spreadsheet made a token {token}. Use the original file")
+            if token in rows or not re.fullmatch(NAME_PATTERN, token):
+                raise ValueError(f"the token {token!r} is repeated or malformed")
+            rows[token] = _values(row, rules, stage) if _is_valid(row) else None
+            if stage and rows[token]:
+                stages[token] = stage
         except ValueError as error:
             raise InputError(f"{path}:{line}: {error}.") from None
     if not rows:
         raise InputError(f"{path} lists no scenes.")
-    return ScoreTable(metrics[0], rows)
+    if rules != TWO_STAGE:
+        return ScoreTable(rules, rows)
+    if absent := [name for name in _CLOSING_ROWS[rules.name] if name not in closing]:
+        raise InputError(f"{path} lacks its closing row {absent[0]}. Use the original file.")
+    first, second, combined = (closing[name] for name in _CLOSING_ROWS[rules.name])
+    return ScoreTable(rules, rows, stages, StageTotals(first, second, combined[SCORE]))
 
 
 def disagreements(ours: ScoreTable, theirs: ScoreTable) -> dict[str, str]:
@@ -118,14 +177,38 @@ def disagreements(ours: ScoreTable, theirs: ScoreTable) -> dict[str, str]:
         other = theirs.rows.get(token)
         if mine is None or other is None:
             found[token] = "no valid result here" if other else "no valid result in the other file"
-        elif differences := [
-            f"{name} is {value:.8g} here and {other[name]:.8g} there"
-            for name, value in mine.items()
-            if math.isnan(value) != math.isnan(other[name])
-            or abs(value - other[name]) > AGREEMENT_TOLERANCE
-        ]:
-            found[token] = "; ".join(differences)
+        elif how := _differences(mine, other):
+            found[token] = how
     return found
+
+
+def closing_disagreements(ours: ScoreTable, theirs: ScoreTable) -> dict[str, str]:
+    """The same for the closing rows of two stages, which can differ where no scene does."""
+    others = theirs.closing_rows()
+    found = {name: _differences(row, others[name]) for name, row in ours.closing_rows().items()}
+    return {name: how for name, how in found.items() if how}
+
+
+def _differences(mine: Values, other: Values) -> str:
+    return "; ".join(
+        f"{name} is {value:.8g} here and {other[name]:.8g} there"
+        for name, value in mine.items()
+        if math.isnan(value) != math.isnan(other[name])
+        or abs(value - other[name]) > AGREEMENT_TOLERANCE
+    )
+
+
+def _staged(values: Values, stage: int | None) -> dict[str, float]:
+    """Under the columns of a stage, if there are stages."""
+    suffix = _STAGE_SUFFIXES[stage] if stage else ""
+    return {name if name == SCORE else name + suffix: value for name, value in values.items()}
+
+
+def _stage_of(row: Mapping[str, str], rules: Rules) -> int | None:
+    """A scene fills its own stage's columns, and leaves the others empty."""
+    if rules != TWO_STAGE:
+        return None
+    return 1 if row[rules.sub_scores[0] + _STAGE_SUFFIXES[1]] else 2
 
 
 def _read_cells(path: Path) -> Iterator[tuple[int, list[str]]]:
@@ -146,20 +229,21 @@ def _read_cells(path: Path) -> Iterator[tuple[int, list[str]]]:
         raise InputError(f"{path} is not a CSV file in UTF-8: {error}.") from None
 
 
-def _values(row: Mapping[str, str], rules: Rules) -> Values | None:
-    valid = row["valid"].lower()
-    if valid not in ("true", "false"):
+def _is_valid(row: Mapping[str, str]) -> bool:
+    if row["valid"].lower() not in ("true", "false"):
         raise ValueError(f"valid must be True or False, not {row['valid']!r}")
-    if valid == "false":
-        return None
-    values = {}
-    for name in columns(rules):
+    return row["valid"].lower() == "true"
+
+
+def _values(row: Mapping[str, str], rules: Rules, stage: int | None) -> Values:
+    values = dict.fromkeys((*rules.sub_scores, SCORE), math.nan)
+    for name, column in zip(values, _staged(values, stage), strict=True):
         try:
-            values[name] = value = float(row[name].replace(",", ".") or "nan")
+            values[name] = value = float(row[column].replace(",", ".") or "nan")
         except ValueError:
             value = math.inf
         if not (0 <= value <= 1 + AGREEMENT_TOLERANCE) and not (
             name == EXTENDED_COMFORT and math.isnan(value)
         ):
-            raise ValueError(f"{name} must be a number from 0 to 1, not {row[name]!r}")
+            raise ValueError(f"{column} must be a number from 0 to 1, not {row[column]!r}")
     return values

@@ -1,14 +1,18 @@
 """Scored scenes as the gate's `ResultSet`."""
 
+import math
 from pathlib import Path
 
-from ipad_eval.results.baselines import LOG_REPLAY, Result, ResultSet
+from ipad_eval.results.baselines import LOG_REPLAY, Result, ResultSet, SceneFacts
 from ipad_eval.results.causes import Cause
-from ipad_eval.results.navsim_csv import read_scores
-from ipad_eval.results.scenes import SceneCause, SceneResult
+from ipad_eval.results.navsim_csv import ScoreTable, read_scores
+from ipad_eval.results.scene_metrics import metric_label
+from ipad_eval.results.scenes import SCORE, SceneCause, SceneResult
 from ipad_eval.results.scores import SCORES, Results
+from ipad_eval.results.slices import labels_of
 from ipad_eval.runner.store import MANIFEST, Run
 from ipad_sim.core.cameras import ImageSource
+from ipad_sim.replay.rules import EPDMS, REACTIVE_EPDMS
 
 
 def from_run(scored: Results) -> ResultSet:
@@ -20,6 +24,7 @@ def from_run(scored: Results) -> ResultSet:
         planner_hash=identity["planner"] or identity["submission"],
         images=scored.images.value if scored.images else "",
         warnings=tuple(scored.warnings),
+        scenes=_facts(scored.table),
         results=tuple(map(_result, scored.scenes)),
     )
 
@@ -30,8 +35,22 @@ def from_table(path: Path) -> ResultSet:
     results = tuple(map(_result, table.scenes))
     if path.name == SCORES and (path.parent / MANIFEST).is_file():
         return from_run(Results.of(Run.read(path.parent))).model_copy(update={"results": results})
-    images = ImageSource.REAL.value
-    return ResultSet(metric=table.metric, simulator=LOG_REPLAY, images=images, results=results)
+    facts = _facts(table)
+    if table.rules == EPDMS and not table.predates_filter:
+        facts = facts.model_copy(update={"or_metric": metric_label(REACTIVE_EPDMS)})
+    return ResultSet(
+        metric=table.metric,
+        simulator=LOG_REPLAY,
+        images=ImageSource.REAL.value,
+        scenes=facts,
+        results=results,
+    )
+
+
+def _facts(table: ScoreTable) -> SceneFacts:
+    totals = table.totals
+    stages = (totals.first[SCORE], totals.second[SCORE], totals.combined) if totals else None
+    return SceneFacts(sub_scores=table.rules.sub_scores, stages=stages)
 
 
 def _result(scene: SceneResult) -> Result:
@@ -48,4 +67,6 @@ def _result(scene: SceneResult) -> Result:
         score=min(scene.score, 1.0),
         causes=tuple(causes),
         fingerprint=scene.fingerprint,
+        sub_scores=tuple(None if math.isnan(v) else round(v, 6) for v in scene.sub_scores.values()),
+        labels={aspect.value: label for aspect, label in labels_of(scene).items()},
     )

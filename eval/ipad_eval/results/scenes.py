@@ -143,6 +143,9 @@ class SceneResult(SceneInputs):
         start_m: (2,), the rear axle at present, in the map's frame; `end_m` where the plan ends.
         poses: (T, 3), the plan in the ego frame, `dt_s` apart.
         states: (S + 1, 11), the simulated ego, where extended comfort needs it.
+        stage: 1 or 2 under two-stage EPDMS.
+        weight: Of a second-stage scene, among those that follow the same plan.
+        combined: A first-stage scene's score, times the weighted score of those that follow it.
         follows: The scene whose plan its extended comfort compares with, if any.
         files: Its picture and proposals, within the run's folder.
         attempts: The runner's failed attempts.
@@ -150,9 +153,9 @@ class SceneResult(SceneInputs):
 
     token: str = Field(exclude=True)
     sub_scores: dict[str, float] = Field(default_factory=dict)
-    score: float = Field(0.0, exclude=True)
-    problem: str = Field("", exclude=True)
-    faults: tuple[SceneCause, ...] = Field((), exclude=True)
+    score: float = Field(default=0.0, exclude=True)
+    problem: str = Field(default="", exclude=True)
+    faults: tuple[SceneCause, ...] = Field(default=(), exclude=True)
     incidents: tuple[SceneIncident, ...] = ()
     log: str = ""
     city: str = ""
@@ -165,9 +168,12 @@ class SceneResult(SceneInputs):
     dt_s: float | None = None
     states: _Array | None = None
     proposals: Proposals | None = None
+    stage: int | None = Field(default=None, exclude=True)
+    weight: float | None = Field(default=None, exclude=True)
+    combined: float | None = Field(default=None, exclude=True)
     follows: str | None = None
-    files: tuple[str, ...] = Field((), exclude=True)
-    attempts: tuple[Failure, ...] = Field((), exclude=True)
+    files: tuple[str, ...] = Field(default=(), exclude=True)
+    attempts: tuple[Failure, ...] = Field(default=(), exclude=True)
 
     @property
     def valid(self) -> bool:

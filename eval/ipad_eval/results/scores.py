@@ -1,6 +1,7 @@
 """A stored run of `ipad score` as scores: what spans scenes is worked out here."""
 
 import json
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -8,13 +9,17 @@ from itertools import pairwise
 from pydantic import ValidationError
 
 from ipad_eval.results.navsim_csv import ScoreTable, write_scores
-from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneResult
+from ipad_eval.results.scene_metrics import metric_label, metric_of
+from ipad_eval.results.scenes import SCORE, SceneCause, SceneIncident, SceneResult
+from ipad_eval.results.slices import Aspect, Slice, slices_of
+from ipad_eval.results.two_stage import StageTotals, weigh
 from ipad_eval.runner.store import Record, Run
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
+from ipad_sim.datasets.navsim.splits import Group
 from ipad_sim.io.files import write_text
 from ipad_sim.replay.comfort import MAX_PREVIOUS_INTERVAL_S, extended_comfort
-from ipad_sim.replay.rules import EXTENDED_COMFORT, Rules, rules_named
+from ipad_sim.replay.rules import EXTENDED_COMFORT, Rules
 
 SCORES = "scores.csv"
 SUMMARY = "summary.json"
@@ -28,30 +33,41 @@ _UNLIKE_THE_PLAN_BEFORE = SceneIncident(
 
 @dataclass(frozen=True)
 class Results:
-    """Every scene of a run, finished or not."""
+    """Every scene of a run, finished or not, and the totals of two stages if there are two."""
 
     run: Run
     rules: Rules
     scenes: list[SceneResult]
+    totals: StageTotals | None = None
 
     @classmethod
     def of(cls, run: Run) -> "Results":
-        rules = rules_named(run.identity["metric"])
+        rules = metric_of(run.identity)
         scenes = {record.id: _scene(run, record) for record in run.records()}
+        groups = [Group(*group) for group in run.details.get("groups", ())]
         if EXTENDED_COMFORT in rules.sub_scores:
-            for scene, earlier in _neighbours(list(scenes.values())):
-                scenes[scene.token] = with_comfort(scene, earlier)
-        judged = [scene.judged(rules) if scene.valid else scene for scene in scenes.values()]
-        return cls(run, rules, judged)
+            for token, other in _partners(groups) if groups else _neighbours(scenes.values()):
+                if scenes[token].valid and scenes[other].states is not None:
+                    scenes[token] = with_comfort(scenes[token], scenes[other])
+        scenes = {t: scene.judged(rules) if scene.valid else scene for t, scene in scenes.items()}
+        if not groups:
+            return cls(run, rules, list(scenes.values()))
+        return cls(run, rules, *weigh(groups, scenes, (*rules.sub_scores, SCORE)))
 
     @cached_property
     def table(self) -> ScoreTable:
-        return ScoreTable(self.rules, {scene.token: scene.values for scene in self.scenes})
+        rows = {scene.token: scene.values for scene in self.scenes}
+        stages = {scene.token: scene.stage for scene in self.scenes if scene.valid and scene.stage}
+        return ScoreTable(self.rules, rows, stages, self.totals)
+
+    @cached_property
+    def slices(self) -> dict[Aspect, dict[str, Slice]]:
+        return slices_of(self.scenes)
 
     @property
     def metric(self) -> str:
         """The metric's name and version. Scores under different ones are not comparable."""
-        return self.table.metric
+        return metric_label(self.rules)
 
     @property
     def failed(self) -> dict[str, str]:
@@ -88,6 +104,15 @@ class Results:
             "best": (alone + sum(offer.best_score for offer in offers)) / len(self.scenes),
         }
 
+    @property
+    def failures_by_offer(self) -> dict[str, int] | None:
+        """How many failed scenes had no proposal that passes, and how many had one."""
+        offers = [(s.passed, s.proposals.passing) for s in self.scenes if s.proposals]
+        if not offers or any(passing is None for _, passing in offers):
+            return None
+        had_one = [bool(passing) for passed, passing in offers if not passed]
+        return {"never_proposed": had_one.count(False), "not_chosen": had_one.count(True)}
+
     def write(self) -> None:
         """Write `scores.csv`, and `summary.json` with what NAVSIM's columns cannot say."""
         failed = self.failed
@@ -103,8 +128,15 @@ class Results:
             "complete": not failed,
             "means": self.table.means(),
             "best_of_n": self.best_of_n,
+            "failures_by_offer": self.failures_by_offer,
             "failed": failed,
+            "slices": {
+                aspect.value: {label: each._asdict() for label, each in slices.items()}
+                for aspect, slices in self.slices.items()
+            },
         }
+        if self.totals is not None:
+            summary["stages"] = self.totals._asdict()
         write_text(self.run.folder / SUMMARY, json.dumps(summary, indent=1))
 
 
@@ -113,7 +145,11 @@ def with_comfort(scene: SceneResult, neighbour: SceneResult) -> SceneResult:
     earlier, later = sorted((scene, neighbour), key=lambda each: each.timestamp_us)
     assert earlier.states is not None and later.states is not None
     interval_s = (later.timestamp_us - earlier.timestamp_us) * 1e-6
-    comfort = float(extended_comfort(later.states[None], earlier.states[None], interval_s)[0])
+    try:
+        comfort = float(extended_comfort(later.states[None], earlier.states[None], interval_s)[0])
+    except InputError as error:
+        problem = f"It cannot be paired with {neighbour.token}. {error}"
+        return scene.model_copy(update={"sub_scores": {}, "problem": problem})
     changes = {
         "sub_scores": {**scene.sub_scores, EXTENDED_COMFORT: comfort},
         "incidents": scene.incidents if comfort else (*scene.incidents, _UNLIKE_THE_PLAN_BEFORE),
@@ -134,13 +170,18 @@ def _scene(run: Run, record: Record) -> SceneResult:
         raise InputError(f"{run.folder}: the record of scene {record.id} is damaged.") from error
 
 
-def _neighbours(scenes: list[SceneResult]) -> list[tuple[SceneResult, SceneResult]]:
+def _partners(groups: Iterable[Group]) -> Iterator[tuple[str, str]]:
+    """In two stages, both members of a pair get the pair's extended comfort."""
+    for group in groups:
+        for now, previous in ((group.now, group.previous), *group.pairs):
+            yield from ((now, previous), (previous, now))
+
+
+def _neighbours(scenes: Iterable[SceneResult]) -> Iterator[tuple[str, str]]:
     """Each scene that still lacks extended comfort, with the one just before it in its log."""
     timeline = sorted((s for s in scenes if s.valid), key=lambda s: (s.log, s.timestamp_us))
-    return [
-        (scene, earlier)
-        for earlier, scene in pairwise(timeline)
-        if scene.log == earlier.log
-        and (scene.timestamp_us - earlier.timestamp_us) * 1e-6 < MAX_PREVIOUS_INTERVAL_S
-        and EXTENDED_COMFORT not in scene.sub_scores
-    ]
+    for earlier, scene in pairwise(timeline):
+        interval_s = (scene.timestamp_us - earlier.timestamp_us) * 1e-6
+        is_next = scene.log == earlier.log and interval_s < MAX_PREVIOUS_INTERVAL_S
+        if is_next and EXTENDED_COMFORT not in scene.sub_scores:
+            yield scene.token, earlier.token

@@ -27,8 +27,8 @@ class Estimate(NamedTuple):
     """A mean, and the ends of its interval."""
 
     mean: float
-    low: float
-    high: float
+    low: float | None = None
+    high: float | None = None
 
 
 class Correlation(NamedTuple):

@@ -25,7 +25,9 @@ def _whole_steps(duration_s: float, what: str) -> int:
 
 
 def check_timing(planner: Planner) -> tuple[int, list[int]]:
-    """A planner's period and its history's lags, in steps; refused if they are not whole."""
+    """A planner's period and its history's lags, in steps; refused if it cannot drive so."""
+    if planner.only_on_logs:
+        raise InputError(planner.only_on_logs)
     period = _whole_steps(planner.replan_period_s, "A planner's replan_period_s")
     return period, [_whole_steps(lag_s, "A planner's history_s") for lag_s in planner.history_s]
 

@@ -133,6 +133,7 @@ class Planner(ABC):
         replan_period_s: Time between plans in closed loop, a multiple of 0.05.
         needs_target_point: If so, sources without a target point are refused before the run.
         image_source: The kind of image that it was trained on, if any; others draw a warning.
+        only_on_logs: Why no simulator can give it what it reads, if that is so.
     """
 
     cameras: tuple[Camera, ...] = ()
@@ -140,6 +141,7 @@ class Planner(ABC):
     replan_period_s: float = 0.1
     needs_target_point: bool = False
     image_source: ImageSource | None = None
+    only_on_logs: str = ""
 
     def reset(self, seed: int) -> None:  # noqa: B027 - optional for planners without state
         """Forget the previous route or scene. A planner draws any randomness from `seed`."""

@@ -22,12 +22,18 @@ def key_of(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def content_digest(path: Path) -> str:
-    """The file's SHA-256. It is read again only after its size or one of its times has changed."""
+def file_signature(path: Path) -> str:
+    """Changes with a file's place, its size or one of its times."""
     with _reading(path):
         stat = path.stat()
-    signature = key_of(str(path.resolve()), stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-    memo = cache_folder("digests") / signature
+    return key_of(
+        str(path.absolute()), stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+    )
+
+
+def content_digest(path: Path) -> str:
+    """The file's SHA-256. It is read again only after its signature has changed."""
+    memo = cache_folder("digests") / file_signature(path)
     if memo.is_file() and re.fullmatch(rb"[0-9a-f]{64}", known := memo.read_bytes()):
         return known.decode()
     with _reading(path):

@@ -35,6 +35,7 @@ _RECORDS = frozenset(
         "navsim.common.enums.SceneFrameType",
         "navsim.planning.metric_caching.metric_cache.MapParameters",
         "navsim.planning.metric_caching.metric_cache.MetricCache",
+        "navsim.planning.metric_caching.train_metric_chache.MetricCache",
         f"{_PLANNER}.observation.pdm_observation.PDMObservation",
         f"{_PLANNER}.observation.pdm_occupancy_map.PDMDrivableMap",
         f"{_PLANNER}.observation.pdm_occupancy_map.PDMOccupancyMap",
@@ -76,6 +77,10 @@ _ORIGINAL_SCENE = 0
 _WKB_POLYGON = b"\x01\x03\x00"
 
 
+class TrainingCacheError(InputError):
+    """The file is whole, but belongs to the cache that iPad's own training builds."""
+
+
 def load_metric_cache(
     path: str | os.PathLike[str], *, maps: str | os.PathLike[str] | None = None
 ) -> Scene:
@@ -93,6 +98,13 @@ def load_metric_cache(
     cache = read_pickle(
         path, "a NAVSIM metric cache", records=_RECORDS, xz=True, max_bytes=MAX_BYTES
     )
+    if hasattr(cache, "pdm_progress"):
+        raise TrainingCacheError(
+            f"{path} is from iPad's training cache (train_metric_cache), not NAVSIM's own. "
+            "Its maps are rounded and it lacks PDM-Closed's plan, so it cannot give PDMS. Prepare "
+            "the scenes from the logs instead: with ipad_sim.load_split in Python, or with --split "
+            "and no --metric-cache."
+        )
     try:
         scene = _scene(cache, path)
         if maps is None or scene.prepared_for != EPDMS.name:

@@ -27,7 +27,8 @@ from ipad_sim.core.planning import Plan
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.episode_source import EpisodeSource, is_episode_folder
 from ipad_sim.datasets.episodes import Recording
-from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER, Moment
+from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER
+from ipad_sim.datasets.navsim.logs import Moment
 from ipad_sim.datasets.navsim.observations import logged_camera
 from ipad_sim.replay.rules import EMBEDDED, PDMS, Rules
 from ipad_sim.replay.scorer import score_proposals

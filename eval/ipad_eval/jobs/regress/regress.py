@@ -26,6 +26,7 @@ SUMMARY = "summary.md"
 _ONLY_ON_ROUTES = {
     "pdms": {"completes", "stops at signs", "no red light"},
     "epdms": {"completes", "stops at signs"},
+    "epdms-two-stage": {"completes", "stops at signs"},
 }
 
 

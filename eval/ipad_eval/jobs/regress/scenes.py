@@ -6,16 +6,16 @@ from pathlib import Path
 
 from ipad_eval.jobs.regress.request import FirstPass, Regression, repeats_folder
 from ipad_eval.jobs.regress.suite import Suite
-from ipad_eval.jobs.score.request import Request, metric_named
+from ipad_eval.jobs.score.request import Request
 from ipad_eval.jobs.score.scoring import score_scenes
 from ipad_eval.results.baselines import LOG_REPLAY, Key, Result, ResultSet
 from ipad_eval.results.comparison import check_alike
-from ipad_eval.results.navsim_csv import ScoreTable
+from ipad_eval.results.scene_metrics import metric_label, metric_named
 from ipad_eval.results.scene_reading import from_run
 from ipad_eval.runner.job import Execution
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.caches import key_of
-from ipad_sim.datasets.navsim.dataset import Dataset
+from ipad_sim.datasets.navsim.dataset import data_root
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.episode.records import EMBEDDED
 
@@ -29,7 +29,7 @@ def score_suite(
         raise InputError(f"{asked.suite}: replays NAVSIM's logs, so it takes no --backend.")
     request = _request(asked, suite)
     if baseline is not None:
-        check_alike(baseline, ScoreTable(request.rules, {}).metric, LOG_REPLAY)
+        check_alike(baseline, metric_label(request.rules), LOG_REPLAY)
     found = from_run(score_scenes(request, out, execution))
     selection, names_its_scenes = _selection(request)
     tokens = [each.scenario for each in found.results]
@@ -45,7 +45,7 @@ def score_suite(
             # The first repeat is cut in two, so that scenes follow others than they did before.
             later_half = number == 1 and 2 * place >= len(wanted)
             passes.setdefault((number, later_half), []).append(token)
-        results = {}
+        results: dict[tuple[str, int], Result] = {}
         for (number, _), some in passes.items():
             repeat = replace(request, tokens=tuple(some), pictures=False)
             scored = from_run(score_scenes(repeat, repeats_folder(out, (number, some)), execution))
@@ -65,9 +65,10 @@ def _request(asked: Regression, suite: Suite) -> Request:
         split = str(asked.suite.parent / split)
     return Request(
         planner=asked.planner,
-        rules=metric_named(scenes.metric),
+        rules=metric_named(scenes.metric, scenes.traffic),
         data=asked.data or scenes.data,
         split=split,
+        synthetic=scenes.synthetic,
         tokens=scenes.tokens or (),
         metric_cache=scenes.metric_cache,
         render_cameras=scenes.render_cameras,
@@ -81,6 +82,6 @@ def _selection(request: Request) -> tuple[str, bool]:
     """`ResultSet.selection`, and whether the suite or its split lists each scene by its token."""
     if request.split is None:
         return _WHOLE_CACHE, bool(request.tokens)
-    chosen = read_split(request.split, Dataset.at(request.data).root).filter
+    chosen = read_split(request.split, data_root(request.data) or Path.cwd()).filter
     selection = key_of(chosen.model_dump_json(exclude_defaults=True))
     return selection, bool(request.tokens or chosen.tokens)

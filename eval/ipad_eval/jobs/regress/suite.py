@@ -129,11 +129,15 @@ class Routes(Document):
 class Scenes(Document):
     """NAVSIM scenes. The keys are those of `ipad score`, and paths are relative to the suite."""
 
-    metric: Literal["pdms", "epdms"] = "pdms"
+    metric: Literal["pdms", "epdms", "epdms-two-stage"] = "pdms"
+    traffic: Literal["log-replay", "reactive"] | None = None
+    """For epdms. By default, log replay."""
     data: _Path | None = None
     """The folder that holds navsim_logs."""
     split: _PathOrName | None = None
     """A split's name, or a scene-filter file."""
+    synthetic: _Path | None = None
+    """The folder that holds a two-stage split's synthetic_scene_pickles."""
     metric_cache: _Path | None = None
     """Official metric caches."""
     tokens: _Texts | None = None

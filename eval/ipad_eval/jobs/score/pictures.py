@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ipad_sim.core.scene import Area, Polygons, Scene
 from ipad_sim.replay.explain import Failure
 from ipad_sim.replay.results import Replay
 from ipad_sim.replay.rules import LANE_KEEPING
+from ipad_sim.replay.scorer import tracks_seen
 from ipad_sim.sensors.canvas import CHOSEN_PLAN, EGO, WHITE, WOULD_HIT, Canvas, Colour, write
 from ipad_sim.sensors.frames import encode_png
 
@@ -36,6 +38,7 @@ def draw_scene(
     Args:
         better_path: (S + 1, 11), the states of a proposal that scores higher, to draw too.
     """
+    scene = replace(scene, tracks=tracks_seen(scene, replay, 0))
     ego_pose = scene.ego_state[: HEADING + 1]
     to_centre = np.array([scene.vehicle.rear_axle_to_centre_m, 0.0, 0.0])
     centres = to_world(to_centre, replay.states[0, :, : HEADING + 1])

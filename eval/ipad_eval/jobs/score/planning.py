@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ipad_agent.navsim_planner import LoggedObservation, NavsimPlanner, Window
 from ipad_eval.jobs.score.request import HUMAN, Request
 from ipad_eval.jobs.score.tasks import Logs, Task, sensor_digest
 from ipad_eval.results.scenes import SceneInputs
@@ -17,7 +18,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local
 from ipad_sim.core.planning import Observation, Plan, image_notices
 from ipad_sim.core.scene import Scene
-from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S
+from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S, Moment
 from ipad_sim.datasets.navsim.observations import (
     check_camera_names,
     frames_back,
@@ -25,6 +26,7 @@ from ipad_sim.datasets.navsim.observations import (
     observe,
 )
 from ipad_sim.datasets.navsim.rendering import LogRenderer
+from ipad_sim.io.jpeg import check_jpeg
 
 _MOST_POSES = 4000
 
@@ -34,44 +36,42 @@ class LogPlanner:
 
     Attributes:
         warning: What a reader of its results should know; empty if nothing.
+        is_privileged: Whether it reads the annotations, as a NAVSIM agent may.
     """
 
     def __init__(self, worker: Worker, spec: PlannerSpec, request: Request, logs: Logs | None):
         self._planner = planner = worker.load_planner(spec)
-        self._seed = request.seed
+        self._seed, self._logs = request.seed, logs
         self._cameras = [camera.name for camera in planner.cameras]
         self._renderer = None
         self._images: ImageSource | None = None
         self.warning = ""
+        self.is_privileged = isinstance(planner, NavsimPlanner) and planner.requires_scene
         if planner.needs_target_point:
             raise InputError(f"Planner {spec.label} needs a target point, and NAVSIM has none.")
         if logs is None:
             # A metric cache holds the ego's motion but no route command, which a planner may read.
-            if spec.name != "constant-velocity":
+            if request.observes:
                 raise InputError(f"Planner {spec.label} needs the logs: add --data and --split.")
             return
         self._back = frames_back(planner.history_s, logs.history_frames)
         if not self._cameras:
             return
-        if request.render_cameras:
-            self._renderer = LogRenderer(logs.dataset, planner.cameras)
-        else:
+        if not request.render_cameras:
             check_camera_names(self._cameras)
-            logs.example.log.check_images_folder()
+            for example in logs.examples:
+                example.log.check_images_folder()
+        elif planner.only_on_logs:
+            raise InputError(f"--render-cameras draws only images. {planner.only_on_logs}")
+        else:
+            self._renderer = LogRenderer(logs.dataset, planner.cameras)
         self._images = ImageSource.RENDERED if request.render_cameras else ImageSource.REAL
         self.warning = " ".join(image_notices(planner, self._images))
 
     def inputs(self, task: Task) -> SceneInputs:
         """What the task's plans will be made from. Ask first, in case a file changes meanwhile."""
-        files = []
-        if self._images is ImageSource.REAL:
-            files = [
-                image_name(each.moment._replace(frame=each.moment.frame - count), camera)
-                for each in (task, task.previous)
-                if each and each.moment
-                for count in (0, *self._back)
-                for camera in self._cameras
-            ]
+        moments = [each.moment for each in (task, task.previous) if each and each.moment]
+        files = [name for moment in moments for name in self._sensor_files(moment)]
         return SceneInputs(
             source=task.source,
             sensor_files=tuple(files),
@@ -82,12 +82,34 @@ class LogPlanner:
 
     def observe(self, task: Task) -> Observation:
         assert task.moment is not None
-        return observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
+        if not isinstance(self._planner, NavsimPlanner) or self._renderer is not None:
+            return observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
+        for name in self._sensor_files(task.moment):
+            if name.endswith(".jpg"):  # So that a bad image is not blamed on the agent.
+                check_jpeg(task.moment.log.images_folder / name)
+        seen = observe(task.moment, (), back=self._back)
+        return LoggedObservation(**vars(seen), window=self._window(task.moment))
 
     def plan(self, token: str, observation: Observation) -> Plan:
         """The seed depends on the scene alone, not on what the worker did before."""
         self._planner.reset(zlib.crc32(f"{self._seed} {token}".encode()))
         return self._planner.plan(observation)
+
+    def _window(self, moment: Moment) -> Window:
+        logs = self._logs
+        assert logs is not None
+        return Window(moment, logs.history_frames, logs.future_frames, logs.dataset.maps_root)
+
+    def _sensor_files(self, moment: Moment) -> list[str]:
+        if self._renderer is not None:
+            return []
+        if isinstance(self._planner, NavsimPlanner):
+            return self._planner.sensor_files(self._window(moment))
+        return [
+            image_name(moment._replace(frame=moment.frame - count), camera)
+            for count in (0, *self._back)
+            for camera in self._cameras
+        ]
 
 
 def privileged_plan(name: str, scene: Scene) -> Plan:

@@ -26,7 +26,7 @@ from ipad_sim.datasets.metric_cache import load_metric_cache
 from ipad_sim.datasets.navsim.observations import ego_status
 from ipad_sim.replay.explain import CORNER_NAMES, Failure, explain
 from ipad_sim.replay.results import Replay
-from ipad_sim.replay.rules import EXTENDED_COMFORT, PROGRESS
+from ipad_sim.replay.rules import EXTENDED_COMFORT, PDMS, PROGRESS
 from ipad_sim.replay.scorer import score_proposals
 from ipad_sim.replay.self_check import check_numerics
 
@@ -42,9 +42,10 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
         "options": request.options(),
         "libraries": check_numerics(),
         "warnings": listing.warnings,
+        "groups": listing.groups,
     }
     with run_scenes(
-        _ScoreJob(request, listing.logs, listing.submitted),
+        _ScoreJob(request, listing.logs, listing.maps, listing.submitted),
         listing.items,
         out,
         execution,
@@ -62,6 +63,7 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
 class _ScoreJob(Job):
     request: Request
     logs: Logs | None
+    maps: Path | None
     submitted: SceneInputs
 
     def inputs(self) -> Sequence[Path]:
@@ -122,9 +124,9 @@ class _ScoreJob(Job):
         if task.metric_cache is None:
             assert self.logs is not None and task.moment is not None
             return self.logs.dataset.scene(task.moment, self.request.rules)
-        scene = load_metric_cache(task.metric_cache)
+        scene = load_metric_cache(task.metric_cache, maps=self.maps)
         check_version(scene, task.metric_cache, self.request.rules)
-        if scene.expert_poses is None and task.moment is not None:
+        if self.request.rules == PDMS and task.moment is not None:
             return replace(scene, expert_poses=task.moment.log.frames().driven(task.moment.frame))
         return scene
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from ipad_eval.jobs.score.planning import LogPlanner, covering
 from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
 from ipad_eval.jobs.score.tasks import Logs, Task, list_scenes, run_scenes
+from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -14,8 +15,11 @@ from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.navsim.submission import write_submission
+from ipad_sim.replay.rules import PDMS
 
 SUBMISSION = "submission.pkl"
+
+_BARRED = "reads annotations, which NAVSIM bars from submissions."
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,9 @@ def submit_scenes(
     """Plan what `out` still lacks. The submission is written only if every scene has a plan."""
     spec = request.planner
     if spec is None or spec.name in (HUMAN, PDM_CLOSED):
-        raise InputError(f"{request.label} reads annotations, which NAVSIM bars from submissions.")
+        raise InputError(f"{request.label} {_BARRED}")
+    if request.rules not in (PDMS, TWO_STAGE):
+        raise InputError("NAVSIM takes submissions for pdms (v1.1) and epdms-two-stage (v2.2).")
     listing = list_scenes(request, for_scoring=False)
     job, identity = _PlanJob(spec, request, listing.logs), request.identity()
     with run_scenes(job, listing.items, out, execution, kind="submit", identity=identity) as run:
@@ -44,9 +50,16 @@ def submit_scenes(
         if failed:
             (out / SUBMISSION).unlink(missing_ok=True)  # It is of data that has since changed.
         else:
-            plans = ((token, Plan(each["poses"], each["dt_s"])) for token, each in results.items())
+            plans = {token: Plan(each["poses"], each["dt_s"]) for token, each in results.items()}
+            followers = [token for group in listing.groups for token in group.followers]
+            second_stage = [(token, plans.pop(token)) for token in followers]
             write_submission(
-                out / SUBMISSION, about, plans, images=seen.images, warning=seen.warning
+                out / SUBMISSION,
+                about,
+                plans.items(),
+                second_stage=second_stage or None,
+                images=seen.images,
+                warning=seen.warning,
             )
         return Submitted(len(records), failed, seen.warning)
 
@@ -62,6 +75,8 @@ class _PlanJob(Job):
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome]:
         planner = LogPlanner(worker, self.spec, self.request, self.logs)
+        if planner.is_privileged:
+            raise InputError(f"{self.spec.label} {_BARRED}")
 
         def plan_scene(item: Item) -> Outcome:
             task: Task = item.payload

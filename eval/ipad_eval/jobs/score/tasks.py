@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ipad_eval.jobs.score.request import Request
+from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job
@@ -17,11 +18,14 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Plan
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.caches import content_digest, key_of
-from ipad_sim.datasets.metric_cache import load_metric_cache
+from ipad_sim.datasets.metric_cache import TrainingCacheError, load_metric_cache
 from ipad_sim.datasets.metric_cache_folder import CacheFolder
-from ipad_sim.datasets.navsim.dataset import Dataset, Moment
-from ipad_sim.datasets.navsim.splits import read_split
+from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER, Dataset, data_root, maps_root
+from ipad_sim.datasets.navsim.logs import Moment
+from ipad_sim.datasets.navsim.splits import Group, read_split
 from ipad_sim.datasets.navsim.submission import read_submission
+from ipad_sim.datasets.navsim.synthetic import TOKEN_LENGTH
+from ipad_sim.datasets.navsim.two_stage import groups_of, scenes_folder, select_followers
 from ipad_sim.io.files import file_hash
 from ipad_sim.io.yaml_files import suggest
 from ipad_sim.replay.comfort import MAX_PREVIOUS_INTERVAL_S
@@ -53,7 +57,7 @@ class Task(NamedTuple):
     @property
     def log_name(self) -> str:
         if self.moment is not None:
-            return self.moment.log.path.stem
+            return self.moment.log.name
         return self.metric_cache.parents[2].name if self.metric_cache else ""
 
 
@@ -63,12 +67,14 @@ class Logs:
 
     Attributes:
         history_frames: How many frames a scene offers to planners, with the present.
-        example: Any scene, to see whether images are there at all.
+        future_frames: How many follow, for a NAVSIM agent that reads the whole scene.
+        examples: Any scene of each stage, to see whether images are there at all.
     """
 
     dataset: Dataset
     history_frames: int
-    example: Moment
+    future_frames: int
+    examples: tuple[Moment, ...]
 
 
 @dataclass
@@ -76,12 +82,16 @@ class Listing:
     """A task for every scene that is asked for, whether or not it can be found.
 
     Attributes:
+        groups: Of a two-stage split.
+        maps: The folder of nuPlan's maps, where official caches need it.
         warnings: What readers of the results should know about where the scenes come from.
         submitted: How a submission's plans were made, as far as it says.
     """
 
     tasks: dict[str, Task] = field(default_factory=dict)
     logs: Logs | None = None
+    groups: list[Group] = field(default_factory=list)
+    maps: Path | None = None
     warnings: list[str] = field(default_factory=list)
     submitted: SceneInputs = field(default_factory=SceneInputs)
 
@@ -106,8 +116,10 @@ def list_scenes(request: Request, *, for_scoring: bool) -> Listing:
             raise InputError(f"{token} is not one of the scenes. {suggest(token, listing.tasks)}")
     if request.submission is not None:
         _add_plans(listing, request.submission)
-    if request.tokens:
-        listing.tasks = _only(listing.tasks, set(request.tokens), request.rules)
+    if chosen := set(request.tokens):
+        listing.groups = [group for group in listing.groups if chosen & set(group.tokens)]
+        chosen.update(token for group in listing.groups for token in group.tokens)
+        listing.tasks = _only(listing.tasks, chosen, request.rules)
     listing.tasks = {token: _with_cache_digest(task) for token, task in listing.tasks.items()}
     return listing
 
@@ -155,7 +167,7 @@ def sensor_digest(task: Task, files: Sequence[str]) -> str:
 def check_version(scene: Scene, path: Path, rules: Rules) -> None:
     """Refuse a metric cache that NAVSIM's other version made."""
     made_for = rules_named(scene.prepared_for or "")
-    if made_for != rules:
+    if made_for.name != rules.prepared_as:
         raise InputError(
             f"{path} is a cache for {made_for.name.upper()} ({made_for.version}), not for "
             f"{rules.name.upper()}. Use --metric {made_for.name}, or leave out --metric-cache."
@@ -163,32 +175,61 @@ def check_version(scene: Scene, path: Path, rules: Rules) -> None:
 
 
 def _add_split(listing: Listing, request: Request, name: str, *, for_scoring: bool) -> None:
-    dataset = Dataset.at(request.data)
-    split = read_split(name, dataset.root)
+    root = data_root(request.data)
+    # As in NAVSIM, caches and the split's file are enough to score a two-stage submission.
+    caches_suffice = request.rules == TWO_STAGE and request.metric_cache and not request.observes
+    split = read_split(name, root or Path.cwd() if caches_suffice else Dataset.at(root).root)
+    if split.groups and request.rules != TWO_STAGE:
+        raise InputError(f"{name} is a two-stage split. Add --metric epdms-two-stage.")
+    folder = scenes_folder(split, root or Path.cwd(), request.synthetic)
+    has_scenes = root and (root / LOGS_FOLDER).is_dir() and (request.synthetic or folder.is_dir())
+    if caches_suffice and not has_scenes:
+        all_first = [token for group in split.groups for token in (group.now, group.previous)]
+        listing.groups = groups_of(split, split.filter.tokens or all_first)
+        listing.tasks = {token: Task(token) for group in listing.groups for token in group.tokens}
+        return
+
+    dataset = Dataset.at(root)
     selection = dataset.select(split)
+    if request.rules == TWO_STAGE:
+        listing.groups = groups_of(split, selection.tokens)
+        selection += select_followers(listing.groups, folder)
     prepares = for_scoring and request.metric_cache is None
     if prepares:
         dataset.check(split, selection, request.rules)
     maps = dataset.map_digests(selection) if prepares or request.render_cameras else {}
     if selection.missing:
         print(f"warning: {selection.shortfall}", file=sys.stderr)
-    for moment in selection.moments:
+    for moment in sorted(selection.moments, key=lambda moment: moment.location):
         source = key_of(moment.log.digest, maps.get(moment.location))
         listing.tasks[moment.token] = Task(moment.token, moment, source=source)
     for token in selection.missing:
-        listing.tasks[token] = Task(token, problem=f"It is not in the logs. {selection.cause}")
-    listing.logs = Logs(dataset, split.filter.num_history_frames, selection.moments[0])
+        listing.tasks[token] = Task(token, problem=f"It is not in the data. {selection.cause}")
+    examples = selection.moments[0], selection.moments[-1]
+    listing.logs = Logs(
+        dataset, split.filter.num_history_frames, split.filter.num_future_frames, examples
+    )
 
 
 def _add_caches(listing: Listing, request: Request, folder: CacheFolder) -> None:
+    if request.rules.reactive:
+        listing.maps = maps_root(data_root(request.data) or Path.cwd())
     for path in folder.paths.values():
-        scene = None
-        with suppress(InputError):  # A damaged cache fails its own scene only.
+        try:
             scene = load_metric_cache(path)
-        if scene is not None:
-            check_version(scene, path, request.rules)
-            break
+        except TrainingCacheError:
+            raise
+        except InputError:  # A damaged cache fails its own scene only.
+            continue
+        check_version(scene, path, request.rules)
+        break
+    maps_digest = "" if listing.maps is None else _maps_digest(listing.maps)
     if request.split is None:
+        if any(len(token) == TOKEN_LENGTH for token in folder.paths):
+            raise InputError(
+                f"{folder.root} holds synthetic scenes. Score them with --metric epdms-two-stage "
+                "and their --split."
+            )
         listing.tasks = {token: Task(token) for token in (*folder.paths, *folder.missing)}
         if folder.missing and not request.tokens:
             listing.warnings.append(folder.shortfall)
@@ -199,10 +240,23 @@ def _add_caches(listing: Listing, request: Request, folder: CacheFolder) -> None
             )
     lacking = f"It has no metric_cache.pkl in {request.metric_cache}."
     for token, task in listing.tasks.items():
-        if (path := folder.paths.get(token)) is None:
+        if (cache := folder.paths.get(token)) is None:
             listing.tasks[token] = task._replace(problem=task.problem or lacking)
         else:
-            listing.tasks[token] = task._replace(metric_cache=path)
+            listing.tasks[token] = task._replace(
+                metric_cache=cache, source=key_of(task.source, maps_digest)
+            )
+
+
+def _maps_digest(maps: Path) -> str:
+    """Which of the maps a cache needs is known only once it is read."""
+    paths = sorted(maps.glob("*/*/map.gpkg"))
+    if not paths:
+        raise InputError(
+            f"Reactive traffic needs nuPlan's maps besides the caches, and {maps} has none. "
+            "Name the data with --data, or set NUPLAN_MAPS_ROOT."
+        )
+    return key_of(*map(content_digest, paths))
 
 
 def _add_plans(listing: Listing, path: Path) -> None:
@@ -231,7 +285,7 @@ def _with_cache_digest(task: Task) -> Task:
 def _only(tasks: dict[str, Task], chosen: set[str], rules: Rules) -> dict[str, Task]:
     """The chosen tasks, each able to get the score that it has among them all."""
     kept = {token: task for token, task in tasks.items() if token in chosen}
-    if EXTENDED_COMFORT not in rules.sub_scores:
+    if EXTENDED_COMFORT not in rules.sub_scores or rules == TWO_STAGE:
         return kept
     logs = {task.log_name for task in kept.values()}
     timeline = sorted(

@@ -7,16 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
-from rich.console import Console
-from rich.progress import track
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
 from ipad_sim.datasets.caches import content_digest, key_of
-from ipad_sim.datasets.navsim.logs import Annotations, LogIndex, read_annotations, read_index
+from ipad_sim.datasets.navsim.logs import Log, LogIndex, Moment, with_progress
 from ipad_sim.datasets.navsim.map_versions import check_map_version
 from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.datasets.navsim.prepare import (
@@ -28,49 +25,15 @@ from ipad_sim.datasets.navsim.prepare import (
 from ipad_sim.datasets.navsim.splits import SceneFilter, Split
 from ipad_sim.io.files import cache_folder
 from ipad_sim.replay.lane_map import LaneMap
-from ipad_sim.replay.rules import Rules
+from ipad_sim.replay.rules import Rules, rules_named
 from ipad_sim.replay.storage import load_scene, save_scene
 
 LOGS_FOLDER = "navsim_logs"
-_IMAGES_FOLDER = "sensor_blobs"
 _NAMES_SHOWN = 5
 _LAYOUT = (
     f"Logs belong in {LOGS_FOLDER}/<data split>. NAVSIM's download scripts leave them elsewhere: "
     f"move test_navsim_logs/test to {LOGS_FOLDER}/test, and so on."
 )
-
-
-class Log(NamedTuple):
-    """A log file, and the hash of its content."""
-
-    path: Path
-    digest: str
-
-    def frames(self) -> LogIndex:
-        return read_index(self.path, self.digest)
-
-    def annotations(self, frame: int) -> Annotations:
-        return read_annotations(self.path, self.digest, frame)
-
-    @property
-    def images_folder(self) -> Path:
-        return self.path.parents[2] / _IMAGES_FOLDER / self.path.parent.name
-
-    def check_images_folder(self) -> None:
-        if not self.images_folder.is_dir():
-            raise InputError(
-                f"There are no camera images: {self.images_folder} is missing. Download them, or "
-                "add --render-cameras to draw stand-ins from the boxes and the map."
-            )
-
-
-class Moment(NamedTuple):
-    """The present frame of a scene, and the name of its map."""
-
-    token: str
-    log: Log
-    frame: int
-    location: str
 
 
 @dataclass(frozen=True)
@@ -86,6 +49,15 @@ class Selection:
     moments: list[Moment]
     missing: list[str]
     cause: str
+
+    def __add__(self, other: Selection) -> Selection:
+        cause = " ".join(each.cause for each in (self, other) if each.missing)
+        return Selection(self.moments + other.moments, self.missing + other.missing, cause)
+
+    @property
+    def tokens(self) -> list[str]:
+        """Of all that is asked for, found or not."""
+        return [moment.token for moment in self.moments] + self.missing
 
     @property
     def shortfall(self) -> str:
@@ -107,16 +79,13 @@ class Dataset:
     @classmethod
     def at(cls, root: Path | None) -> Dataset:
         """The data set at `root`, or else at `OPENSCENE_DATA_ROOT`."""
-        given = root or os.environ.get("OPENSCENE_DATA_ROOT")
-        if not given:
+        if (root := data_root(root)) is None:
             raise InputError("Name the NAVSIM data with --data, or set OPENSCENE_DATA_ROOT.")
-        root = Path(given).expanduser().absolute()
         if not (root / LOGS_FOLDER).is_dir():
             raise InputError(
                 f"{root} is no NAVSIM data root: it has no {LOGS_FOLDER} folder. {_LAYOUT}"
             )
-        maps_root = os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps"
-        return cls(root, Path(maps_root).expanduser().absolute())
+        return cls(root, maps_root(root))
 
     def select(self, split: Split) -> Selection:
         """Find a split's scenes, indexing each log the first time that it is seen."""
@@ -153,9 +122,10 @@ class Dataset:
 
     def check(self, split: Split, selection: Selection, rules: Rules) -> None:
         """Refuse a split whose scenes are too short for the rules, or whose maps are not there."""
+        prepared_as = rules_named(rules.prepared_as)
         for key, needed in (
-            ("num_history_frames", PAST_FRAMES[rules] + 1),
-            ("num_future_frames", FUTURE_FRAMES[rules]),
+            ("num_history_frames", PAST_FRAMES[prepared_as] + 1),
+            ("num_future_frames", FUTURE_FRAMES[prepared_as]),
         ):
             if (given := getattr(split.filter, key)) < needed:
                 raise InputError(
@@ -183,12 +153,16 @@ class Dataset:
 
     def scene(self, moment: Moment, rules: Rules) -> Scene:
         """The scene from the cache, where it is put the first time."""
+        rules = rules_named(rules.prepared_as)
         path = self.prepared_path(moment, rules)
         with suppress(InputError, OSError):
             return load_scene(path)
         index = moment.log.frames()
         frames = range(moment.frame, moment.frame + FUTURE_FRAMES[rules] + 1)
-        check_ego(moment, range(frames.start - PAST_FRAMES[rules], frames.stop))
+        if moment.frame < PAST_FRAMES[rules]:
+            raise InputError(f"{moment.log.path} has too few frames before scene {moment.token}.")
+        logged_stop = min(frames.stop, len(index.tokens))  # A synthetic ego has no future.
+        check_ego(moment, range(frames.start - PAST_FRAMES[rules], logged_stop))
         annotations = [moment.log.annotations(frame) for frame in frames]
         scene = prepare_scene(index, moment.frame, annotations, self.lane_map(moment), rules)
         save_scene(scene, path)
@@ -212,6 +186,17 @@ class Dataset:
         )
 
 
+def data_root(given: Path | None) -> Path | None:
+    """The folder that is given, or else `OPENSCENE_DATA_ROOT` if that is set."""
+    root = given or os.environ.get("OPENSCENE_DATA_ROOT")
+    return Path(root).expanduser().absolute() if root else None
+
+
+def maps_root(root: Path) -> Path:
+    """`NUPLAN_MAPS_ROOT`, or else `maps` in a data root."""
+    return Path(os.environ.get("NUPLAN_MAPS_ROOT") or root / "maps").expanduser().absolute()
+
+
 def check_ego(moment: Moment, frames: range) -> None:
     """Refuse frames in which the ego's pose or motion is not a number, or time does not advance."""
     index = moment.log.frames()
@@ -227,9 +212,7 @@ def check_ego(moment: Moment, frames: range) -> None:
 
 def _indexed(paths: list[Path], problems: list[str]) -> Iterator[tuple[Log, LogIndex]]:
     """Each readable log. Why the others are not is added to `problems`."""
-    console = Console(stderr=True)
-    hidden = not console.is_terminal
-    for path in track(paths, "Indexing logs", console=console, transient=True, disable=hidden):
+    for path in with_progress(paths, "Indexing logs"):
         try:
             log = Log(path, content_digest(path))
             yield log, log.frames()

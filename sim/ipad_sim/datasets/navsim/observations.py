@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -15,10 +16,12 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local
 from ipad_sim.core.planning import Command, Observation
 from ipad_sim.core.scene import AX, AY, VX, VY
-from ipad_sim.datasets.navsim.dataset import Moment, check_ego
-from ipad_sim.datasets.navsim.logs import CAMERA_KEYS, FRAME_PERIOD_S
-from ipad_sim.datasets.navsim.rendering import LogRenderer
+from ipad_sim.datasets.navsim.dataset import check_ego
+from ipad_sim.datasets.navsim.logs import CAMERA_KEYS, FRAME_PERIOD_S, Moment
 from ipad_sim.io.jpeg import check_jpeg, decode_jpeg
+
+if TYPE_CHECKING:
+    from ipad_sim.datasets.navsim.rendering import LogRenderer
 
 IMAGE_WIDTH, IMAGE_HEIGHT = 1920, 1080
 

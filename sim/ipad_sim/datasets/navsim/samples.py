@@ -13,8 +13,9 @@ import numpy as np
 
 from ipad_sim.core.cameras import Camera, ImageSource
 from ipad_sim.core.errors import InputError
-from ipad_sim.datasets.navsim.dataset import Dataset, Moment
-from ipad_sim.datasets.navsim.logs import CAMERA_KEYS
+from ipad_sim.datasets.caches import key_of
+from ipad_sim.datasets.navsim.dataset import Dataset
+from ipad_sim.datasets.navsim.logs import CAMERA_KEYS, Moment
 from ipad_sim.datasets.navsim.observations import (
     check_camera_names,
     image_path,
@@ -23,7 +24,7 @@ from ipad_sim.datasets.navsim.observations import (
 )
 from ipad_sim.datasets.navsim.rendering import LogRenderer
 from ipad_sim.datasets.navsim.splits import read_split, validation_logs
-from ipad_sim.datasets.samples import Sample, SampleSource
+from ipad_sim.datasets.samples import Sample, SampleSource, images_digest
 from ipad_sim.io.jpeg import check_jpeg
 from ipad_sim.replay.rules import PDMS, Rules
 
@@ -43,11 +44,13 @@ class NavsimSource(SampleSource):
     ) -> None:
         self._dataset, self._rules = Dataset.at(root), rules
         chosen = read_split(split, self._dataset.root)
+        if chosen.groups:
+            raise InputError(f"{split} is a two-stage split, whose synthetic scenes have no human.")
         selection = self._dataset.select(chosen)
         if selection.missing:
             raise InputError(f"{chosen.path}: {selection.shortfall}")
         self._dataset.check(chosen, selection, rules)
-        self._moments = selection.moments
+        self._moments, self._maps = selection.moments, self._dataset.map_digests(selection)
         first = self._moments[0]
         self.cameras = tuple(logged_camera(first, name) for name in CAMERA_KEYS)
         self.image_source = ImageSource.RENDERED if render_cameras else ImageSource.REAL
@@ -69,6 +72,13 @@ class NavsimSource(SampleSource):
         assert scene.expert_poses is not None
         observation = observe(moment, cameras, renderer=renderer)
         return Sample(moment.token, observation, scene.expert_poses, scene)
+
+    def digest(self, cameras: Sequence[str]) -> str:
+        check_camera_names(cameras)
+        images = "rendered"
+        if self.image_source is ImageSource.REAL:
+            images = images_digest(image_path(m, name) for m in self._moments for name in cameras)
+        return key_of(images, self._maps, *((m.log.digest, m.token) for m in self._moments))
 
     def prepare(self, indices: Sequence[int], cameras: Sequence[str]) -> None:
         check_camera_names(cameras)

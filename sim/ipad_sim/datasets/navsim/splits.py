@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import importlib.util
 import os
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field, model_validator
 
@@ -17,20 +18,26 @@ from ipad_sim.io.yaml_files import Document, read_yaml, suggest
 
 _CONFIG_IN_PACKAGE = Path("planning/script/config/common/train_test_split")
 _LOG_SPLIT_IN_CONFIG = "training/default_train_val_test_log_split.yaml"
-_TWO_STAGE_KEYS = {
-    "all_mapping",
-    "non_reactive_synthetic_initial_tokens",
-    "reactive_all_mapping",
-    "reactive_synthetic_initial_tokens",
-    "synthetic_scene_tokens",
-    "two_stage_mapping",
-}
-_TWO_STAGE_REFUSAL = (
-    "is for two-stage EPDMS, with synthetic scenes and reactive traffic, which is not supported. "
-    "Use a one-stage split such as navtest."
-)
+_UNUSED_KEYS = ("all_mapping", "non_reactive_synthetic_initial_tokens", "two_stage_mapping")
+"""NAVSIM's files have these, and its scoring scripts do not read them."""
 
 Name = Annotated[str, Field(pattern=NAME_PATTERN)]
+
+
+class Group(NamedTuple):
+    """Two first-stage scenes 0.5 s apart, and pairs of synthetic scenes that start 4 s later."""
+
+    now: Name
+    previous: Name
+    pairs: Annotated[tuple[tuple[Name, Name], ...], Field(min_length=1)]
+
+    @property
+    def followers(self) -> list[str]:
+        return [token for pair in self.pairs for token in pair]
+
+    @property
+    def tokens(self) -> list[str]:
+        return [self.now, self.previous, *self.followers]
 
 
 class SceneFilter(Document):
@@ -48,15 +55,15 @@ class SceneFilter(Document):
     log_names: tuple[Name, ...] | None = None
     tokens: tuple[Name, ...] | None = None
     include_synthetic_scenes: bool = False
+    synthetic_scene_tokens: tuple[Name, ...] | None = None
+    reactive_synthetic_initial_tokens: tuple[Name, ...] | None = None
 
     @model_validator(mode="before")
     @classmethod
-    def _refuse_two_stages(cls, values: Any) -> Any:
+    def _drop_unused_keys(cls, values: Any) -> Any:
         if not isinstance(values, dict):
             return values
-        if any(values.get(key) for key in _TWO_STAGE_KEYS):
-            raise ValueError(_TWO_STAGE_REFUSAL)
-        return {key: value for key, value in values.items() if key not in _TWO_STAGE_KEYS}
+        return {key: value for key, value in values.items() if key not in _UNUSED_KEYS}
 
     def present_frames(self, frame_count: int) -> range:
         """The present frame of each scene that fits into a log of this length."""
@@ -70,6 +77,7 @@ class _SplitFile(SceneFilter):
     defaults: tuple[dict[str, Name] | str, ...] = ()
     data_split: Name | None = None
     scene_filter: SceneFilter | None = None
+    reactive_all_mapping: tuple[Group, ...] | None = None
 
     @model_validator(mode="after")
     def _refuse_what_would_be_ignored(self) -> _SplitFile:
@@ -79,6 +87,11 @@ class _SplitFile(SceneFilter):
         stray = sorted(self.model_fields_set & SceneFilter.model_fields.keys())
         if stray and (self.defaults or self.scene_filter):
             raise ValueError(f"move {', '.join(stray)} under `scene_filter:`, to take effect.")
+        grouped = Counter(
+            token for group in self.reactive_all_mapping or () for token in group.tokens
+        )
+        if repeated := [token for token, count in grouped.items() if count > 1]:
+            raise ValueError(f"reactive_all_mapping names {repeated[0]} more than once.")
         return self
 
 
@@ -90,11 +103,20 @@ class _LogSplit(Document):
 
 @dataclass(frozen=True)
 class Split:
-    """A filter, the file that holds it, and its folder under `navsim_logs` if it names one."""
+    """Which scenes a name or a file stands for.
 
+    Attributes:
+        name: That of the split's file, without its suffix.
+        path: The file that holds the filter.
+        data_split: Its folder under `navsim_logs`, if it names one.
+        groups: Of a two-stage split.
+    """
+
+    name: str
     path: Path
     filter: SceneFilter
     data_split: str | None
+    groups: tuple[Group, ...] = ()
 
 
 def read_split(name_or_path: str, data_root: Path) -> Split:
@@ -102,7 +124,7 @@ def read_split(name_or_path: str, data_root: Path) -> Split:
     path = Path(name_or_path)
     if path.suffix.lower() not in (".yaml", ".yml"):
         path = _find_named(name_or_path, data_root)
-    file = read_yaml(path, _SplitFile)
+    name, file = path.stem, read_yaml(path, _SplitFile)
     scene_filter: SceneFilter = file
     for default in file.defaults:
         if isinstance(default, dict):
@@ -111,9 +133,14 @@ def read_split(name_or_path: str, data_root: Path) -> Split:
     if (inline := file.scene_filter) is not None:
         changes = {name: getattr(inline, name) for name in inline.model_fields_set}
         scene_filter = scene_filter.model_copy(update=changes)
-    if scene_filter.include_synthetic_scenes or path.stem.endswith("two_stage"):
-        raise InputError(f"{path}: {_TWO_STAGE_REFUSAL}")
-    return Split(path, scene_filter, file.data_split)
+    groups = file.reactive_all_mapping or ()
+    if scene_filter.include_synthetic_scenes and not groups:
+        raise InputError(
+            f"{path}: has synthetic scenes, and two-stage EPDMS needs the split's "
+            "reactive_all_mapping for them. Name the split's own file, such as "
+            "navhard_two_stage.yaml, and not its scene filter."
+        )
+    return Split(name, path, scene_filter, file.data_split, groups)
 
 
 def validation_logs(data_root: Path) -> set[str]:

@@ -20,6 +20,7 @@ from ipad_sim.io.pickles import read_pickle
 
 _TRAJECTORY = "navsim.common.dataclasses.Trajectory"
 _SAMPLING = "nuplan.planning.simulation.trajectory.trajectory_sampling.TrajectorySampling"
+_STAGE_KEYS = ("first_stage_predictions", "second_stage_predictions")
 _MAX_BYTES = 512 << 20
 _PROTOCOL = 3
 """The last that has no frames and names classes in plain text, so that pickles can be spliced."""
@@ -52,16 +53,15 @@ def read_submission(path: Path) -> Submission:
     )
     if not isinstance(content, dict):
         content = {}
-    second_stage = content.get("second_stage_predictions")
-    if isinstance(second_stage, list) and any(isinstance(s, dict) and s for s in second_stage):
-        raise InputError(f"{path} is a submission for two-stage EPDMS, which is not supported.")
-    seeds = content.get("predictions", content.get("first_stage_predictions"))
-    if not (isinstance(seeds, list) and len(seeds) == 1 and isinstance(seeds[0], dict)):
-        raise InputError(
-            f"{path} is not a NAVSIM submission, whose 'predictions' are a list of one dictionary "
-            "from token to Trajectory."
-        )
-    plans = {str(token): _plan(trajectory, path) for token, trajectory in seeds[0].items()}
+    plans = {}
+    for key in _STAGE_KEYS if _STAGE_KEYS[0] in content else ("predictions",):
+        seeds = content.get(key, [{}] if key == _STAGE_KEYS[1] else None)
+        if not (isinstance(seeds, list) and len(seeds) == 1 and isinstance(seeds[0], dict)):
+            raise InputError(
+                f"{path} is not a NAVSIM submission, whose {key!r} are a list of one dictionary "
+                "from token to Trajectory."
+            )
+        plans.update({str(token): _plan(each, path) for token, each in seeds[0].items()})
     try:
         images, warning = content.get(_OUR_KEY, (None, ""))
         return Submission(plans, images and ImageSource(images), str(warning))
@@ -91,23 +91,32 @@ def write_submission(
     about: Mapping[str, str],
     plans: Iterable[tuple[str, Plan]],
     *,
+    second_stage: Iterable[tuple[str, Plan]] | None = None,
     images: ImageSource | None = None,
     warning: str = "",
 ) -> None:
-    """Write a v1.1 submission that loads under NumPy 1 and 2, without importing NAVSIM.
+    """Write a submission that loads under NumPy 1 and 2, without importing NAVSIM.
 
     Args:
         about: `team_name`, `authors`, `email`, `institution` and `country / region`.
         plans: Each token with its plan, whose timing is kept.
+        second_stage: The same for synthetic scenes. With it the form is v2.2's, and else v1.1's.
         images: With `warning`, as in `Submission`.
     """
-    predictions = _dict((token, _trajectory(plan)) for token, plan in plans)
     fields = {name: _value(text) for name, text in about.items()}
-    fields["predictions"] = pickle.EMPTY_LIST + predictions + pickle.APPEND
+    if second_stage is None:
+        fields["predictions"] = _predictions(plans)
+    else:
+        fields.update(zip(_STAGE_KEYS, map(_predictions, (plans, second_stage))))
     if warning or images is ImageSource.RENDERED:
         fields[_OUR_KEY] = _value((images and images.value, warning))
     header = pickle.PROTO + bytes([_PROTOCOL])
     write_bytes(path, header + _dict(fields.items()) + pickle.STOP)
+
+
+def _predictions(plans: Iterable[tuple[str, Plan]]) -> bytes:
+    by_token = _dict((token, _trajectory(plan)) for token, plan in plans)
+    return pickle.EMPTY_LIST + by_token + pickle.APPEND
 
 
 def _trajectory(plan: Plan) -> bytes:

@@ -1,0 +1,3 @@
+_target_: echo.Echo
+camera: false
+cruise: 0
