@@ -57,7 +57,7 @@ def test_scenes_with_bad_images_stay_in_the_denominator(score, root, scenes, tmp
     add_front_images(root, scenes)
     given.clear()
     assert score(*FRONT)[0] == 0
-    assert len(given) == 2
+    assert len(given) == 3, "the two that are left, and a finished one as a check"
 
 
 def test_resuming_plans_again_the_scenes_of_changed_images(run, root, scenes, tmp_path, given):
@@ -138,7 +138,7 @@ def test_resuming_scores_again_the_scenes_of_a_changed_log(score, scenes, given)
     write_log(scenes[1].log.path, frames)
     given.clear()
     assert score(*STRAIGHT)[0] == 0
-    assert [observation.velocity_mps[0] for observation in given] == [1.25]
+    assert [observation.velocity_mps[0] for observation in given[1:]] == [1.25]
 
 
 class Touch:

@@ -21,7 +21,7 @@ def from_run(scored: Results) -> ResultSet:
         metric=scored.metric,
         simulator=LOG_REPLAY,
         planner=scored.run.details["label"],
-        planner_hash=identity["planner"] or identity["submission"],
+        planner_hash=scored.run.planner_hash or identity["submission"],
         images=scored.images.value if scored.images else "",
         warnings=tuple(scored.warnings),
         scenes=_facts(scored.table),

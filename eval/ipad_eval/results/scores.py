@@ -120,6 +120,7 @@ class Results:
         summary = {
             "format_version": FORMAT_VERSION,
             **{name.replace(" ", "_"): value for name, value in self.run.identity.items()},
+            "planner": self.run.planner_hash,
             "images_seen": self.images,
             "warnings": self.warnings,
             "libraries": self.run.details["libraries"],

@@ -12,7 +12,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from ipad_agent.loading import checkpoint_path, load_planner, parse_arguments
+from ipad_agent.loading import checkpoint_path, is_navsim_agent, load_planner, parse_arguments
 from ipad_eval.runner.messages import summary
 from ipad_eval.runner.planner_files import Digests
 from ipad_eval.runner.planner_source import PlannerSource
@@ -66,8 +66,11 @@ class PlannerSpec:
                 raise InputError(f"{checkpoint}: there is no such checkpoint file.")
             digest = file_hash(checkpoint) + (f"+{digest_of(arguments)[:8]}" if arguments else "")
             return cls(name, pairs, checkpoint.absolute(), (), {}, digest)
-        source = PlannerSource.find(name.partition(":")[0] if ":" in name else "", [Path.cwd()])
-        paths = {text: path for text in _texts(arguments) if (path := _path_named(text))}
+        module, naming = name.partition(":")[0] if ":" in name else "", arguments
+        if is_navsim_agent(name):  # Its code and its interpreter stay where they are installed.
+            module, naming = "", {**arguments, "python": None}
+        source = PlannerSource.find(module, [Path.cwd()])
+        paths = {text: path for text in _texts(naming) if (path := _path_named(text))}
         named = [file for path in paths.values() for file in _files_at(path)]
         certain = [*source.modules, *(file for file in named if file.suffix in _WEIGHTS)]
         hashed = {str(file): file_hash(file) for file in certain}

@@ -10,12 +10,13 @@ from ipad_eval.jobs.score.pictures import draw_scene
 from ipad_eval.jobs.score.planning import LogPlanner, covering, privileged_plan
 from ipad_eval.jobs.score.proposals import score_offer
 from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
-from ipad_eval.jobs.score.tasks import Logs, Task, check_version, list_scenes, run_scenes
+from ipad_eval.jobs.score.tasks import Logs, SceneJob, Task, check_version, list_scenes
 from ipad_eval.report.page import write_report
 from ipad_eval.report.scores import describe
 from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneInputs, SceneResult
 from ipad_eval.results.scores import Results, with_comfort
-from ipad_eval.runner.job import Execution, Item, Job, Outcome
+from ipad_eval.runner.dispatch import run_job
+from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
@@ -44,11 +45,11 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
         "warnings": listing.warnings,
         "groups": listing.groups,
     }
-    with run_scenes(
+    with run_job(
         _ScoreJob(request, listing.logs, listing.maps, listing.submitted),
         listing.items,
         out,
-        execution,
+        execution=execution,
         kind="score",
         identity=request.identity(),
         details=details,
@@ -60,7 +61,7 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
 
 
 @dataclass(frozen=True)
-class _ScoreJob(Job):
+class _ScoreJob(SceneJob):
     request: Request
     logs: Logs | None
     maps: Path | None

@@ -6,10 +6,11 @@ from pathlib import Path
 
 from ipad_eval.jobs.score.planning import LogPlanner, covering
 from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
-from ipad_eval.jobs.score.tasks import Logs, Task, list_scenes, run_scenes
+from ipad_eval.jobs.score.tasks import Logs, SceneJob, Task, list_scenes
 from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
-from ipad_eval.runner.job import Execution, Item, Job, Outcome
+from ipad_eval.runner.dispatch import run_job
+from ipad_eval.runner.job import Execution, Item, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
@@ -42,7 +43,9 @@ def submit_scenes(
         raise InputError("NAVSIM takes submissions for pdms (v1.1) and epdms-two-stage (v2.2).")
     listing = list_scenes(request, for_scoring=False)
     job, identity = _PlanJob(spec, request, listing.logs), request.identity()
-    with run_scenes(job, listing.items, out, execution, kind="submit", identity=identity) as run:
+    with run_job(
+        job, listing.items, out, execution=execution, kind="submit", identity=identity
+    ) as run:
         records = list(run.records())
         failed = {record.id: record.problem for record in records if record.result is None}
         results = {record.id: record.result for record in records if record.result}
@@ -65,7 +68,7 @@ def submit_scenes(
 
 
 @dataclass(frozen=True)
-class _PlanJob(Job):
+class _PlanJob(SceneJob):
     spec: PlannerSpec
     request: Request
     logs: Logs | None

@@ -1,8 +1,8 @@
 """The scenes that a request asks for, as the runner's items, and when a stored one is stale."""
 
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 from ipad_eval.jobs.score.request import Request
 from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
-from ipad_eval.runner.dispatch import run_job
-from ipad_eval.runner.job import Execution, Item, Job
-from ipad_eval.runner.store import Record, Run
+from ipad_eval.runner.job import Item, Job
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Plan
 from ipad_sim.core.scene import Scene
@@ -124,34 +122,15 @@ def list_scenes(request: Request, *, for_scoring: bool) -> Listing:
     return listing
 
 
-@contextmanager
-def run_scenes(
-    job: Job, items: list[Item], out: Path, execution: Execution, **manifest: Any
-) -> Iterator[Run]:
-    """`run_job`, which also does again each scene whose files have changed since its result."""
-    with run_job(job, items, out, execution=execution, **manifest) as run:
-        stale = [
-            index
-            for index, (item, record) in enumerate(zip(items, run.records(), strict=True))
-            if not is_current(item.payload, record)
-        ]
-        if not stale:
-            yield run
-            return
-        for index in stale:
-            run.forget(index)
-    with run_job(job, items, out, execution=execution, **manifest) as run:
-        yield run
+class SceneJob(Job):
+    """A job whose items are tasks, and whose results hold their `SceneInputs`."""
 
-
-def is_current(task: Task, record: Record) -> bool:
-    """Whether the log, map, cache and images are still those that a result was made from."""
-    if record.result is None:
-        return True
-    stored = SceneInputs.model_validate(record.result)
-    if stored.source != task.source:
-        return False
-    return stored.sensor_digest == sensor_digest(task, stored.sensor_files)
+    def is_current(self, item: Item, result: Mapping[str, Any]) -> bool:
+        """Whether the log, map, cache and images are still those that a result was made from."""
+        stored, task = SceneInputs.model_validate(result), item.payload
+        if stored.source != task.source:
+            return False
+        return stored.sensor_digest == sensor_digest(task, stored.sensor_files)
 
 
 def sensor_digest(task: Task, files: Sequence[str]) -> str:
