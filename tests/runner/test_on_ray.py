@@ -73,6 +73,12 @@ def test_a_job_that_cannot_be_set_up_stops_the_run(tmp_path):
         run(Squares(tmp_path, {"set-up": True}), tmp_path / "out", workers=1)
 
 
+def test_a_node_with_another_version_stops_the_run(tmp_path, monkeypatch):
+    monkeypatch.setattr("ipad_eval.runner.ray_pool.version", lambda _: "99")
+    with pytest.raises(InputError, match="same version on every node"):
+        run(Squares(tmp_path), tmp_path / "out", workers=1)
+
+
 def test_a_planner_that_forks_gives_each_item_its_own_result(project):
     write_planner(plan="os.fork() or sys.exit(0)", speed="self.seed + 1")
     assert speeds(ask(workers=1)) == [1, 2, 3]

@@ -1,10 +1,12 @@
 """The `ipad` command. Each command imports its job when it is called, so that help is quick."""
 
+import os
 import sys
 import traceback
 
 from ipad_eval.cli.app import RUN_PLANNERS, app
 from ipad_eval.cli.options import ExitStatus
+from ipad_eval.runner.machine import ONE_THREAD_FOR_SUMS
 from ipad_eval.runner.messages import without_controls
 
 
@@ -13,6 +15,8 @@ def main() -> None:
     if RUN_PLANNERS.intersection(sys.argv[1:2]):
         from ipad_eval.cli.oversight import run_overseen
 
+        if sys.argv[1] != "learn" and "numpy" not in sys.modules:  # Training wants every core.
+            os.environ.update(ONE_THREAD_FOR_SUMS)
         run_overseen(_run)
     sys.exit(_run())
 

@@ -3,6 +3,11 @@
 import os
 import sys
 
+ONE_THREAD_FOR_SUMS = dict.fromkeys(
+    ["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"], "1"
+)
+"""Variables for a planner's process. The order of a sum, and so its value, depends on threads."""
+
 
 def usable_cores() -> int:
     """Ray's count heeds a container's quota, but not the cores that a process is pinned to."""

@@ -7,6 +7,7 @@ import time
 from collections import deque
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from importlib.metadata import version
 from typing import Any
 
 from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S
@@ -101,7 +102,7 @@ class _Pool:
 
     def _start(self, number: int) -> _Actor:
         handle = self._actor_class.remote(self._job, number, *self._set_up)
-        return _Actor(number, handle, handle.ready.remote())
+        return _Actor(number, handle, handle.ready.remote(version("ipad-drive")))
 
     def _give(self, actor: _Actor, items: Sequence[Item], index: int) -> None:
         item = replace(items[index], payload=pickle.dumps(items[index].payload))

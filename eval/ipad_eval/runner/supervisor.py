@@ -7,12 +7,14 @@ only the child with it, and the supervisor can say what the child was doing.
 import faulthandler
 import os
 import pickle
+import platform
 import signal
 import sys
 import tempfile
 import time
 from contextlib import suppress
 from dataclasses import replace
+from importlib.metadata import version
 from mmap import mmap
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -21,6 +23,7 @@ from ipad_eval.runner.attempts import WorkingJob, failure_of
 from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S, Activity, Clocks
 from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import Attempt, Execution, Failure, Fault, Item
+from ipad_eval.runner.machine import ONE_THREAD_FOR_SUMS
 from ipad_eval.runner.messages import ending
 from ipad_eval.runner.shipping import ShippedInput
 from ipad_eval.runner.worker import Worker
@@ -29,14 +32,6 @@ from ipad_sim.core.errors import InputError
 _POLL_S = 0.05
 _GRACE_S = 5.0
 _MAX_STACK_BYTES = 8000
-_THREAD_SETTINGS = (
-    "OMP_NUM_THREADS",
-    "OPENBLAS_NUM_THREADS",
-    "MKL_NUM_THREADS",
-    "VECLIB_MAXIMUM_THREADS",
-    "NUMBA_NUM_THREADS",
-    "OPENCV_FOR_THREADS_NUM",
-)
 
 
 class Supervisor:
@@ -58,8 +53,14 @@ class Supervisor:
         self._set_up = (job, slot, execution, copies)
         self._child: _Child | None = None
 
-    def ready(self) -> None:
+    def ready(self, wanted_version: str) -> InputError | None:
         """Returns once the actor has a place on the cluster."""
+        if (found := version("ipad-drive")) == wanted_version:
+            return None
+        return InputError(
+            f"The node {platform.node()} has ipad-drive {found}, and this one {wanted_version}. "
+            "Install the same version on every node."
+        )
 
     def attempt(self, item: Item) -> Attempt | InputError:
         """Try an item. An `InputError` means that the run cannot go on."""
@@ -105,7 +106,9 @@ class _Child:
             descriptors = (theirs.fileno(), shared.fileno(), self._stack.fileno())
             environment = {
                 **os.environ,
-                **dict.fromkeys(_THREAD_SETTINGS, "1"),
+                **ONE_THREAD_FOR_SUMS,
+                "NUMBA_NUM_THREADS": "1",
+                "OPENCV_FOR_THREADS_NUM": "1",
                 "PYTHONPATH": os.pathsep.join(path),
                 "PYTHONBREAKPOINT": "0",  # It has no terminal, and Ray's debugger opens a port.
                 "PYTHONSAFEPATH": "1",

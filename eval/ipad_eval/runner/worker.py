@@ -80,6 +80,7 @@ class Worker:
         _seed_global_generators(0)
         planner = self._load_class(spec) if spec.is_class else spec.load(self.device, self.local)
         if torch := sys.modules.get("torch"):
+            self.cleanup.callback(torch.set_num_threads, torch.get_num_threads())
             torch.set_num_threads(1)  # The order of a sum, and so its value, depends on threads.
         plan, reset = planner.plan, planner.reset
 
