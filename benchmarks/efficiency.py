@@ -7,25 +7,24 @@ also tells how fast the traffic went. The embedded world's true speeds check tha
 """
 
 import argparse
-import re
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 
+from ipad_eval.results.official_records import read_records
 from ipad_sim.drivers import baseline
 from ipad_sim.drivers.expert import driver
 from ipad_sim.drivers.loop import drive
-from ipad_sim.episode.records import Infraction, official_route_id, read_records
 from ipad_sim.maps import load_town, read_routes
 from ipad_sim.scenarios import start_episode
 
 
 def figures(record):
     """Efficiency, and the mean speeds of the ego and of the traffic in m/s."""
-    messages = record.infractions[Infraction.MIN_SPEED.value]
-    percentages = np.array([float(re.search(r"([\d.]+)%", text)[1]) for text in messages])
-    ego_mps = record.meta.route_length * record.scores.score_route / 100 / record.meta.duration_game
+    measures = record.measures
+    percentages = np.array(measures.speed_percentages)
+    ego_mps = measures.route_length_m * record.scores.score_route / 100 / measures.duration_s
     traffic_mps = ego_mps * np.mean(100 / percentages[:-1].clip(0.1))
     return percentages[percentages <= 1000].mean(), ego_mps, traffic_mps
 
@@ -45,10 +44,8 @@ def main():
     parser.add_argument("--cruise", type=float, nargs="+", default=[driver.CRUISE_MPS, 14.0])
     options = parser.parse_args()
     routes = read_routes(options.carla / "routes/bench2drive220.xml")[::5]
-    published = {
-        r.route_id: r for r in read_records(options.carla / "results/pdm_lite/merged.json")
-    }
-    show("PDM-Lite in CARLA", [figures(published[official_route_id(r.id)]) for r in routes])
+    published = {r.route: r for r in read_records(options.carla / "results/pdm_lite/merged.json")}
+    show("PDM-Lite in CARLA", [figures(published[r.id]) for r in routes])
 
     for cruise_mps in options.cruise:
         rows, errors_mps = [], []

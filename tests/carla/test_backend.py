@@ -298,7 +298,7 @@ def test_with_eight_gpus_each_planner_and_simulator_gets_its_own(bench, monkeypa
         outcomes = list(pool.map(work, range(placement.workers)))
     for outcome in outcomes:
         assert isinstance(outcome, Outcome), outcome
-        assert "compass was not a number" in outcome.result["record"]["warnings"][0]
+        assert "compass was not a number" in outcome.result["drive"]["warnings"][0]
     attempts = bench.attempts()
     devices = [(each["environment"]["CUDA_VISIBLE_DEVICES"], each["gpu_rank"]) for each in attempts]
     assert devices == [(str(gpu), 8 - gpu) for gpu in range(8)]

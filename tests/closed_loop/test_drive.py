@@ -7,8 +7,8 @@ import av
 import pytest
 
 from ipad_eval.jobs.rebuild import rebuild_report
+from ipad_eval.results.official_records import read_records
 from ipad_eval.results.traces import FIELDS, first_difference, trace_file
-from ipad_sim.episode.records import read_records
 from ipad_sim.maps import read_routes, write_routes
 from tests.runner.commands import ipad
 
@@ -41,15 +41,15 @@ def test_a_failure_is_scored_explained_and_filmed(tmp_path):
     assert done.returncode == 0
     assert f"Driving score (embedded): {record.scores.score_composed:.2f}" in done.stdout
     assert "trained on real images and is given rendered ones" in done.stdout
-    assert (record.simulator, record.success, record.hazard.fired) == ("embedded", False, True)
+    assert (record.simulator, record.success, record.hazard_missed) == ("embedded", False, False)
     assert stamp(tmp_path)["repeatable"]
     assert row.incidents[0].time_s == record.events[0].time_s
     assert row.incidents[0].actor.endswith(f" {record.events[0].actor_id}")
-    assert 1 < seconds(tmp_path / row.media[0].path) < record.meta.duration_game
+    assert 1 < seconds(tmp_path / row.media[0].path) < record.measures.duration_s
 
     assert drive("all", tmp_path, "Seeing", "--routes-subset", WALKER, "--video").returncode == 0
     whole = seconds(tmp_path / f"videos/{WALKER}.mp4")
-    assert whole == pytest.approx(record.meta.duration_game, abs=0.5)
+    assert whole == pytest.approx(record.measures.duration_s, abs=0.5)
 
     for change, name in (("--seed=1", "seed"), ("--blank-cameras", "--blank-cameras")):
         done = drive("all", tmp_path, "Seeing", "--routes-subset", WALKER, change)

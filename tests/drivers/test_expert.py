@@ -46,7 +46,7 @@ def test_the_expert_passes_a_hazard_that_catches_the_route_follower(kind):
     episode = make(kind)
     list(drive(episode, baseline("expert")))
     assert episode.record().success
-    assert episode.record().hazard.fired
+    assert episode.record().scenarios[0].fired
 
     episode = make(kind)
     for step, _ in enumerate(drive(episode, baseline("route-follower"))):

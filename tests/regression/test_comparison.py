@@ -239,6 +239,12 @@ def test_a_little_worse_everywhere_shows_in_the_total():
     assert (found.status, found.total_fell) == ("failed", True)
 
 
+def test_a_new_scenario_must_meet_its_expectations_in_every_drive():
+    planner, old = Scripted([100], [100, 100, 60]), Scripted([100]).baseline()
+    judge = partial(compare, old, demands=expecting("no collision", count=2))
+    assert settle(planner.first, judge, planner.again).status == "failed"
+
+
 def test_a_crash_in_a_repeat_is_incomplete():
     planner = Scripted([60])
     planner.again = lambda wanted: [result("s0", 0, problem="It crashed.")] * len(wanted)

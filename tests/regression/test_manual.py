@@ -7,8 +7,8 @@ import pytest
 
 from ipad_eval.jobs.regress.expansion import expand
 from ipad_eval.jobs.regress.suite import read_suite
+from ipad_eval.results.official_records import read_records
 from ipad_scenarios import SUITES
-from ipad_sim.episode.records import read_records
 from tests.runner.commands import ipad
 
 ROOT = Path(__file__).parents[2]

@@ -67,19 +67,19 @@ def test_the_bundled_routes_cover_all_44_types():
 @pytest.mark.parametrize("kind", SCENARIO_TYPES)
 def test_a_hazard_is_set_up_and_fires_only_once_the_ego_comes(kind):
     episode = make(kind, traffic=kind == "HardBreakRoute")
-    assert episode.record().hazard.set_up
-    assert not episode.record().hazard.fired
+    assert episode.record().scenarios[0].set_up
+    assert not episode.record().scenarios[0].fired
     for step, _ in enumerate(carry(episode, 6.0)):
-        if step % 20 == 0 and episode.record().hazard.fired:
+        if step % 20 == 0 and episode.record().scenarios[0].fired:
             break
-    assert episode.record().hazard.fired
+    assert episode.record().scenarios[0].fired
 
 
 def test_a_hazard_that_the_ego_never_reaches_has_not_fired():
     episode = make("DynamicObjectCrossing")
     list(carry(episode, 6.0, to_m=trigger_m(episode) + 5, for_s=10))
     assert len(of_kind(episode.state, ActorKind.WALKER)) == 1
-    assert not episode.record().hazard.fired
+    assert not episode.record().scenarios[0].fired
 
 
 @pytest.mark.parametrize(
@@ -102,7 +102,7 @@ def test_a_hazard_that_the_ego_never_reaches_has_not_fired():
 def test_a_bad_parameter_makes_the_route_invalid(kind, parameters, reason):
     record = make(kind, **parameters).record()
     assert not record.valid
-    assert not record.hazard.set_up
+    assert not record.scenarios[0].set_up
     assert reason in record.invalid_reason
 
 
@@ -273,7 +273,7 @@ def test_a_car_cuts_into_the_egos_lane_close_ahead(kind):
 def test_the_leader_stops_for_10_s():
     episode = make("HardBreakRoute", traffic=True)
     states = carry(episode, 4.0, to_m=trigger_m(episode))
-    next(state for state in states if episode.record().hazard.fired)
+    next(state for state in states if episode.record().scenarios[0].fired)
     leader, halted_s = episode.traffic.leader(), episode.time_s
     next(state for state in states if leader.speed_mps == 0)
     next(state for state in states if leader.speed_mps > 0)

@@ -1,4 +1,3 @@
-import re
 
 import numpy as np
 import pytest
@@ -17,20 +16,19 @@ def test_a_clean_drive_succeeds_and_logs_speed_checkpoints():
     record = episode.record()
     assert (record.status, record.success, record.events) == (Status.COMPLETED, True, ())
     assert (record.scores.score_route, record.scores.score_composed) == (100, 100)
-    assert 19 <= record.num_infractions == len(record.infractions["min_speed_infractions"]) <= 21
+    assert 19 <= len(record.measures.speed_percentages) <= 21
     assert record.simulator == "embedded"
-    assert record.meta.duration_game == episode.time_s
+    assert record.measures.duration_s == episode.time_s
 
 
 def test_speed_checkpoints_compare_with_the_traffic():
     episode = d.make_episode(d.STREET, traffic=True)
     episode.traffic.oncoming = False
     ego = traffic = 0.0
-    while not (messages := episode.record().infractions["min_speed_infractions"]):
+    while not (percentages := episode.record().measures.speed_percentages):
         state = episode.step(d.pursue(episode, 3.0))
         ego, traffic = ego + state.ego.speed_mps, traffic + state.actors.speeds_mps.mean()
-    percentage = re.fullmatch(r"Average speed is (.*)% of the surrounding traffic's one", *messages)
-    assert float(percentage[1]) == pytest.approx(100 * ego / traffic, abs=0.5)
+    assert percentages == pytest.approx([100 * ego / traffic], abs=0.5)
 
 
 @pytest.mark.parametrize(
@@ -139,8 +137,9 @@ def test_leaving_the_lanes_costs_its_share_of_the_route(ends, left_m, check_wron
     record = episode.record()
     assert record.success != outside
     if outside:
-        (message,) = record.infractions["outside_route_lanes"]
-        metres = float(message.split(" ")[8])
+        (event,) = record.events
+        metres = event.distance_m
+        assert metres == float(event.message.split(" ")[8])  # Where the official tools look.
         x, y = to_world(np.array([1.4, 0]), np.array([state.ego.pose for state in states])).T
         off = x[(y > 0) | (y < -3.5 - 0.5)]
         assert metres == pytest.approx(off.max() - off.min(), abs=1.5)
@@ -195,4 +194,4 @@ def test_scenarios_report_their_own_infractions(kind):
     d.drive(episode)
     record = episode.record()
     assert (record.scores.score_composed, record.success) == (70, False)
-    assert len(record.infractions[kind]) == 1
+    assert [event.kind for event in record.events] == [kind]

@@ -12,7 +12,7 @@ from ipad_sim import InputError, scenarios
 from ipad_sim.core import dynamics
 from ipad_sim.core.vehicle import Control
 from ipad_sim.episode.hazard import Scenario, SetupError
-from ipad_sim.episode.records import Hazard, Status
+from ipad_sim.episode.records import Status
 from ipad_sim.maps import ScenarioSpec, load_town, read_routes
 from ipad_sim.scenarios import start_episode
 from tests.world import driving as d
@@ -167,9 +167,9 @@ def test_a_scenario_runs_from_its_trigger_and_the_record_says_so(monkeypatch):
     monkeypatch.setattr(scenarios.catalogue, "build", Probe)
     episode = d.make_episode(d.STREET, scenarios=[spec(300)])
     d.drive(episode, until_m=40)
-    assert episode.record().hazard == Hazard(set_up=True, fired=False)
+    assert [(s.set_up, s.fired) for s in episode.record().scenarios] == [(True, False)]
     d.drive(episode)
-    assert episode.record().hazard == Hazard(set_up=True, fired=True)
+    assert [(s.set_up, s.fired) for s in episode.record().scenarios] == [(True, True)]
     assert 47 < episode.started_m < 50
     assert episode.finished
 
@@ -183,7 +183,9 @@ def test_a_scenario_that_cannot_be_set_up_makes_the_route_invalid(bad, cause):
     record = episode.record()
     assert episode.done
     assert (record.valid, record.success, record.scores.score_composed) == (False, False, 0)
-    assert record.hazard == Hazard(set_up=False, fired=False)
+    assert [(s.set_up, s.fired, cause in s.failure) for s in record.scenarios] == [
+        (False, False, True)
+    ]
     assert cause in record.invalid_reason
     with pytest.raises(InputError, match="has ended"):
         episode.step(d.BRAKE)
@@ -214,4 +216,6 @@ def test_route_lengths_are_those_recorded_in_carla(reference):
     for route in routes:
         town = load_town(route.town, carla / "towns")
         record = start_episode(town, replace(route, scenarios=())).record()
-        assert record.meta.route_length == pytest.approx(lengths[record.route_id], abs=0.05)
+        assert record.measures.route_length_m == pytest.approx(
+            lengths[f"RouteScenario_{route.id}_rep0"], abs=0.05
+        )

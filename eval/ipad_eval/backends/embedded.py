@@ -1,7 +1,7 @@
 """The embedded world as a backend."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import Any
 from ipad_eval.backends.replays import Film
 from ipad_eval.backends.request import Backend, Request, Trial, video_path
 from ipad_eval.results.abilities import junction_share
+from ipad_eval.results.drives import stored
 from ipad_eval.results.smoothness import metric_file, metric_path
 from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.in_process import load_here
@@ -84,33 +85,33 @@ class _DriveJob(Job):
     def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:
         trial: Trial = item.payload
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
-        world = start_episode(town, trial.route, seed=trial.seed)
-        lines, film = [], Film(world, planner.cameras, blank_cameras=self.blank_cameras)
+        episode = start_episode(town, trial.route, seed=trial.seed)
+        lines, film = [], Film(episode, planner.cameras, blank_cameras=self.blank_cameras)
         egos = []
-        for step in drive(world, planner, blank_cameras=self.blank_cameras):
+        for step in drive(episode, planner, blank_cameras=self.blank_cameras):
             egos.append(step.state.ego)
             lines.append(trace_line(step))
             film.add(step)
-        record = world.record()
+        record = episode.record()
 
-        again = start_episode(town, trial.route, seed=trial.seed, plan=world.plan)
+        again = start_episode(town, trial.route, seed=trial.seed, plan=episode.plan)
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
         trace = trace_file(lines)
         files = {trace_path(item.id): trace}
         if egos:
             files[metric_path(item.id)] = metric_file(egos)
-        result = {
-            "record": record.to_json(),
-            "junction_share": junction_share(town, world.plan),
-            "fingerprint": fingerprint(trace),
-            "repeatable": list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
-            "notices": image_notices(planner, ImageSource.RENDERED),
-        }
+        record = replace(
+            record,
+            measures=replace(record.measures, junction_share=junction_share(town, episode.plan)),
+            fingerprint=fingerprint(trace),
+            repeatable=list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
+            notices=tuple(image_notices(planner, ImageSource.RENDERED)),
+        )
         if self.video:
             path, video = video_path(item.id), film.whole(record)
         else:
             path = f"replays/{file_stem(item.id)}.mp4"
             video = film.around_failures(record) if self.replays else None
         if video is not None:
-            result["video"], files[path] = path, video
-        return Outcome(result, files)
+            record, files[path] = replace(record, video=path), video
+        return Outcome(stored(record), files)

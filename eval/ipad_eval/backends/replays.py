@@ -14,7 +14,7 @@ from ipad_sim.core.planning import Plan
 from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.drivers.loop import Step
 from ipad_sim.episode.episode import Episode
-from ipad_sim.episode.records import Infraction, RouteRecord
+from ipad_sim.episode.records import DriveResult, Infraction
 from ipad_sim.sensors.frames import ReplayFrames
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.sensors.video import write_video
@@ -49,11 +49,11 @@ class Film:
         if round(step.state.time_s / STEP_S) % _STEPS_PER_FRAME == 0:
             self._moments.append(_Moment(step.state, step.plan, self._planned_at))
 
-    def whole(self, record: RouteRecord) -> bytes | None:
+    def whole(self, record: DriveResult) -> bytes | None:
         """An MP4 of the route from start to end; None if it never began."""
         return self._encode(self._moments, self._failures(record))
 
-    def around_failures(self, record: RouteRecord) -> bytes | None:
+    def around_failures(self, record: DriveResult) -> bytes | None:
         """An MP4 of the seconds around the first failures; None if there were none."""
         failures = self._failures(record)
         moments = [
@@ -66,16 +66,16 @@ class Film:
         ]
         return self._encode(moments, failures)
 
-    def _failures(self, record: RouteRecord) -> list[tuple[float, str]]:
+    def _failures(self, record: DriveResult) -> list[tuple[float, str]]:
         """When each one happened, and its name. Getting stuck happens where the ego last moved."""
         failures = [
             (event.time_s, CAUSES[event.kind].value)
             for event in record.events
-            if event.kind is not Infraction.BLOCKED
+            if event.time_s is not None and event.kind is not Infraction.BLOCKED
         ]
         if not record.completed:
             moving = [m.state.time_s for m in self._moments if m.state.ego.speed_mps > _MOVING_MPS]
-            failures.append((max(moving, default=BEFORE_FAILURE_S), record.status))
+            failures.append((max(moving, default=BEFORE_FAILURE_S), record.status_text))
         return sorted(failures)
 
     def _encode(self, moments: list[_Moment], failures: list[tuple[float, str]]) -> bytes | None:

@@ -60,13 +60,10 @@ class Request:
 class Backend(ABC):
     """A simulator.
 
-    Its job does items whose payload is a `Trial`. A result holds `record`, a `RouteRecord` as JSON.
-    It may also hold `video` (the path of that file), `notices` (sentences about the
-    whole run), `fingerprint` (text that is equal for equal drives) and `repeatable`.
-    The Traffic_Signs ability needs its `junction_share`.
+    Its job does items whose payload is a `Trial`. A result is a `stored` `DriveResult`.
 
     Attributes:
-        simulator: As in `RouteRecord.simulator`.
+        simulator: As in `DriveResult.simulator`.
         deadline_s: Wall time for one route.
     """
 

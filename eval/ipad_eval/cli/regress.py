@@ -69,5 +69,10 @@ def regress(
         written = comparison.baseline is not None
         outcome = "Wrote" if written else "The run is incomplete, so it is not written to"
         print(f"{outcome} {baseline}.")
+        if written and comparison.candidate.repeatable is False:
+            print(
+                "warning: The planner does not repeat itself, so the gate will weigh its repeats. "
+                "If that is not meant, look for state that reset does not clear."
+            )
     print(f"Report: {out / REPORT}")
     raise Exit(exit_status(comparison))

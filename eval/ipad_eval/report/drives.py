@@ -5,11 +5,12 @@ from statistics import fmean
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.results.abilities import Attempt, ability_rates
-from ipad_eval.results.bench2drive import METRIC_VERSION, route_record
-from ipad_eval.results.causes import CAUSES, Cause, problem_of
+from ipad_eval.results.bench2drive import METRIC_VERSION
+from ipad_eval.results.causes import CAUSES, Cause
+from ipad_eval.results.drives import drive_of
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
-from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, Event, RouteRecord, Status
+from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, DriveResult, Event, Status
 
 _LEGEND = (
     "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
@@ -21,7 +22,7 @@ _ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT
 def describe(run: Run) -> Report:
     """Totals are over every route that was asked for."""
     items = list(run.records())
-    records = [route_record(run, item) for item in items]
+    records = [drive_of(run, item) for item in items]
     rows = [_row(run, item, record) for item, record in zip(items, records, strict=True)]
     simulator = run.identity["simulator"]
     where = "CARLA" if simulator == CARLA else simulator
@@ -32,14 +33,14 @@ def describe(run: Run) -> Report:
         "Success": f"{successes / len(rows):.1%} ({successes} of {len(rows)})",
         "Route completion": f"{fmean(r.scores.score_route for r in records):.1f}%",
     }
-    notices = [text for item in items for text in (item.result or {}).get("notices", ())]
+    notices = [text for record in records for text in record.notices]
     if invalid:
         totals["Without a valid result"] = str(invalid)
         notices.append(
             f"Incomplete: {invalid} of {len(rows)} have no valid result, and stay in the totals."
         )
     missed = [
-        item.id for item, r in zip(items, records, strict=True) if r.success and _hazard_missed(r)
+        item.id for item, r in zip(items, records, strict=True) if r.success and r.hazard_missed
     ]
     if missed:
         notices.append(f"These passed without their hazard ever firing: {', '.join(missed)}.")
@@ -63,26 +64,19 @@ def describe(run: Run) -> Report:
         totals=totals,
         facts=facts,
         rows=rows,
-        abilities=_abilities(items, records),
+        abilities=_abilities(records),
         notices=list(dict.fromkeys(notices)),
     )
 
 
-def _abilities(items: list[Record], records: list[RouteRecord]) -> dict[str, float]:
-    attempts = [
-        Attempt(record, record.scenario_type, (item.result or {}).get("junction_share"))
-        for item, record in zip(items, records, strict=True)
-    ]
+def _abilities(records: list[DriveResult]) -> dict[str, float]:
+    attempts = [Attempt(r, r.scenario_type, r.measures.junction_share) for r in records]
     rates = ability_rates(attempts).items()
     return {name.replace("_", " "): 100 * rate for name, rate in rates if rate is not None}
 
 
-def _hazard_missed(record: RouteRecord) -> bool:
-    return record.hazard is not None and not record.hazard.fired
-
-
-def _row(run: Run, item: Record, record: RouteRecord) -> Row:
-    trial, problem = run.details["trials"][item.id], problem_of(record)
+def _row(run: Run, item: Record, record: DriveResult) -> Row:
+    trial, problem = run.details["trials"][item.id], record.problem
     own_file = run.details["own_files"].get(trial["source"])  # The folder may have moved.
     source = str(run.folder / own_file) if own_file else trial["source"]
     source = source.removeprefix(f"{Path.cwd()}/") if own_file else source
@@ -91,20 +85,20 @@ def _row(run: Run, item: Record, record: RouteRecord) -> Row:
     command += ["--seed", str(trial["seed"]), *run.details["options"]]
     command += ["--video"] if record.simulator == EMBEDDED else []
     notes = list(record.warnings)
-    if _hazard_missed(record) and not problem:
-        notes.append("The scenario's hazard never fired.")
-    video = (item.result or {}).get("video")
+    if record.hazard_missed and not problem:
+        idle = (each.name or each.type for each in record.scenarios if each.fired is False)
+        notes += [f"The hazard of scenario {name} never fired." for name in idle]
     return Row(
         id=item.id,
         score=None if problem else record.scores.score_composed,
         success=record.success and not problem,
         values={
-            "Scenario": trial["scenario_type"] or "",
+            "Scenario": ", ".join(dict.fromkeys(each.type or "" for each in record.scenarios)),
             "Town": trial["town"],
             "Completed, %": record.scores.score_route,
         },
         incidents=[Incident(_blame(item), problem)] if problem else _incidents(record),
-        media=[Medium(video, _LEGEND)] if video else (),
+        media=[Medium(record.video, _LEGEND)] if record.video else (),
         command=command,
         attempts=item.failures,
         notes=notes,
@@ -117,20 +111,14 @@ def _blame(item: Record) -> str:
     return f"{item.failures[-1].fault.value} fault" if item.failures else "not run"
 
 
-def _incidents(record: RouteRecord) -> list[Incident]:
+def _incidents(record: DriveResult) -> list[Incident]:
     incidents = [
         Incident(CAUSES[event.kind].value, event.message, event.time_s, _actor(event))
         for event in record.events
     ]
-    if not record.events:  # CARLA's evaluator gives messages alone.
-        incidents = [
-            Incident(cause.value, message)
-            for kind, cause in CAUSES.items()
-            for message in record.infractions.get(kind.value, ())
-        ]
     if not record.completed and record.status not in _ENDINGS_WITH_AN_INFRACTION:
         incidents.append(
-            Incident(Cause.NOT_COMPLETED.value, record.status, record.meta.duration_game)
+            Incident(Cause.NOT_COMPLETED.value, record.status_text, record.measures.duration_s)
         )
     return incidents
 

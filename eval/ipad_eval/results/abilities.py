@@ -6,7 +6,7 @@ from statistics import fmean
 
 import numpy as np
 
-from ipad_sim.episode.records import Infraction, RouteRecord
+from ipad_sim.episode.records import DriveResult, Infraction
 from ipad_sim.maps import RoutePlan, Town
 
 TRAFFIC_SIGNS = "Traffic_Signs"
@@ -81,15 +81,16 @@ def junction_share(town: Town, plan: RoutePlan) -> float:
 class Attempt:
     """A record, its route's scenario type, and its `junction_share` if the town is to hand."""
 
-    record: RouteRecord
+    record: DriveResult
     scenario_type: str | None
     junction_share: float | None
 
     @property
     def obeyed_signs(self) -> bool | None:
         """Whether it got into the junction without running a light or a sign; None if unknown."""
-        infractions, completed = self.record.infractions, self.record.scores.score_route / 100
-        ran = infractions.get(Infraction.RED_LIGHT) or infractions.get(Infraction.STOP_SIGN)
+        completed = self.record.scores.score_route / 100
+        signs = (Infraction.RED_LIGHT, Infraction.STOP_SIGN)
+        ran = any(event.kind in signs for event in self.record.events)
         if ran or not completed:
             return False
         return None if self.junction_share is None else completed > self.junction_share

@@ -2,29 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterable
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
 from ipad_eval.results.baselines import images_in
-from ipad_eval.results.causes import problem_of
+from ipad_eval.results.drives import drives_of
+from ipad_eval.results.official_records import record_id, records_in, results_document
 from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
-from ipad_eval.runner.job import Fault
-from ipad_eval.runner.store import MANIFEST, Record, Run, file_stem
+from ipad_eval.runner.store import MANIFEST, Run
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import (
-    EMBEDDED,
-    RouteRecord,
-    Scores,
-    Status,
-    no_infractions,
-    official_route_id,
-    records_in,
-    results_document,
-)
+from ipad_sim.episode.records import EMBEDDED, DriveResult
 from ipad_sim.io.files import check_format_version, write_text
 from ipad_sim.io.json_files import read_json
 
@@ -40,75 +30,57 @@ _RESULT_NAME = re.compile(r"[^.].*(?<!_ability)\.json", re.IGNORECASE)
 
 
 class Stamp(BaseModel):
-    """What we add to `results.json` and read again. Official files have none of it."""
+    """What we add to `results.json`. Official files have none of it.
 
+    Attributes:
+        images: As in `ResultSet`, like `warnings` and `repeatable`.
+        definitions: By route id, and `fingerprints` by the record's.
+    """
+
+    format_version: int = FORMAT_VERSION
+    version: str = ""
     metric: str = METRIC
     metric_version: str = METRIC_VERSION
+    simulator: str = ""
     planner: str = ""
     planner_hash: str = ""
+    seeds: tuple[int, ...] = ()
     blank_cameras: bool = False
+    images: str = ""
     warnings: tuple[str, ...] = ()
     repeatable: bool | None = None
-    fingerprints: dict[str, str] = {}
     definitions: dict[str, str] = {}
+    fingerprints: dict[str, str] = {}
 
-
-def route_record(run: Run, item: Record) -> RouteRecord:
-    """An item's record. One that gave no result scores zero, is invalid, and says why."""
-    trial = run.details["trials"][item.id]
-    route_id = official_route_id(trial["route"], trial["repetition"])
-    if item.result is not None:
-        record = RouteRecord.from_json(item.result["record"], source=f"{run.folder}: {item.id}")
-        return excuse_known_skip(replace(record, route_id=route_id, save_name=file_stem(item.id)))
-    blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
-    return RouteRecord(
-        route_id=route_id,
-        status=Status.AGENT_CRASHED if blame_planner else Status.SIMULATION_CRASHED,
-        infractions=no_infractions(),
-        scores=Scores(0.0, 0.0, 0.0),
-        scenario_name=trial["scenario_name"],
-        scenario_type=trial["scenario_type"],
-        town_name=trial["town"],
-        save_name=file_stem(item.id),
-        simulator=run.identity["simulator"],
-        seed=trial["seed"],
-        invalid_reason=item.problem,
-    )
+    @classmethod
+    def of(cls, run: Run, drives: Sequence[DriveResult]) -> "Stamp":
+        identity = run.identity
+        repeats = [drive.repeatable for drive in drives if drive.repeatable is not None]
+        return cls(
+            version=identity["version of ipad-drive"],
+            simulator=identity["simulator"],
+            planner=run.details["planner"],
+            planner_hash=run.planner_hash,
+            seeds=identity["seed"],
+            blank_cameras=identity["--blank-cameras"],
+            images=images_in(identity["simulator"], blank=identity["--blank-cameras"]),
+            warnings=tuple(dict.fromkeys(text for drive in drives for text in drive.notices)),
+            repeatable=all(repeats) if repeats else None,
+            definitions=identity["routes"],
+            fingerprints={record_id(each): each.fingerprint for each in drives if each.fingerprint},
+        )
 
 
 def write_results(run: Run) -> None:
     """Write Bench2Drive's document, stamped with what made it."""
-    items = list(run.records())
-    records = [route_record(run, item) for item in items]
-    extras = [item.result or {} for item in items]
-    repeats = [extra["repeatable"] for extra in extras if "repeatable" in extra]
-    stamp: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "version": run.identity["version of ipad-drive"],
-        "metric": METRIC,
-        "metric_version": METRIC_VERSION,
-        "simulator": run.identity["simulator"],
-        "planner": run.details["planner"],
-        "planner_hash": run.planner_hash,
-        "seeds": run.identity["seed"],
-        "blank_cameras": run.identity["--blank-cameras"],
-        "images": images_in(run.identity["simulator"], blank=run.identity["--blank-cameras"]),
-        "warnings": list(dict.fromkeys(text for e in extras for text in e.get("notices", ()))),
-        "repeatable": all(repeats) if repeats else None,
-        "definitions": run.identity["routes"],
-        "fingerprints": {
-            record.route_id: extra["fingerprint"]
-            for record, extra in zip(records, extras, strict=True)
-            if "fingerprint" in extra
-        },
-    }
-    document = {STAMP: stamp, **results_document(records)}
+    drives = drives_of(run)
+    document = {STAMP: Stamp.of(run, drives).model_dump(), **results_document(drives)}
     write_text(run.folder / RESULTS, json.dumps(document, indent=2))
 
 
 class Found(NamedTuple):
     file: Path
-    record: RouteRecord
+    record: DriveResult
 
 
 def read_all_records(paths: Iterable[Path]) -> list[Found]:
@@ -135,12 +107,12 @@ def stamp_in(document: object, file: Path) -> dict[str, Any]:
     return stamp
 
 
-def _read_file(file: Path) -> list[RouteRecord]:
+def _read_file(file: Path) -> list[DriveResult]:
     document = read_json(file)
     stamp_in(document, file)  # A later format's records may not be these.
     records = records_in(document, file)
     for record in records:
-        if record.simulator != EMBEDDED and not problem_of(record):
+        if record.simulator != EMBEDDED and not record.problem:
             check_penalty(record, file)
     return list(map(excuse_known_skip, records))
 

@@ -2,7 +2,7 @@
 
 from enum import Enum
 
-from ipad_sim.episode.records import Infraction, RouteRecord, Status
+from ipad_sim.episode.records import DriveResult, Infraction
 
 
 class Cause(str, Enum):
@@ -52,25 +52,8 @@ CAUSES = {
     Infraction.ROUTE_TIMEOUT: Cause.ROUTE_TIMEOUT,
 }
 
-NO_MEASURE_OF_DRIVING = (
-    Status.STARTED,
-    Status.AGENT_CRASHED,
-    Status.AGENT_NOT_SET_UP,
-    Status.INVALID_SENSORS,
-    Status.SIMULATION_CRASHED,
-)
 
-
-def causes_of(record: RouteRecord) -> tuple[Cause, ...]:
+def causes_of(drive: DriveResult) -> tuple[Cause, ...]:
     """Everything that keeps a route from being a success, as often as it happened."""
-    causes = [
-        cause for kind, cause in CAUSES.items() for _ in record.infractions.get(kind.value, ())
-    ]
-    return tuple(causes if record.completed else [*causes, Cause.NOT_COMPLETED])
-
-
-def problem_of(record: RouteRecord) -> str:
-    """Why a record, ours or official, is no valid result; empty if it is one."""
-    return record.invalid_reason or (
-        record.status if record.status in NO_MEASURE_OF_DRIVING else ""
-    )
+    causes = sorted((CAUSES[event.kind] for event in drive.events), key=list(Cause).index)
+    return tuple(causes if drive.completed else [*causes, Cause.NOT_COMPLETED])

@@ -296,7 +296,8 @@ def _pairs(
         unmet_after = [each.words for each in wanted] if new.problem else unmet(wanted, new)
         old = before.get(key)
         if old is None or old.any_problem:
-            pairs.append(Pair(None, new, (), unmet_after))
+            in_repeats = [words for each in new.repeats for words in unmet(wanted, each)]
+            pairs.append(Pair(None, new, (), list(dict.fromkeys(unmet_after + in_repeats))))
             continue
         pairs.append(Pair(old, new, unmet(wanted, old), unmet_after))
         if not new.any_problem:

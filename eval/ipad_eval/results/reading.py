@@ -2,10 +2,12 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from ipad_eval.results.baselines import (
+    Key,
     Result,
     ResultSet,
     baseline_in,
@@ -20,12 +22,14 @@ from ipad_eval.results.bench2drive import (
     read_all_records,
     stamp_in,
 )
-from ipad_eval.results.causes import causes_of, problem_of
+from ipad_eval.results.causes import causes_of
+from ipad_eval.results.drives import drives_of
 from ipad_eval.results.gate import Gate
+from ipad_eval.results.official_records import record_id
 from ipad_eval.results.traces import first_difference, stored_traces
 from ipad_eval.runner.store import MANIFEST, Run
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import RouteRecord
+from ipad_sim.episode.records import DriveResult
 from ipad_sim.io.json_files import read_json
 
 _RESULTS_BY_KIND = {"drive": RESULTS, "score": "scores.csv"}
@@ -60,7 +64,7 @@ def read_run(folder: Path) -> ResultSet:
     if not (folder / _RESULTS_BY_KIND[run.kind]).is_file():
         raise InputError(f"{folder}: the run has not finished. Its command resumes it.")
     if run.kind == "drive":
-        return _from_records(folder / RESULTS)
+        return _from_drives(run)
     from ipad_eval.results.scene_reading import from_run
     from ipad_eval.results.scores import Results
 
@@ -82,19 +86,23 @@ def divergences(baseline: Path, candidate: Path) -> dict[str, dict[int, str]]:
     return found
 
 
-def drive_result(record: RouteRecord, fingerprint: str = "", definition: str = "") -> Result:
-    """Without a fingerprint, what the record says of the drive's course stands in."""
-    course = (record.scores.score_composed, record.meta.duration_game, record.infractions)
-    repetition = record.route_id.rpartition("_rep")[2]
-    by_repetition = int(repetition) if repetition.isdecimal() and len(repetition) < 10 else 0
+def result_of(drive: DriveResult, definition: str = "") -> Result:
+    """Without a fingerprint, what is known of the drive's course stands in."""
+    measures, messages = drive.measures, [event.message for event in drive.events]
+    course = (
+        drive.scores.score_composed,
+        measures.duration_s,
+        measures.speed_percentages,
+        messages,
+    )
     return Result(
-        scenario=record.route,
-        seed=by_repetition if record.seed is None else record.seed,
-        score=record.scores.score_composed,
-        causes=causes_of(record),
-        problem=problem_of(record),
-        hazard_missed=record.hazard is not None and not record.hazard.fired,
-        fingerprint=fingerprint or _digest(course),
+        scenario=drive.route,
+        seed=(drive.repetition or 0) if drive.seed is None else drive.seed,
+        score=drive.scores.score_composed,
+        causes=causes_of(drive),
+        problem=drive.problem,
+        hazard_missed=drive.hazard_missed,
+        fingerprint=drive.fingerprint or _digest(course),
         definition=definition,
     )
 
@@ -110,27 +118,38 @@ def _from_records(path: Path) -> ResultSet:
         raise InputError(
             f"{path}: its files come from different planners, cameras or metrics. Part them."
         )
-    results: dict[tuple[str, int], tuple[Path, Result]] = {}
-    for file, record in found:
-        stamp = stamps[file]
-        fingerprint = stamp.fingerprints.get(record.route_id, "")
-        result = drive_result(record, fingerprint, stamp.definitions.get(record.route, ""))
+    results: dict[Key, tuple[Path, Result]] = {}
+    for file, drive in found:
+        stamp, name = stamps[file], record_id(drive)
+        drive = replace(drive, fingerprint=stamp.fingerprints.get(name, ""))
+        result = result_of(drive, stamp.definitions.get(drive.route, ""))
         if earlier := results.get(result.key):
             raise InputError(
-                f"{file}: {record.route_id} is also in {earlier[0]}. "
-                "Keep one result for each route."
+                f"{file}: {name} is also in {earlier[0]}. Keep one result for each route."
             )
         results[result.key] = file, result
-    simulator, claims = found[0].record.simulator, {each.repeatable for each in stamps.values()}
+    listed = [result for _, result in results.values()]
+    return _stamped(listed, list(stamps.values()), found[0].record.simulator)
+
+
+def _from_drives(run: Run) -> ResultSet:
+    drives = drives_of(run)
+    stamp = Stamp.of(run, drives)
+    results = [result_of(drive, stamp.definitions[drive.route]) for drive in drives]
+    return _stamped(results, [stamp], stamp.simulator)
+
+
+def _stamped(results: Sequence[Result], stamps: Sequence[Stamp], simulator: str) -> ResultSet:
+    first, claims = stamps[0], {each.repeatable for each in stamps}
     return ResultSet(
         simulator=simulator,
-        results=tuple(result for _, result in results.values()),
-        metric=route_metric(stamp.metric, stamp.metric_version),
-        planner=stamp.planner,
-        planner_hash=stamp.planner_hash,
+        results=tuple(results),
+        metric=route_metric(first.metric, first.metric_version),
+        planner=first.planner,
+        planner_hash=first.planner_hash,
         repeatable=False if False in claims else True in claims or None,
-        images=images_in(simulator, blank=stamp.blank_cameras),
-        warnings=tuple(dict.fromkeys(text for each in stamps.values() for text in each.warnings)),
+        images=images_in(simulator, blank=first.blank_cameras),
+        warnings=tuple(dict.fromkeys(text for each in stamps for text in each.warnings)),
     )
 
 

@@ -1,12 +1,12 @@
 """What Bench2Drive's stock evaluator does that a reader of its records must allow for."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ipad_eval.results.official_records import record_id
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import EMBEDDED, PENALTIES, Infraction, RouteRecord
+from ipad_sim.episode.records import EMBEDDED, PENALTIES, DriveResult, Infraction, ScenarioResult
 
 ALWAYS_SKIPPED = {
     **dict.fromkeys(["23901", "23910", "23918", "23930", "24098"], "InterurbanActorFlow"),
@@ -18,24 +18,24 @@ _SKIP_MESSAGES = {
     "InterurbanActorFlow": "Couldn't find an end position",
     "InterurbanAdvancedActorFlow": "Couldn't find a position for the actor flow",
 }
-_OUTSIDE_PERCENT = re.compile(r"\((\d{1,30}(?:\.\d{1,30})?)% of")
 _PENALTY_TOLERANCE = 1e-4
 """A message gives the share outside the lanes to a hundredth of a percent."""
 
 
-def is_always_skipped(record: RouteRecord, scenario_type: str | None) -> bool:
+def is_always_skipped(record: DriveResult, scenario_type: str | None) -> bool:
     """Whether the stock evaluator drives this record's route without its scenario."""
     return record.simulator != EMBEDDED and ALWAYS_SKIPPED.get(record.route, "") == scenario_type
 
 
-def excuse_known_skip(record: RouteRecord) -> RouteRecord:
+def excuse_known_skip(record: DriveResult) -> DriveResult:
     """Make valid a record that is invalid only for a skip that every published run has too."""
-    kind = record.scenario_type
-    if is_always_skipped(record, kind) and _SKIP_MESSAGES[kind or ""] in (
-        record.invalid_reason or ""
-    ):
-        return replace(record, invalid_reason=None, hazard=None)
-    return record
+    kind, failures = record.scenario_type, [each.failure for each in record.scenarios]
+    if not is_always_skipped(record, kind) or any(failures[1:]):
+        return record
+    if _SKIP_MESSAGES[kind or ""] not in (failures[0] or ""):
+        return record
+    scenarios = tuple(ScenarioResult(each.name, each.type) for each in record.scenarios)
+    return replace(record, invalid_reason=None, scenarios=scenarios)
 
 
 def skipped_notice(names: Iterable[str]) -> str:
@@ -46,20 +46,20 @@ def skipped_notice(names: Iterable[str]) -> str:
     )
 
 
-def check_penalty(record: RouteRecord, source: object) -> None:
+def check_penalty(record: DriveResult, source: object) -> None:
     """Refuse a record whose penalty is not what Bench2Drive's rules make of its infractions."""
     if not record.scores.score_route:  # Zero by any rule. PDM-Lite's run has one zeroed throughout.
         return
-    penalty = math.prod(
-        factor ** len(record.infractions.get(kind.value, ())) for kind, factor in PENALTIES.items()
-    )
-    for message in record.infractions.get(Infraction.OUTSIDE_LANES.value, ()):
-        if not (share := _OUTSIDE_PERCENT.search(message)):
-            raise InputError(f"{source}: {record.route_id}: no percentage in {message[:100]!r}.")
-        penalty *= max(1 - float(share[1]) / 100, 0.0)
+    name = record_id(record)
+    penalty = math.prod(PENALTIES.get(event.kind, 1.0) for event in record.events)
+    for event in record.events:
+        if event.kind is Infraction.OUTSIDE_LANES:
+            if event.percent is None:
+                raise InputError(f"{source}: {name}: no percentage in {event.message[:100]!r}.")
+            penalty *= max(1 - event.percent / 100, 0.0)
     if abs(record.scores.score_penalty - penalty) > _PENALTY_TOLERANCE:
         raise InputError(
-            f"{source}: {record.route_id} was not scored by Bench2Drive's rules: its penalty is "
+            f"{source}: {name} was not scored by Bench2Drive's rules: its penalty is "
             f"{record.scores.score_penalty:g}, and they give {penalty:.6g} for its infractions. "
             "It may come from another evaluator, such as Leaderboard 2.0's, which penalises "
             "slowness. Drive the routes with Bench2Drive's."

@@ -1,6 +1,5 @@
 """Bench2Drive's official figures, for our results and anyone's."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +9,7 @@ from typing import Any, Literal
 from ipad_agent.bridge.ipad_client import METRIC_FILE
 from ipad_eval.results import abilities
 from ipad_eval.results.bench2drive import METRIC_VERSION, Found, read_all_records, stamp_in
-from ipad_eval.results.causes import problem_of
+from ipad_eval.results.official_records import official_route_id, record_id
 from ipad_eval.results.smoothness import (
     METRICS_FOLDER,
     Motion,
@@ -20,7 +19,7 @@ from ipad_eval.results.smoothness import (
 )
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import CARLA, Infraction, RouteRecord, official_route_id
+from ipad_sim.episode.records import CARLA, DriveResult
 from ipad_sim.io.json_files import read_json
 from ipad_sim.maps import Route, find_town, load_town, plan_route, read_routes
 
@@ -30,7 +29,6 @@ MAX_EFFICIENCY_PERCENT = 1000.0
 """The official tool discards checkpoints above this."""
 MAX_REPETITIONS = 100
 
-_PERCENTAGE = re.compile(r"\b(\d{1,30}\.?\d{0,30})%")
 _MAX_NAMES_SHOWN = 5
 _LABELS = {abilities.TRAFFIC_SIGNS: "Traffic_Signs, 0.0.4 rule", "mean": "Mean of the five"}
 
@@ -123,7 +121,7 @@ def summarize(
         for route in routes
         for number in range(repetitions)
     }
-    recorded = {record.route_id for record in records}
+    recorded = {record_id(record) for record in records}
     attempts = _attempts(records, routes, towns, warnings)
     rates = abilities.ability_rates(attempts)
     known = [rate for rate in rates.values() if rate is not None]
@@ -141,9 +139,9 @@ def summarize(
         smoothness_corrected=_mean([smoothness(motion, corrected=True) for motion in motions]),
         smoothness_routes=len(motions),
         missing=[name for route_id, name in names.items() if route_id not in recorded],
-        invalid={names[r.route_id]: problem_of(r) for r in records if problem_of(r)},
+        invalid={names[record_id(r)]: r.problem for r in records if r.problem},
         without_scenario=[
-            names[r.route_id]
+            names[record_id(r)]
             for r in records
             if is_always_skipped(r, _scenario_type(routes[r.route]))
         ],
@@ -156,12 +154,10 @@ def _check_routes(everything: Sequence[Found], routes: dict[str, Route], source:
         route = routes.get(record.route)
         if (
             route is None
-            or (record.town_name or route.town).casefold() != route.town.casefold()
+            or (record.town or route.town).casefold() != route.town.casefold()
             or record.scenario_type not in (None, _scenario_type(route))
         ):
-            what = ", ".join(
-                filter(None, [record.route_id, record.town_name, record.scenario_type])
-            )
+            what = ", ".join(filter(None, [record_id(record), record.town, record.scenario_type]))
             raise InputError(
                 f"{file}: {what} is not a route of {source}. Give the route file that was driven; "
                 "--routes-subset picks a part of it."
@@ -183,11 +179,10 @@ def _drivers(everything: Sequence[Found]) -> list[str]:
 
 def _repetition(found: Found) -> int:
     record = found.record
-    for number in range(MAX_REPETITIONS):
-        if record.route_id == official_route_id(record.route, number):
-            return number
+    if record.repetition is not None and record.repetition < MAX_REPETITIONS:
+        return record.repetition
     raise InputError(
-        f"{found.file}: the route_id {record.route_id!r} must look like RouteScenario_ID_repN, "
+        f"{found.file}: the route_id {record_id(record)!r} must look like RouteScenario_ID_repN, "
         f"with N below {MAX_REPETITIONS}."
     )
 
@@ -195,7 +190,7 @@ def _repetition(found: Found) -> int:
 def _one_each(found: list[Found], rule: DuplicateRule | None, warnings: list[str]) -> list[Found]:
     groups: dict[str, list[Found]] = {}
     for each in found:
-        groups.setdefault(each.record.route_id, []).append(each)
+        groups.setdefault(record_id(each.record), []).append(each)
     kept = []
     for route_id, group in groups.items():
         first = group[0]
@@ -216,11 +211,17 @@ def _one_each(found: list[Found], rule: DuplicateRule | None, warnings: list[str
 
 def _outcome(found: Found) -> tuple[object, ...]:
     record = found.record
-    return record.status, record.scores, record.infractions, record.valid
+    return (
+        record.status_text,
+        record.scores,
+        record.events,
+        record.measures.speed_percentages,
+        record.valid,
+    )
 
 
 def _attempts(
-    records: list[RouteRecord], routes: dict[str, Route], towns: Path | None, warnings: list[str]
+    records: list[DriveResult], routes: dict[str, Route], towns: Path | None, warnings: list[str]
 ) -> list[abilities.Attempt]:
     attempts, absent_towns = [], set()
     for record in sorted(records, key=lambda record: routes[record.route].town):
@@ -245,14 +246,14 @@ def _attempts(
 
 def _efficiency(found: Found) -> float | None:
     """The ego's speed as a percentage of the traffic's, over a route's checkpoints."""
-    percentages = []
-    for message in found.record.infractions.get(Infraction.MIN_SPEED, ()):
-        if not (match := _PERCENTAGE.search(message)):
-            raise InputError(
-                f"{found.file}: {found.record.route_id}: no percentage in {message[:100]!r}."
-            )
-        percentages.append(float(match[1]))
-    return _mean([value for value in percentages if value <= MAX_EFFICIENCY_PERCENT])
+    percentages = found.record.measures.speed_percentages
+    known = [value for value in percentages if value is not None]
+    if len(known) < len(percentages):
+        raise InputError(
+            f"{found.file}: {record_id(found.record)}: no percentage in one of its "
+            "min_speed_infractions."
+        )
+    return _mean([value for value in known if value <= MAX_EFFICIENCY_PERCENT])
 
 
 def _motions(found: list[Found], metric_dir: Path | None, warnings: list[str]) -> list[Motion]:

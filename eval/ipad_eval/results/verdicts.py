@@ -18,8 +18,8 @@ ALWAYS = 10
 
 # Chances that noise alone explains a worse result. The first two are shared among all the
 # results that vary, so that a large noisy suite passes against itself as often as a small one.
-REGRESSED_LEVEL = 0.02
-UNDECIDED_LEVEL = 0.05
+REGRESSED_LEVEL = 0.01
+UNDECIDED_LEVEL = 0.04
 NOISE_LEVEL = 0.2
 
 TOGETHER_LEVEL = 0.005

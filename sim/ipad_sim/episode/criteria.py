@@ -9,7 +9,7 @@ import numpy as np
 
 from ipad_sim.core.geometry import arc_lengths
 from ipad_sim.core.vehicle import LINCOLN_MKZ
-from ipad_sim.episode.records import PENALTIES, Event, Infraction, Scores, Status, no_infractions
+from ipad_sim.episode.records import PENALTIES, Event, Infraction, Scores, Status
 from ipad_sim.episode.route_signals import RouteSignals
 from ipad_sim.episode.signal_criteria import RedLights, StopSigns
 from ipad_sim.maps import RoutePlan, Town
@@ -75,7 +75,7 @@ class Criteria:
     ) -> None:
         self.check_wrong_way = True
         self.check_blocked = True
-        self.outcome: str | None = None
+        self.outcome: Status | None = None
         self.events: list[Event] = []
         self.progress_m = 0.0
         self.nearest_point = 0
@@ -169,31 +169,38 @@ class Criteria:
         message = f"Agent collided against object with type={type_id} and id={actor.id}"
         self._add(kind, f"{message} {_at(now.x, now.y, now.z)}", actor.id, name)
 
-    def verdict(self) -> tuple[dict[str, list[str]], Scores, list[Event]]:
-        """The messages, scores and events, were the route to end now."""
+    def verdict(self) -> tuple[Scores, list[Event], list[float]]:
+        """The scores, events and speed checkpoints, were the route to end now."""
         events = list(self.events)
         if self._left_lanes is not None:
             share = self._outside_m / self._lifted_m[self._passed]
+            metres, percent = round(self._outside_m, 3), round(100 * share, 2)
             message = (
-                f"Agent went outside its route lanes for about {round(self._outside_m, 3)} meters "
-                f"({round(100 * share, 2)}% of the completed route)"
+                f"Agent went outside its route lanes for about {metres} meters "
+                f"({percent}% of the completed route)"
             )
             time_s, x, y, z, _, _ = self._left_lanes
-            events.append(Event(Infraction.OUTSIDE_LANES, time_s, (x, y, z), message))
-        events.sort(key=lambda event: event.time_s)
+            events.append(
+                Event(
+                    Infraction.OUTSIDE_LANES,
+                    time_s,
+                    (x, y, z),
+                    message,
+                    distance_m=metres,
+                    percent=percent,
+                )
+            )
+        events.sort(key=lambda event: event.time_s or 0.0)
 
-        messages = no_infractions()
-        for event in events:
-            messages[event.kind.value].append(event.message)
         percentages = list(self._speed_percentages)
         if self._lifted_m[self._passed] > 0.95 * self.route_length_m:
             # The evaluator closes this criterion twice, so official records repeat the last one.
             percentages += [self._speed_percentage()] * 2
-        messages[Infraction.MIN_SPEED.value] = [
-            f"Average speed is {percentage}% of the surrounding traffic's one"
-            for percentage in percentages
-        ]
-        return messages, Scores(self._completion, round(float(self.penalty), 6), self.score), events
+        return (
+            Scores(self._completion, round(float(self.penalty), 6), self.score),
+            events,
+            percentages,
+        )
 
     def _add(
         self, kind: Infraction, message: str, actor: int | None = None, name: str | None = None

@@ -17,16 +17,7 @@ from ipad_sim.core.vehicle import LINCOLN_MKZ, Control
 from ipad_sim.episode.changes import Changes
 from ipad_sim.episode.criteria import Criteria, Moment
 from ipad_sim.episode.hazard import Scenario, SetupError
-from ipad_sim.episode.records import (
-    EMBEDDED,
-    Hazard,
-    Meta,
-    RouteRecord,
-    Scores,
-    Status,
-    no_infractions,
-    official_route_id,
-)
+from ipad_sim.episode.records import EMBEDDED, DriveResult, Measures, ScenarioResult, Scores, Status
 from ipad_sim.episode.route_signals import RouteSignals
 from ipad_sim.episode.traffic import Traffic
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town, plan_route
@@ -71,6 +62,10 @@ class ScenarioRun:
     def fired(self) -> bool:
         """Whether its hazard has confronted the ego."""
         return self.scenario is not None and self.scenario.fired
+
+    def result(self) -> ScenarioResult:
+        name, kind = self.spec.name, self.spec.type
+        return ScenarioResult(name, kind, self.set_up, self.triggered, self.fired, self.failure)
 
 
 class Episode:
@@ -208,43 +203,33 @@ class Episode:
         self._state = self._snapshot()
         return self._state
 
-    def record(self) -> RouteRecord:
+    def record(self) -> DriveResult:
         """The result so far. A route that is not `done` has the status `Failed`."""
-        messages, scores, events = self.criteria.verdict()
-        out_of_ticks = self.out_of_time
-        status = self.criteria.outcome or (Status.OUT_OF_TICKS if out_of_ticks else Status.FAILED)
-        if status == Status.COMPLETED and not any(messages.values()):
+        scores, events, speed_percentages = self.criteria.verdict()
+        status = self.criteria.outcome or (
+            Status.OUT_OF_TICKS if self.out_of_time else Status.FAILED
+        )
+        if status is Status.COMPLETED and not events and not speed_percentages:
             status = Status.PERFECT
         if self._invalid_reason is not None:
             status, scores = Status.SIMULATION_CRASHED, Scores(0.0, 0.0, 0.0)
-            messages, events = no_infractions(), []
-
-        specs = self.route.scenarios
-        hazard = None
-        if specs:
-            set_up = self._invalid_reason is None
-            hazard = Hazard(set_up, set_up and all(run.fired for run in self.scenarios))
-        route_id = official_route_id(self.route.id)
-        name = specs[0].name if specs else None
-        return RouteRecord(
-            route_id=route_id,
+            events, speed_percentages = [], []
+        return DriveResult(
+            route=self.route.id,
             status=status,
-            infractions=messages,
             scores=scores,
-            meta=Meta(
-                round(self.criteria.route_length_m, 3),
-                self.time_s,
-                round(time.perf_counter() - self._began_s, 3),
-            ),
-            scenario_name=name,
-            town_name=self.route.town,
-            save_name=f"{route_id}_{self.route.town}_{name}_{EMBEDDED}",
-            simulator=EMBEDDED,
-            scenario_type=specs[0].type if specs else None,
-            seed=self.seed,
-            invalid_reason=self._invalid_reason,
-            hazard=hazard,
             events=tuple(events),
+            scenarios=tuple(run.result() for run in self.scenarios),
+            measures=Measures(
+                route_length_m=round(self.criteria.route_length_m, 3),
+                duration_s=self.time_s,
+                wall_s=round(time.perf_counter() - self._began_s, 3),
+                speed_percentages=tuple(speed_percentages),
+            ),
+            simulator=EMBEDDED,
+            seed=self.seed,
+            town=self.route.town,
+            invalid_reason=self._invalid_reason,
             warnings=self.plan.warnings,
         )
 

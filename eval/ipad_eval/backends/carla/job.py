@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -17,7 +17,8 @@ from ipad_eval.backends.carla.ports import Ports, claim_ports
 from ipad_eval.backends.carla.watch import Watch
 from ipad_eval.backends.request import Trial
 from ipad_eval.results.abilities import ABILITIES, TRAFFIC_SIGNS, junction_share
-from ipad_eval.results.causes import NO_MEASURE_OF_DRIVING
+from ipad_eval.results.drives import stored
+from ipad_eval.results.official_records import read_records
 from ipad_eval.results.smoothness import metric_path, saved_folder
 from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
 from ipad_eval.runner.guardian import Guarded
@@ -26,7 +27,7 @@ from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import Hazard, RouteRecord, Status, read_records
+from ipad_sim.episode.records import NO_MEASURE_OF_DRIVING, DriveResult, ScenarioResult, Status
 from ipad_sim.maps import Route, load_town, plan_route
 
 _ROUTE, _RESULT, _SOCKET, _SAVED = "route.xml", "result.json", "planner", "saved"
@@ -176,7 +177,7 @@ class CarlaJob(Job):
                 evaluator.kill()
 
     def _outcome(
-        self, item: Item, record: RouteRecord, watch: Watch, saved: Path, server_said: list[str]
+        self, item: Item, record: DriveResult, watch: Watch, saved: Path, server_said: list[str]
     ) -> Outcome:
         trial: Trial = item.payload
         files = {f"logs/{file_stem(item.id)}.log": "\n".join([*watch.lines, *server_said]).encode()}
@@ -189,23 +190,19 @@ class CarlaJob(Job):
                     f"Route {trial.route.id}: {fallback} (ticks: {ticks})."
                     for fallback, ticks in fallbacks.items()
                 ]
+        scenarios = [ScenarioResult(each.name, each.type) for each in trial.route.scenarios]
         record = replace(
             record,
-            scenario_type=trial.route.scenarios[0].type,
+            scenarios=tuple(_with_skips(scenarios, watch.skipped)),
+            measures=replace(record.measures, junction_share=self._junction_share(trial.route)),
             seed=trial.seed,
             warnings=tuple(warnings),
+            notices=tuple(self.notices),
         )
         if watch.skipped:
             reason = f"The evaluator drove the route without its hazard: {watch.skipped[0]}"
-            record = replace(record, invalid_reason=reason, hazard=Hazard(False, False))
-        if len(watch.skipped) == 1:
-            record = excuse_known_skip(record)
-        result = {
-            "record": record.to_json(),
-            "notices": self.notices,
-            "junction_share": self._junction_share(trial.route),
-        }
-        return Outcome(result, files)
+            record = excuse_known_skip(replace(record, invalid_reason=reason))
+        return Outcome(stored(record), files)
 
     def _junction_share(self, route: Route) -> float | None:
         if route.scenarios[0].type not in ABILITIES[TRAFFIC_SIGNS]:
@@ -218,12 +215,22 @@ class CarlaJob(Job):
             return None  # The drive stands. `ipad summarize` says what this one ability lacks.
 
 
+def _with_skips(scenarios: list[ScenarioResult], said: Sequence[str]) -> Iterator[ScenarioResult]:
+    """The evaluator names each scenario that it skips. Any other skip is put on the first."""
+    by_name = {each.name: [line for line in said if f"'{each.name}'" in line] for each in scenarios}
+    unnamed = [line for line in said if not any(line in lines for lines in by_name.values())]
+    by_name[scenarios[0].name] += unnamed
+    for each in scenarios:
+        lines = by_name[each.name]
+        yield replace(each, set_up=False, fired=False, failure=lines[0]) if lines else each
+
+
 def _only(gpu: int) -> dict[str, str]:
     """The one GPU that CUDA may see, numbered as nvidia-smi does. CARLA ignores these."""
     return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": str(gpu)}
 
 
-def _final_record(path: Path) -> RouteRecord | None:
+def _final_record(path: Path) -> DriveResult | None:
     """The evaluator's exit status says little, and a kill can leave its file absent or torn."""
     try:
         records = read_records(path)
@@ -232,12 +239,12 @@ def _final_record(path: Path) -> RouteRecord | None:
     return next((each for each in records if each.status not in _CUT_SHORT), None)
 
 
-def _failure(record: RouteRecord | None, ending: str, exception: str) -> Failure:
+def _failure(record: DriveResult | None, ending: str, exception: str) -> Failure:
     if record is None:
         return Failure(
             Fault.INFRASTRUCTURE, f"The route was not finished. {ending}", transient=True
         )
-    message = f"{record.status.removeprefix('Failed - ')}. {exception}".strip()
+    message = f"{record.status_text.removeprefix('Failed - ')}. {exception}".strip()
     if record.status == Status.SIMULATION_CRASHED:
         return Failure(Fault.INFRASTRUCTURE, message, transient=True)
     repeats = record.status == Status.INVALID_SENSORS or exception.startswith("The planner's ")

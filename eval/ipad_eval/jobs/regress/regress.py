@@ -39,11 +39,9 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
         from ipad_eval.jobs.regress.routes import drive_suite as run_suite
     else:
         from ipad_eval.jobs.regress.scenes import score_suite as run_suite
-    # An earlier verdict must not outlive a run that is cut short.
-    if Gate.stored_in(out):
-        for name in (JUNIT, SUMMARY):
-            (out / name).unlink(missing_ok=True)
     first = run_suite(asked, suite, baseline, out, execution)
+    for name in (JUNIT, SUMMARY):  # An earlier verdict must not outlive repeats that are cut short.
+        (out / name).unlink(missing_ok=True)
 
     found = first.found
     if asked.update_baseline and asked.baseline is not None:

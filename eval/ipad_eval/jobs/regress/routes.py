@@ -10,9 +10,9 @@ from ipad_eval.jobs.regress.expansion import expand
 from ipad_eval.jobs.regress.request import FirstPass, Regression, repeats_folder
 from ipad_eval.jobs.regress.suite import Suite
 from ipad_eval.results.baselines import Key, Result, ResultSet, images_in
-from ipad_eval.results.bench2drive import route_record
 from ipad_eval.results.comparison import check_alike, check_overlap
-from ipad_eval.results.reading import drive_result, read_run, route_metric
+from ipad_eval.results.drives import drives_of
+from ipad_eval.results.reading import read_run, result_of, route_metric
 from ipad_eval.runner.job import Execution
 
 
@@ -43,9 +43,6 @@ def drive_suite(
         repeated = replace(request, trials=[trials[key] for key, _ in wanted])
         numbers, folder = [number for _, number in wanted], repeats_folder(out, wanted)
         run = drive_again(repeated, numbers, asked.backend, folder, execution)
-        return [
-            drive_result(route_record(run, item), (item.result or {}).get("fingerprint", ""))
-            for item in run.records()
-        ]
+        return [result_of(drive) for drive in drives_of(run)]
 
     return FirstPass(found, expansion.expectations, again)

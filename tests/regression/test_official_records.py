@@ -7,8 +7,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from ipad_eval.results.official_records import (
+    from_record,
+    read_records,
+    results_document,
+    to_record,
+)
 from ipad_sim import InputError
-from ipad_sim.episode.records import Infraction, RouteRecord, read_records, results_document
+from ipad_sim.episode.records import Infraction, Status
 
 KEPT = Path(__file__).parents[1] / "formats" / "route_records.json"
 
@@ -17,7 +23,26 @@ def test_records_of_the_first_release_still_open_and_round_trip():
     crashed, clean = read_records(KEPT)
     assert (crashed.success, clean.success, clean.route) == (False, True, "test")
     assert crashed.events[0].kind is Infraction.COLLISION_VEHICLE
-    assert results_document([crashed, clean]) == json.loads(KEPT.read_text())
+    written = results_document([crashed, clean])
+    assert [from_record(each) for each in written["_checkpoint"]["records"]] == [crashed, clean]
+    for record in written["_checkpoint"]["records"]:
+        del record["scenarios"]
+        for event in record["events"]:
+            del event["distance_m"], event["percent"]
+    assert written == json.loads(KEPT.read_text())
+
+
+def test_the_evaluators_messages_become_numbers():
+    outside = (
+        "Agent went outside its route lanes for about 12.5 meters (8.25% of the completed route)"
+    )
+    slow = "Average speed is 61.5% of the surrounding traffic's one"
+    record = to_record(read_records(KEPT)[1]) | {"status": "Failed - It rained"}
+    record["infractions"] |= {"outside_route_lanes": [outside], "min_speed_infractions": [slow]}
+    drive = from_record(record)
+    assert [(each.distance_m, each.percent) for each in drive.events] == [(12.5, 8.25)]
+    assert drive.measures.speed_percentages == (61.5,)
+    assert (drive.status, to_record(drive)["status"]) == (Status.OTHER_FAILURE, record["status"])
 
 
 @pytest.mark.parametrize("name", ["pdm_lite", "tfpp"])
@@ -85,6 +110,7 @@ def test_a_file_saved_by_an_editor_reads_the_same(tmp_path, encoding):
         pytest.param('"red_light": []', f'"red_light": {[0] * 30_000}', "too large", id="many"),
         ('"status": "Completed"', '"status": "completed"', "the status 'completed'"),
         ('"simulator": "embedded"', '"simulator": "Embedded"', "must be one of embedded"),
+        ('"red_light": []', '"speeding": ["a lot"]', "'speeding' is none of"),
         ('"red_light": []', '"red_light": 0', "record 0: infractions.red_light"),
     ],
 )
@@ -102,11 +128,11 @@ JSON = st.recursive(
 )
 
 
-@given(st.sampled_from(sorted(RouteRecord.__dataclass_fields__)), JSON)
+@given(st.sampled_from(sorted(to_record(read_records(KEPT)[1]))), JSON)
 def test_any_value_in_any_field_is_refused_or_usable(key, value):
     fields = {**json.loads(KEPT.read_text())["_checkpoint"]["records"][1], key: value}
     try:
-        record = RouteRecord.from_json(fields)
+        record = from_record(fields)
     except InputError as error:
         assert key in str(error)
     else:
