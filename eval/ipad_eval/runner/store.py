@@ -21,7 +21,7 @@ from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.io.files import check_format_version, write_bytes, write_text
 from ipad_sim.io.locks import locked
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST = "run/manifest.json"
 
 _ITEMS = "run/items"

@@ -259,17 +259,20 @@ class Episode:
     @property
     def actor_path_left_m(self) -> Floats:
         """(A,), how far each is from the end of its path, where it stops or vanishes."""
-        return np.subtract(self._of_others("path_length_m"), self._of_others("along_m"))
+        left_m: Floats = self._of_others("path_length_m") - self._of_others("along_m")
+        return left_m
 
     @property
     def actor_is_parked(self) -> Bools:
         """(A,), whether each stands with no path to follow."""
-        return np.equal(self._of_others("motion"), PLACED)
+        parked: Bools = self._of_others("motion") == PLACED
+        return parked
 
     @property
     def actor_heeds_ego(self) -> Bools:
         """(A,), whether each brakes when the ego is in its way."""
-        return (self._of_others("heed") & int(Heed.DRIVEN)).astype(bool)
+        heeds: Bools = (self._of_others("heed") & int(Heed.DRIVEN)).astype(bool)
+        return heeds
 
     @property
     def _other_slots(self) -> Ints:
