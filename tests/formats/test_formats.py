@@ -1,4 +1,4 @@
-"""The files here were written by version 0.1.0, and every later version must open them whole.
+"""The files here were written by earlier versions, and every later version must open them whole.
 
 Never write them again: a new version of a format gets a new file. The checkpoint, the scene, the
 routes, the records and the message are also held to their contents by their own areas' tests.
@@ -61,6 +61,15 @@ def test_a_gate_and_its_baseline(kept):
     done = ipad("compare", kept / "baseline_v1.json", run)
     assert done.returncode == 1
     assert "100.00 to 50.00" in done.stdout
+
+
+def test_a_noisy_gate_keeps_its_repeats(kept):
+    run = kept / "regress_run_v2"
+    [row] = rebuild_report(run).rows
+    assert (row.change, row.incidents[0].cause) == ("regressed", "pedestrian collision")
+    done = ipad("compare", kept / "baseline_v2.json", run)
+    assert done.returncode == 1
+    assert "in 10 of 10 tries, against 3 of 10" in done.stdout
 
 
 def test_scores_are_written_again_with_every_key_and_column_that_they_had(kept):
