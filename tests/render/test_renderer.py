@@ -13,8 +13,9 @@ from ipad_sim.sensors import meshes
 from ipad_sim.sensors.look import Look
 from ipad_sim.sensors.meshes import Lamps, Mesh, Paint, Scenery, Surface
 from ipad_sim.sensors.renderer import Renderer, Viewpoint
-from ipad_sim.world.state import ActorKind
-from tests.render.scenes import CAR_M, actors, camera, centroid, depth_and_ids, near, project
+from ipad_sim.sensors.solids import Solids
+from ipad_sim.world.state import ActorKind, Lamp
+from tests.render.scenes import CAR_M, actors, camera, centroid, near, project, road
 
 # Light that leaves every colour of the ground as it is.
 FLAT = replace(Look.of(), sunlight=np.zeros(3), ambient=np.ones(3), visibility_m=math.inf)
@@ -26,18 +27,13 @@ WEATHERS = {
 FRONT = camera()
 
 
-def road(slope=0.0, z=0.0, x=(-100, 100), y=(-8, 8)):
-    triangles = meshes.polygon_triangles(shapely.box(x[0], y[0], x[1], y[1]), z)
-    triangles[..., 2] += slope * triangles[..., 0]
-    return meshes.ground(triangles, Surface.ROAD)
-
-
 def picture(scenery, others=None, view=None, look=FLAT, lens=FRONT):
     return Renderer([lens], look).render(scenery, others, view)[lens.name].astype(int)
 
 
 def geometry(scenery, others=None, view=None, lens=FRONT):
-    return depth_and_ids(lens, scenery, others, view)
+    view = view or Viewpoint()
+    return Solids(scenery, others, view.position).picture(lens, view.world_from_body)
 
 
 def rays(lens):
@@ -64,7 +60,7 @@ def test_depth_matches_ray_casting_even_through_the_near_plane(seed):
             (weights > 0).all(axis=-1) & (depth > 0.1), np.minimum(expected, depth), expected
         )
 
-    found = geometry(Scenery(both_sides), lens=lens).depth_m
+    found = geometry(Scenery(both_sides), lens=lens).distances_m
     hit = np.isfinite(expected)
     assert hit.mean() > 0.3
     np.testing.assert_allclose(found[hit], expected[hit], rtol=1e-3)
@@ -88,8 +84,8 @@ def test_a_ball_appears_where_the_calibration_puts_it(yaw_rad):
 def test_left_is_left_and_the_sky_is_up():
     found = geometry(Scenery(), actors((15, 4, 0), (15, -4, 0)))
     assert centroid(found.ids == 1)[0] < 100 < 156 < centroid(found.ids == 2)[0]
-    assert np.isinf(found.depth_m[:64]).all()
-    assert np.isfinite(found.depth_m[64:]).all()
+    assert np.isinf(found.distances_m[:64]).all()
+    assert np.isfinite(found.distances_m[64:]).all()
 
 
 @pytest.mark.parametrize("order", [1, -1])
@@ -97,7 +93,7 @@ def test_the_nearer_actor_hides_the_farther(order):
     poses = [(12, 0, 0), (24, 0, 0)][::order]
     found = geometry(Scenery(), actors(*poses, kind=ActorKind.PROP, size_m=(2, 2, 2)))
     assert set(np.unique(found.ids)) == {0, 1 if order == 1 else 2}
-    assert found.depth_m[70, 128] == pytest.approx(12 - 1 - 2.2, abs=1e-3)
+    assert found.distances_m[70, 128] == pytest.approx(12 - 1 - 2.2, abs=1e-3)
 
 
 @pytest.mark.parametrize("kind", ActorKind)
@@ -124,11 +120,13 @@ def test_an_actor_pitches_nose_up():
 def test_a_slope_looks_level_to_a_body_that_follows_it(slope):
     view = Viewpoint(pitch_rad=math.atan(slope))
     level, sloped = geometry(Scenery(road())), geometry(Scenery(road(slope)), view=view)
-    np.testing.assert_allclose(sloped.depth_m[70:, 120:136], level.depth_m[70:, 120:136], rtol=1e-3)
+    np.testing.assert_allclose(
+        sloped.distances_m[70:, 120:136], level.distances_m[70:, 120:136], rtol=1e-3
+    )
 
 
 def test_diving_raises_the_horizon():
-    depth_m = geometry(Scenery(), view=Viewpoint(pitch_rad=-0.1)).depth_m
+    depth_m = geometry(Scenery(), view=Viewpoint(pitch_rad=-0.1)).distances_m
     assert np.isinf(depth_m[:, 128]).sum() == round(64 - 128 * math.tan(0.1))
 
 
@@ -222,6 +220,47 @@ def test_a_lamp_shows_from_its_front_unless_hidden():
     assert not glow((1, 0)).any()
     assert not glow((0, 1)).any()
     assert not glow((-1, 0), actors((12, 0, 0), kind=ActorKind.TRUCK, size_m=(7, 2.5, 3.2))).any()
+
+
+@pytest.mark.parametrize(
+    ("lamp", "colour", "lefts_m", "from_ahead"),
+    [
+        (Lamp.BRAKE, (255, 40, 30), [-0.68, 0.68], False),
+        (Lamp.REVERSE, (240, 240, 240), [-0.34, 0.34], False),
+        (Lamp.LEFT_INDICATOR, (255, 165, 0), [0.89], True),
+        (Lamp.RIGHT_INDICATOR, (255, 165, 0), [-0.89], True),
+    ],
+)
+def test_a_cars_lamps_show_by_day_where_they_are(lamp, colour, lefts_m, from_ahead):
+    lens = camera(width=512, height=256)
+
+    def glow(heading, frame=0):
+        car, renderer = actors((12, 0, heading)), Renderer([lens], FLAT)
+        pair = (replace(car, lamps=np.array([lamps])) for lamps in (lamp, Lamp.NONE))
+        lit, dark = (renderer.render(Scenery(), each, frame=frame)["front"] for each in pair)
+        return near(lit, colour, 5) & (lit != dark).any(axis=-1)
+
+    behind, sides = glow(0), {-1: np.s_[256:], 1: np.s_[:256]}
+    for left_m in lefts_m:
+        half = np.zeros_like(behind)
+        half[:, sides[np.sign(left_m)]] = True
+        assert centroid(behind & half) == pytest.approx(project(lens, (9.7, left_m, 0.7)), abs=1)
+    assert np.ptp(np.nonzero(behind)[1]) < 15 or len(lefts_m) == 2
+    assert glow(math.pi).any() == from_ahead
+    blinks = [glow(0, frame).any() for frame in (7, 8, 15, 16)]
+    assert blinks == ([True, False, False, True] if from_ahead else [True] * 4)
+
+
+@pytest.mark.parametrize("size", [(1, 1), (7, 3), (33, 18), (1031, 701)])
+def test_an_image_of_any_size_is_the_corner_of_a_larger_one(size):
+    width, height = size
+    whole = camera(width=width + 21, height=height + 6, pitch_rad=-0.4, yaw_rad=0.2)
+    scenery = Scenery(road(), meshes.stripe(np.array([[3.0, 1, 0], [40, 2, 0]]), 0.6))
+    night, car = Look.of(sun_altitude_rad=-1), actors((9, 3, 0.4))
+    corner = picture(scenery, car, look=night, lens=replace(whole, width=width, height=height))
+    assert (
+        np.abs(corner - picture(scenery, car, look=night, lens=whole)[:height, :width]).max() <= 1
+    )
 
 
 def test_coordinates_that_are_not_finite_draw_nothing_elsewhere():

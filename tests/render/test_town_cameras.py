@@ -55,6 +55,12 @@ def test_only_the_governing_lamp_shows_ahead(town, weather, distance_m):
             assert not near(above_horizon, LAMPS[other]).any()
 
 
+def test_a_light_that_is_off_shows_no_lamp(town):
+    state = state_at(before(town, town.light_lines, 0, 15), light=Light.OFF)
+    image = CameraRenderer(town, [FRONT], NOON).render(state)["front"]
+    assert not any(near(image[:64], colour).any() for colour in LAMPS.values())
+
+
 @pytest.mark.parametrize("weather", [NOON, STORMY_NIGHT], ids=["noon", "stormy night"])
 def test_a_stop_sign_is_red_on_the_right_with_paint_in_the_lane(town, weather):
     renderer, lines = CameraRenderer(town, [FRONT], weather), town.sign_lines
@@ -116,6 +122,7 @@ def test_images_depend_on_seed_and_state_alone(town):
     again = renderer.render(first)
     tiles._tile.cache_clear()
     tiles._gather.cache_clear()
+    tiles._lit.cache_clear()
     afresh = CameraRenderer(town, lenses, STORMY_NIGHT, seed=1).render(first)
     reseeded = CameraRenderer(town, lenses, STORMY_NIGHT, seed=2).render(first)
     later = renderer.render(replace(first, time_s=0.05))

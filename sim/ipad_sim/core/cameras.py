@@ -10,12 +10,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
 
 # Columns are the optical axes (right, down, forward) of a camera that looks along ego x.
-_BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
+BODY_FROM_OPTICAL = np.array([[0.0, 0.0, 1.0], [-1.0, 0.0, 0.0], [0.0, -1.0, 0.0]])
 
 
 class ImageSource(str, Enum):
@@ -83,7 +84,7 @@ class Camera:
         focal = width / (2 * math.tan(fov_rad / 2))
         intrinsic = np.array([[focal, 0, width / 2], [0, focal, height / 2], [0, 0, 1]])
         pose = np.eye(4)
-        pose[:3, :3] = rotation_matrix(yaw_rad, pitch_rad) @ _BODY_FROM_OPTICAL
+        pose[:3, :3] = rotation_matrix(yaw_rad, pitch_rad) @ BODY_FROM_OPTICAL
         pose[:3, 3] = position_m
         return cls(name, width, height, intrinsic, pose)
 
@@ -118,3 +119,11 @@ def rotation_matrix(yaw_rad: float, pitch_rad: float) -> Floats:
     """(3, 3) whose columns are the forward, left and up axes of a body. Positive pitch is up."""
     cy, sy, cp, sp = math.cos(yaw_rad), math.sin(yaw_rad), math.cos(pitch_rad), math.sin(pitch_rad)
     return np.array([[cy * cp, -sy, -cy * sp], [sy * cp, cy, -sy * sp], [sp, 0.0, cp]])
+
+
+def placement(position_m: ArrayLike, yaw_rad: float = 0.0, pitch_rad: float = 0.0) -> Floats:
+    """(4, 4), from the frame of a body that is turned so, and at this position (3,)."""
+    transform = np.zeros((4, 4))
+    transform[:3, :3] = rotation_matrix(yaw_rad, pitch_rad)
+    transform[:3, 3], transform[3, 3] = position_m, 1
+    return transform

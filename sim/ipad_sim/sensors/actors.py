@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
+from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.sensors.meshes import Lamps, Mesh, Paint, Scenery, Surface, join
-from ipad_sim.sensors.models import actor_models
-from ipad_sim.world.state import ActorKind, Actors
+from ipad_sim.sensors.models import AFTER_DARK, ALWAYS, Bulb, actor_models
+from ipad_sim.sensors.simd import inlined
+from ipad_sim.world.state import ActorKind, Actors, Lamp
 
 RANGE_M = 130.0
 """Actors farther away than this are not drawn."""
@@ -24,126 +26,170 @@ _SHADOW_OPACITY = 0.6
 _BULB_RADIUS_M = 0.13
 _BULB_GLARE_RAD = 0.002
 _BULB_BEAM_RAD = 1.6
-_BEACON_SCALE = 2.5  # Of a bulb's size, and of its beam, which then has no dark side.
-_HEADING, _ELEVATION, _PITCH, _LENGTH, _WIDTH, _HEIGHT = range(HEADING, HEADING + 6)
+_BEACON_BEAM_RAD = 4.0  # So that it has no dark side.
+_BLINK_S = 0.4  # An indicator is on for this long, then off for as long.
+_INDICATORS = int(Lamp.LEFT_INDICATOR | Lamp.RIGHT_INDICATOR)
+_KINDS = frozenset(map(int, ActorKind))
+_BODYWORK = int(Surface.BODYWORK)
+_FIRST, _DETAILS, _LAST, _FIRST_BULB, _LAST_BULB = range(5)
+_HEADING, _ELEVATION, _PITCH, _LENGTH, _WIDTH, _HEIGHT, _RED = range(HEADING, HEADING + 7)
 
 
 class _Catalogue(NamedTuple):
-    """All models end to end. `starts` and `counts` have a row for each kind."""
+    """All models end to end.
 
-    mesh: Mesh
-    starts: Ints
-    near_counts: Ints
-    far_counts: Ints
+    Attributes:
+        spans: (kinds, 5), where each model's rows are, by the columns `_FIRST` to `_LAST_BULB`.
+    """
+
+    triangles: Floats
+    colours: Floats
+    surfaces: Ints
     bulb_positions: Floats
     bulb_colours: Floats
-    is_beacon: Bools
-    bulb_starts: Ints
-    bulb_counts: Ints
+    bulb_switches: Ints
+    bulb_scales: Floats
+    spans: Ints
+
+
+@dataclass(frozen=True, eq=False)
+class PlacedActors(Scenery):
+    """Actors as scenery. `rows` (T,) gives each triangle's row of the `Actors`."""
+
+    rows: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
 
 @cache
 def _catalogue() -> _Catalogue:
-    models = actor_models()
-    meshes = [join([*model.parts, *model.details]) for model in models]
-    counts = np.array([len(mesh.triangles) for mesh in meshes])
-    bulbs = [bulb for model in models for bulb in model.bulbs]
-    bulb_counts = np.array([len(model.bulbs) for model in models])
-    return _Catalogue(
-        mesh=join(meshes),
-        starts=np.cumsum(counts) - counts,
-        near_counts=counts,
-        far_counts=np.array([len(join(model.parts).triangles) for model in models]),
-        bulb_positions=np.array([[bulb.position] for bulb in bulbs]),
-        bulb_colours=np.array([bulb.colour for bulb in bulbs], dtype=float),
-        is_beacon=np.array([bulb.is_beacon for bulb in bulbs]),
-        bulb_starts=np.cumsum(bulb_counts) - bulb_counts,
-        bulb_counts=bulb_counts,
-    )
+    meshes, spans, first = [], [], 0
+    bulbs: list[Bulb] = []
+    for model in actor_models():
+        meshes.append(join([*model.parts, *model.details]))
+        details, last = first + len(join(model.parts).triangles), first + len(meshes[-1].triangles)
+        spans.append((first, details, last, len(bulbs), len(bulbs) + len(model.bulbs)))
+        bulbs += model.bulbs
+        first = last
+    positions, colours, switches, scales = map(np.array, zip(*bulbs))
+    lamps = positions[:, None].copy(), colours.astype(float), switches, scales
+    mesh = join(meshes)
+    return _Catalogue(mesh.triangles, mesh.colours, mesh.surfaces, *lamps, np.array(spans))
 
 
-def place_actors(actors: Actors | None, viewer: Floats, *, lit: bool) -> Scenery:
-    """The actors in range of `viewer` (3,). Vehicles' lamps are on if `lit`."""
+def place_actors(
+    actors: Actors | None,
+    viewer: Floats,
+    *,
+    lit: bool,
+    time_s: float = 0.0,
+    range_m: float = RANGE_M,
+) -> PlacedActors:
+    """The actors in range of `viewer` (3,). Headlights are on if `lit`, and indicators blink."""
     if actors is None or not len(actors.ids):
-        return Scenery()
-    boxes = _boxes(actors)
-    models, kinds = _catalogue(), actors.kinds
-    distance = np.hypot(boxes[:, X] - viewer[X], boxes[:, Y] - viewer[Y])
-    seen = (distance < RANGE_M).astype(np.int64)
-
-    counts = np.where(
-        distance < _DETAIL_RANGE_M, models.near_counts[kinds], models.far_counts[kinds]
+        return PlacedActors()
+    boxes, kinds = _boxes(actors), np.ascontiguousarray(actors.kinds, np.int64)
+    switches = np.asarray(actors.lamps, np.int64) | (ALWAYS | AFTER_DARK * lit)
+    if int(time_s / _BLINK_S + 1e-6) % 2:
+        switches &= ~_INDICATORS
+    models = _catalogue()
+    if not _KINDS.issuperset(kinds.tolist()):
+        raise InputError("An actor's kind must be an ActorKind.")
+    mesh, rows, shadows = _bodies(models, boxes, kinds, viewer[X], viewer[Y], float(range_m))
+    lamps = _lamps(models, boxes, kinds, switches)
+    return PlacedActors(
+        Mesh.unchecked(mesh), Paint.unchecked(shadows), Lamps.unchecked(lamps), rows
     )
-    triangles, rows, owners = _copy(
-        models.mesh.triangles, models.starts[kinds], counts * seen, boxes
-    )
-    surfaces = models.mesh.surfaces[rows]
-    palette = np.concatenate([actors.colours, models.mesh.colours], dtype=float)
-    colour_rows = np.where(surfaces == Surface.BODYWORK.value, owners, rows + len(boxes))
-    mesh = Mesh(triangles, palette.take(colour_rows, axis=0), surfaces)
-
-    shadows, _, _ = _copy(_SHADOW, 0 * seen, seen, boxes)
-    paint = Paint(shadows, np.zeros(3), np.array(_SHADOW_OPACITY))
-    return Scenery(mesh, paint, _lamps(boxes, kinds, seen, lit))
 
 
 def _boxes(actors: Actors) -> Floats:
-    """(A, 8): pose, elevation, pitch and size, checked."""
+    """(A, 11): pose, elevation, pitch, size and colour, checked."""
     count = len(actors.ids)
-    scalars = (actors.kinds, actors.elevations_m, actors.pitches_rad)
+    scalars = (actors.kinds, actors.elevations_m, actors.pitches_rad, actors.lamps)
     triples = (actors.poses, actors.sizes_m, actors.colours)
-    if any(a.shape != (count,) for a in scalars) or any(a.shape != (count, 3) for a in triples):
+    if {a.shape for a in scalars} != {(count,)} or {a.shape for a in triples} != {(count, 3)}:
         raise InputError(f"Every array of Actors needs one row for each of the {count} ids.")
-    if actors.kinds.min() < 0 or actors.kinds.max() >= len(ActorKind):
-        raise InputError("An actor's kind must be an ActorKind.")
-    columns = [actors.poses, actors.elevations_m, actors.pitches_rad, actors.sizes_m]
-    return np.ascontiguousarray(np.column_stack(columns), dtype=float)
+    boxes = np.empty((count, _RED + 3))
+    boxes[:, :_ELEVATION], boxes[:, _LENGTH:_RED], boxes[:, _RED:] = triples
+    boxes[:, _ELEVATION], boxes[:, _PITCH] = actors.elevations_m, actors.pitches_rad
+    return boxes
 
 
-def _lamps(boxes: Floats, kinds: Ints, seen: Ints, lit: bool) -> Lamps:
-    models = _catalogue()
-    positions, rows, owners = _copy(
-        models.bulb_positions, models.bulb_starts[kinds], models.bulb_counts[kinds] * seen, boxes
-    )
-    shining = models.is_beacon[rows] | lit
-    rows, heading = rows[shining], boxes[owners[shining], _HEADING]
-    forward = np.sign(models.bulb_positions[rows, :, X])
-    scale = np.where(models.is_beacon[rows], _BEACON_SCALE, 1.0)
-    return Lamps(
-        positions=positions[shining, 0],
-        facings=forward * np.column_stack([np.cos(heading), np.sin(heading)]),
-        beams_rad=_BULB_BEAM_RAD * scale,
-        radii_m=_BULB_RADIUS_M * scale,
-        glares_rad=_BULB_GLARE_RAD * scale,
-        colours=models.bulb_colours[rows],
-    )
+@inlined
+def _frame(boxes: Floats, row: int) -> tuple[float, ...]:
+    heading, pitch = boxes[row, _HEADING], boxes[row, _PITCH]
+    place = boxes[row, X], boxes[row, Y], boxes[row, _ELEVATION]
+    size = boxes[row, _LENGTH], boxes[row, _WIDTH], boxes[row, _HEIGHT]
+    return (math.cos(heading), math.sin(heading), math.cos(pitch), math.sin(pitch), *place, *size)
+
+
+@inlined
+def _stretch(shapes: Floats, row: int, frame: tuple[float, ...], copies: Floats, copy: int) -> None:
+    """Fit a row of `shapes` (S, N, 3) from the unit box to an actor's `_frame`."""
+    cos_heading, sin_heading, cos_pitch, sin_pitch, x, y, z, length, width, height = frame
+    for corner in range(shapes.shape[1]):
+        ahead, left = shapes[row, corner, 0] * length, shapes[row, corner, 1] * width
+        up = shapes[row, corner, 2] * height
+        level = ahead * cos_pitch - up * sin_pitch
+        copies[copy, corner, 0] = x + level * cos_heading - left * sin_heading
+        copies[copy, corner, 1] = y + level * sin_heading + left * cos_heading
+        copies[copy, corner, 2] = z + ahead * sin_pitch + up * cos_pitch
 
 
 @compiled
-def _copy(shapes: Floats, starts: Ints, counts: Ints, boxes: Floats) -> tuple[Floats, Ints, Ints]:
-    """Stretch `counts` rows of `shapes` (S, N, 3), from `starts` on, to fit each box.
-
-    Returns the copies, and for each the row of `shapes` and of `boxes` that it came from.
-    """
-    total = 0
-    for count in counts:
-        total += count
-    copies = np.empty((total, shapes.shape[1], 3))
-    rows, owners = np.empty(total, np.int64), np.empty(total, np.int64)
-    copy = 0
-    for owner in range(len(boxes)):
-        box = boxes[owner]
-        cos_heading, sin_heading = math.cos(box[_HEADING]), math.sin(box[_HEADING])
-        cos_pitch, sin_pitch = math.cos(box[_PITCH]), math.sin(box[_PITCH])
-        for row in range(starts[owner], starts[owner] + counts[owner]):
-            for corner in range(shapes.shape[1]):
-                ahead = shapes[row, corner, 0] * box[_LENGTH]
-                left = shapes[row, corner, 1] * box[_WIDTH]
-                up = shapes[row, corner, 2] * box[_HEIGHT]
-                level = ahead * cos_pitch - up * sin_pitch
-                copies[copy, corner, 0] = box[X] + level * cos_heading - left * sin_heading
-                copies[copy, corner, 1] = box[Y] + level * sin_heading + left * cos_heading
-                copies[copy, corner, 2] = box[_ELEVATION] + ahead * sin_pitch + up * cos_pitch
-            rows[copy], owners[copy] = row, owner
+def _bodies(
+    models: _Catalogue, boxes: Floats, kinds: Ints, x: float, y: float, range_m: float
+) -> tuple[Any, Ints, Any]:
+    """The columns of a `Mesh`, each triangle's actor, and the columns of the shadows' `Paint`."""
+    ends, total, shown = np.empty(len(boxes), np.int64), 0, 0
+    for actor in range(len(boxes)):
+        distance_m = math.hypot(boxes[actor, X] - x, boxes[actor, Y] - y)
+        end = _LAST if distance_m < _DETAIL_RANGE_M else _DETAILS
+        ends[actor] = models.spans[kinds[actor], end] if distance_m < range_m else 0
+        total += max(ends[actor] - models.spans[kinds[actor], _FIRST], 0)
+        shown += distance_m < range_m
+    triangles, colours = np.empty((total, 3, 3)), np.empty((total, 3))
+    surfaces, owners = np.empty(total, np.int64), np.empty(total, np.int64)
+    shadows, shades, opacities = np.empty((shown, 4, 3)), np.empty((shown, 3)), np.empty(shown)
+    copy = shadow = 0
+    for actor in range(len(boxes)):
+        if ends[actor] == 0:
+            continue
+        frame = _frame(boxes, actor)
+        for row in range(models.spans[kinds[actor], _FIRST], ends[actor]):
+            _stretch(models.triangles, row, frame, triangles, copy)
+            surfaces[copy], owners[copy] = models.surfaces[row], actor
+            for channel in range(3):
+                own, fixed = boxes[actor, _RED + channel], models.colours[row, channel]
+                colours[copy, channel] = own if models.surfaces[row] == _BODYWORK else fixed
             copy += 1
-    return copies, rows, owners
+        _stretch(_SHADOW, 0, frame, shadows, shadow)
+        shades[shadow, 0] = shades[shadow, 1] = shades[shadow, 2] = 0
+        opacities[shadow] = _SHADOW_OPACITY
+        shadow += 1
+    return (triangles, colours, surfaces), owners, (shadows, shades, opacities)
+
+
+@compiled
+def _lamps(models: _Catalogue, boxes: Floats, kinds: Ints, switches: Ints) -> Any:
+    """The columns of the `Lamps` that each actor's `switches` light."""
+    most = 0
+    for kind in kinds:
+        most += models.spans[kind, _LAST_BULB] - models.spans[kind, _FIRST_BULB]
+    positions, facings, colours = np.empty((most, 1, 3)), np.empty((most, 2)), np.empty((most, 3))
+    beams_rad, radii_m, glares_rad = np.empty(most), np.empty(most), np.empty(most)
+    lit = 0
+    for actor, kind in enumerate(kinds):
+        frame = _frame(boxes, actor)
+        for row in range(models.spans[kind, _FIRST_BULB], models.spans[kind, _LAST_BULB]):
+            switch, scale = models.bulb_switches[row], models.bulb_scales[row]
+            if not switch & switches[actor]:
+                continue
+            _stretch(models.bulb_positions, row, frame, positions, lit)
+            forward = math.copysign(1.0, models.bulb_positions[row, 0, X])
+            facings[lit, X], facings[lit, Y] = forward * frame[0], forward * frame[1]
+            beams_rad[lit] = _BEACON_BEAM_RAD if switch == ALWAYS else _BULB_BEAM_RAD
+            radii_m[lit], glares_rad[lit] = _BULB_RADIUS_M * scale, _BULB_GLARE_RAD * scale
+            for channel in range(3):
+                colours[lit, channel] = models.bulb_colours[row, channel]
+            lit += 1
+    places = positions[:lit].reshape(lit, 3)
+    return places, facings[:lit], beams_rad[:lit], radii_m[:lit], glares_rad[:lit], colours[:lit]

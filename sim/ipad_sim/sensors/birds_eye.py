@@ -92,7 +92,8 @@ class BirdsEye:
         return canvas.image
 
     def _map(self, view: Viewpoint) -> Image:
-        mesh, paint, _, _ = surroundings(self._town, *view.position)
+        around = surroundings(self._town, *view.position)
+        mesh, paint = around.mesh, around.paint
         rows = _in_sight(mesh.triangles[:, 0], mesh.triangles[:, 0, 2], view)
         ground = mesh.take(rows[mesh.surfaces[rows] >= Surface.ROAD.value])
         return self._renderer.render(Scenery(ground, paint), None, view)["above"]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats
+from ipad_sim.maps.route import Weather
 from ipad_sim.sensors.meshes import Surface
 
 _CLEAR_VISIBILITY_M = 900.0
@@ -92,6 +93,19 @@ class Look:
             visibility_m=1 / (1 / _CLEAR_VISIBILITY_M + (fog + rain / 8) / _THICKEST_VISIBILITY_M),
             rain=float(rain),
             seed=seed,
+        )
+
+    @classmethod
+    def of_weather(cls, weather: Weather, seed: int = 0) -> Look:
+        """The look of a route's weather."""
+        return cls.of(
+            seed=seed,
+            sun_altitude_rad=math.radians(weather.sun_altitude_angle),
+            sun_azimuth_rad=-math.radians(weather.sun_azimuth_angle),
+            cloud=weather.cloudiness / 100,
+            fog=weather.fog_density / 100,
+            rain=weather.precipitation / 100,
+            wetness=max(weather.wetness, weather.precipitation_deposits) / 100,
         )
 
 

@@ -6,9 +6,10 @@ Positions are metres in one right-handed frame with z up. Colours are RGB, 0 to 
 # ruff: noqa: RUF009 - `_column` returns a dataclass field
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from enum import IntEnum
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,18 +24,22 @@ YELLOW_PAINT = (250, 200, 30)
 
 
 class Surface(IntEnum):
-    """What a triangle is. All but the first two are ground, which takes its colour from a Look."""
+    """What a triangle is. From ROAD on they are ground, which takes its colour from a Look."""
 
     OBJECT = 0
-    """Seen only from the side on which its corners run anticlockwise."""
+    """Seen only from the side on which its corners run anticlockwise, as are the next five."""
     BODYWORK = 1
-    """Likewise, and in an actor's model it takes that actor's colour."""
-    ROAD = 2
-    PARKING = 3
-    SHOULDER = 4
-    CYCLE_LANE = 5
-    SIDEWALK = 6
-    TERRAIN = 7
+    """In an actor's model it takes that actor's colour."""
+    RIDER = 2
+    POLE = 3
+    TRAFFIC_LIGHT = 4
+    TRAFFIC_SIGN = 5
+    ROAD = 6
+    PARKING = 7
+    SHOULDER = 8
+    CYCLE_LANE = 9
+    SIDEWALK = 10
+    TERRAIN = 11
     """A backdrop: it hides nothing but the sky, and is not seen from below."""
 
 
@@ -52,23 +57,36 @@ class _Table:
     """Arrays with a row for each row of the first. One value may stand for a whole column."""
 
     def __post_init__(self) -> None:
-        columns = fields(self)  # type: ignore[arg-type]
-        rows = len(getattr(self, columns[0].name))
-        for column in columns:
-            shape = (rows, *column.metadata["shape"])
-            values = np.asarray(getattr(self, column.name), column.metadata["dtype"], order="C")
-            if values.shape != shape:
-                if values.shape != shape[1:] or column is columns[0]:
+        given = vars(self)
+        table: Any = type(self)
+        columns = _columns(table)
+        rows = len(given[columns[0][0]])
+        for index, (name, shape, dtype) in enumerate(columns):
+            values: Floats = np.asarray(given[name], dtype, order="C")
+            if values.shape != (rows, *shape):
+                if values.shape != shape or index == 0:
                     raise InputError(
-                        f"{type(self).__name__}.{column.name} must have shape {shape}, "
+                        f"{type(self).__name__}.{name} must have shape {(rows, *shape)}, "
                         f"not {values.shape}."
                     )
-                values = np.repeat(values[None], rows, axis=0)
-            object.__setattr__(self, column.name, values)
+                values = values[None].repeat(rows, axis=0)
+            given[name] = values
+
+    @classmethod
+    def unchecked(cls: type[_Rows], columns: Iterable[Floats | Ints]) -> _Rows:
+        """From contiguous arrays that already have the right shapes and types."""
+        table = object.__new__(cls)
+        vars(table).update(zip(cls.__dataclass_fields__, columns))  # type: ignore[attr-defined]
+        return table
 
     def take(self: _Rows, rows: Ints) -> _Rows:
         """These rows alone."""
-        return type(self)(*(values.take(rows, axis=0) for values in vars(self).values()))
+        return self.unchecked([values.take(rows, axis=0) for values in vars(self).values()])
+
+
+@cache
+def _columns(table: Any) -> list[tuple[str, tuple[int, ...], type]]:
+    return [(each.name, each.metadata["shape"], each.metadata["dtype"]) for each in fields(table)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,14 +157,14 @@ class Scenery:
 
 def join(parts: Sequence[_Rows]) -> _Rows:
     """One or more meshes, paints or sets of lamps as one."""
-    return type(parts[0])(*map(np.concatenate, zip(*(vars(part).values() for part in parts))))
+    return parts[0].unchecked(map(np.concatenate, zip(*[vars(part).values() for part in parts])))
 
 
-def solid(triangles: Floats, colour: ArrayLike | None) -> Mesh:
+def solid(triangles: Floats, colour: ArrayLike | None, surface: Surface = Surface.OBJECT) -> Mesh:
     """An object of one colour; with None, bodywork."""
     if colour is None:
         return Mesh(triangles, np.zeros(3), np.asarray(Surface.BODYWORK))
-    return Mesh(triangles, np.asarray(colour), np.asarray(Surface.OBJECT))
+    return Mesh(triangles, np.asarray(colour), np.asarray(surface))
 
 
 def ground(triangles: Floats, surface: Surface) -> Mesh:

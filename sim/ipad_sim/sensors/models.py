@@ -11,8 +11,18 @@ from typing import NamedTuple
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
-from ipad_sim.sensors.meshes import Mesh, Span, box, lathe, loft, quad_triangles, rectangle, solid
-from ipad_sim.world.state import ActorKind
+from ipad_sim.sensors.meshes import (
+    Mesh,
+    Span,
+    Surface,
+    box,
+    lathe,
+    loft,
+    quad_triangles,
+    rectangle,
+    solid,
+)
+from ipad_sim.world.state import ActorKind, Lamp
 
 Colour = tuple[int, int, int]
 
@@ -26,6 +36,11 @@ _BLUE = (30, 90, 255)
 _SKIN = (240, 185, 150)
 _TROUSERS = (18, 22, 52)
 _VEST = (340, 70, 290)  # Reflective, hence brighter than white allows; it stands out at any hour.
+_BRAKE_RED = (255, 40, 30)
+_AMBER = (255, 165, 0)
+
+AFTER_DARK, ALWAYS = 1 << 16, 1 << 17
+"""Switches beside those of `Lamp`. A bulb that is always lit is a beacon, and shines all round."""
 
 
 class Bulb(NamedTuple):
@@ -33,8 +48,10 @@ class Bulb(NamedTuple):
 
     position: tuple[float, float, float]
     colour: Colour
-    is_beacon: bool = False
-    """If so it shines all round, and by day too."""
+    switch: int = AFTER_DARK
+    """What lights it: a `Lamp`, `AFTER_DARK` or `ALWAYS`."""
+    scale: float = 1.0
+    """Of its size."""
 
 
 class Model(NamedTuple):
@@ -74,7 +91,12 @@ def _vehicle(
     underbody = solid(box((-0.36, 0.36), (-0.46, 0.46), (0.03, wheel[1] / 2)), _RUBBER)
     wheels = [_wheel(x, y, *wheel) for x in (-0.3, 0.31) for y in _mirrored((0.36, 0.505))]
     lamps = [_panel(x, y, lamps_z, colour) for x, colour in ends for y in sides]
-    bulbs = [Bulb((x, sum(y) / 2, sum(lamps_z) / 2), colour) for x, colour in ends for y in sides]
+    z = sum(lamps_z) / 2
+    bulbs = [Bulb((x, sum(y) / 2, z), colour) for x, colour in ends for y in sides]
+    for side, indicator in ((1, Lamp.LEFT_INDICATOR), (-1, Lamp.RIGHT_INDICATOR)):
+        bulbs.append(Bulb((-0.503, 0.36 * side, z), _BRAKE_RED, Lamp.BRAKE, 1.25))
+        bulbs.append(Bulb((-0.503, 0.18 * side, z), _WHITE, Lamp.REVERSE, 0.7))
+        bulbs += [Bulb((x, 0.47 * side, z), _AMBER, indicator) for x, _ in ends]
     return Model([*parts, underbody, *lamps], tuple(wheels), (*bulbs, *beacons))
 
 
@@ -107,16 +129,18 @@ def _truck() -> Model:
 
 def _emergency_vehicle() -> Model:
     band = solid(box((-0.502, 0.502), (-0.502, 0.502), (0.2, 0.32)), _BLUE)
-    beacons = tuple(Bulb((0.15, y, 1.04), _BLUE, is_beacon=True) for y in (-0.3, 0.3))
+    beacons = tuple(Bulb((0.15, y, 1.04), _BLUE, ALWAYS, 2.5) for y in (-0.3, 0.3))
     return _vehicle([*_van(_WHITE), band], (0.065, 0.32), (0.34, 0.44), beacons)
 
 
 def _bicycle() -> Model:
     wheels = [_wheel(x, (-0.09, 0.09), 0.2, 0.4) for x in (-0.3, 0.3)]
     frame = solid(box((-0.3, 0.3), (-0.1, 0.1), (0.3, 0.38)), None)
-    legs = solid(box((-0.14, 0.04), (-0.34, 0.34), (0.14, 0.5)), _TROUSERS)
-    torso = solid(_tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), _VEST)
-    head = solid(box((0.01, 0.16), (-0.2, 0.2), (0.85, 1)), _SKIN)
+    legs = solid(box((-0.14, 0.04), (-0.34, 0.34), (0.14, 0.5)), _TROUSERS, Surface.RIDER)
+    torso = solid(
+        _tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), _VEST, Surface.RIDER
+    )
+    head = solid(box((0.01, 0.16), (-0.2, 0.2), (0.85, 1)), _SKIN, Surface.RIDER)
     return Model([*wheels, frame, legs, torso, head], bulbs=(Bulb((-0.5, 0, 0.42), _RED),))
 
 

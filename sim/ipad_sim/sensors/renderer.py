@@ -4,24 +4,40 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from functools import lru_cache
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats, Image, Ints
-from ipad_sim.core.cameras import Camera, rotation_matrix
+from ipad_sim.core.arrays import Floats, Image, compiled
+from ipad_sim.core.cameras import Camera, placement
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y
-from ipad_sim.sensors import raster, shading
+from ipad_sim.core.vehicle import STEP_S
+from ipad_sim.sensors import raster
 from ipad_sim.sensors.actors import place_actors
 from ipad_sim.sensors.look import Look
-from ipad_sim.sensors.meshes import Scenery, Surface, fan, ground, join, rectangle
+from ipad_sim.sensors.meshes import Mesh, Scenery, Surface, fan, ground, join, rectangle
+from ipad_sim.sensors.overlays import draw_lamps, draw_rain, hide_lamps, lamp_centres
+from ipad_sim.sensors.paint import paint_band, patches
+from ipad_sim.sensors.raster import Meshes, Triangles
+from ipad_sim.sensors.shading import (
+    BAND_HEIGHT,
+    CHANNEL_BITS,
+    PLANES,
+    Air,
+    aim_rays,
+    light_row,
+    resolve,
+    shade_triangles,
+)
+from ipad_sim.sensors.simd import LANES
 from ipad_sim.world.state import Actors
 
 MAX_IMAGE_SIDE = 4096
 _PLAIN = ground(fan(rectangle((-3000, 3000), (-3000, 3000), 0)), Surface.TERRAIN)
 _UNDERSIDE_SHADE = 0.55
 _RAIN_STREAKS = 90
+_HUGE_PAGE = 2**21
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,11 +48,13 @@ class Viewpoint:
         pose: (3,) x, y, heading of the rear axle.
         elevation_m: z of the ground under it. A level plain of terrain lies at this height.
         pitch_rad: Of the body, positive nose up.
+        has_headlights: Whether it lights the road ahead after dark.
     """
 
     pose: Floats = field(default_factory=lambda: np.zeros(3))
     elevation_m: float = 0.0
     pitch_rad: float = 0.0
+    has_headlights: bool = True
 
     @property
     def position(self) -> Floats:
@@ -46,20 +64,17 @@ class Viewpoint:
     @property
     def world_from_body(self) -> Floats:
         """(4, 4)."""
-        transform = np.eye(4)
-        transform[:3, :3] = rotation_matrix(self.pose[HEADING], self.pitch_rad)
-        transform[:3, 3] = self.position
-        return transform
+        return placement(self.position, self.pose[HEADING], self.pitch_rad)
 
 
 class Renderer:
-    """Draws for a set of cameras, with four samples a pixel. Use one for each thread."""
+    """Draws for a set of cameras, with four samples a pixel."""
 
     def __init__(self, cameras: Sequence[Camera], look: Look) -> None:
         self.look = look
         self._films = [_Film(camera) for camera in cameras]
-        # Cameras of one size take turns with one set of buffers, which then stays in cache.
-        self._buffers = {film.size: _Buffers.of(*film.size) for film in self._films}
+        # The scenery's mesh is mostly the last frame's.
+        self._still: tuple[Mesh, Look, Triangles] | None = None
 
     def render(
         self,
@@ -69,89 +84,147 @@ class Renderer:
         *,
         frame: int = 0,
     ) -> dict[str, Image]:
-        """Each camera's image, by name. `frame`, from 0 up, decides where the raindrops are."""
+        """Each camera's image, by name. `frame`, from 0 up, moves raindrops and indicators."""
         look, viewpoint = self.look, viewpoint or Viewpoint()
-        placed = place_actors(actors, viewpoint.position, lit=look.headlights > 0)
-        meshes = [placed.mesh, scenery.mesh, _PLAIN.placed(viewpoint.position)]
-        light = (look.ground, look.towards_sun, look.sunlight, look.ambient)
-        colours = [
-            shading.shade_triangles(mesh.triangles, mesh.colours, mesh.surfaces, *light)
-            for mesh in meshes
-        ]
+        position = viewpoint.position
+        placed = place_actors(actors, position, lit=look.headlights > 0, time_s=frame * STEP_S)
+        if self._still is None or self._still[:2] != (scenery.mesh, look):
+            self._still = scenery.mesh, look, _lit(scenery.mesh, look)
+        meshes = _lit(placed.mesh, look), self._still[2], _lit(plain_under(position), look)
+        paint, lamps = join([scenery.paint, placed.paint]), join([placed.lamps, scenery.lamps])
         on_ground = look.ambient + look.sunlight * max(look.towards_sun[2], 0)
-        underside = 0x010101 * int(_UNDERSIDE_SHADE * look.ground[Surface.ROAD] @ look.ambient / 3)
-        lamps = join([placed.lamps, scenery.lamps])
+        layer = paint.quads, paint.colours * on_ground, paint.opacities
+        beams = lamps.positions, lamps.facings, lamps.beams_rad
+        glows = lamps.radii_m, lamps.glares_rad, lamps.colours
+        headlights = float(look.headlights * viewpoint.has_headlights)
+        weather = look.haze, look.zenith, float(look.visibility_m), headlights
         world_from_body = viewpoint.world_from_body
         body_from_world = np.linalg.inv(world_from_body)
 
         images = {}
-        for film, drops in zip(self._films, self._raindrops(frame)):
+        for film in self._films:
             projection, eye = film.image_from_body @ body_from_world, film.eye(world_from_body)
-            nearness, samples, planes = self._buffers[film.size]
-            nearness.fill(0)
-            samples.fill(0)
-            onto_samples = projection * [[2], [2], [1]], eye, nearness, samples
-            for mesh, own in zip(meshes, colours):
-                raster.draw_triangles(mesh.triangles, mesh.surfaces, own, underside, *onto_samples)
-            raster.resolve(nearness, samples, planes)
-            for paint in (scenery.paint, placed.paint):
-                layer = paint.quads, paint.colours, paint.opacities
-                raster.draw_paint(*layer, on_ground, projection, eye, nearness, samples, planes)
-            image = film.develop(planes, look, up=world_from_body[2])
-            beams = lamps.positions, lamps.facings, lamps.beams_rad
-            glows = lamps.radii_m, lamps.glares_rad, lamps.colours
-            raster.draw_lamps(*beams, *glows, projection, eye, film.focal_px, nearness, image)
-            shading.draw_rain(drops, np.minimum(look.haze + 50, 255), image)
+            air = Air(
+                film.body_from_pixel, film.ray_lengths, film.mount, world_from_body[2], *weather
+            )
+            image, centres = _expose(
+                meshes, *layer, lamps.positions, projection, eye, air, _blank(*film.size), film.size
+            )
+            if len(centres):
+                draw_lamps(centres, *beams, *glows, eye, film.focal_px, image)
             images[film.camera.name] = image
+        if streaks := int(_RAIN_STREAKS * look.rain):
+            drops = np.random.default_rng([look.seed, frame]).random((len(self._films), streaks, 2))
+            colour = np.minimum(look.haze + 50, 255)
+            for own, image in zip(drops, images.values()):
+                draw_rain(own, colour, image)
         return images
 
-    def _raindrops(self, frame: int) -> Floats:
-        shape = len(self._films), int(_RAIN_STREAKS * self.look.rain), 2
-        return np.random.default_rng([self.look.seed, frame]).random(shape)
+
+def plain_under(position: Floats) -> Mesh:
+    """Level terrain to the horizon, around a point (3,) on it."""
+    return Mesh.unchecked([_PLAIN.triangles + position, _PLAIN.colours, _PLAIN.surfaces])
 
 
-class _Buffers(NamedTuple):
-    """What `raster` draws into."""
+def check_size(camera: Camera) -> None:
+    """Refuse a camera that is too large to draw."""
+    if max(camera.width, camera.height) > MAX_IMAGE_SIDE:
+        raise InputError(
+            f"Camera {camera.name} is {camera.width} by {camera.height} pixels. "
+            f"Give it sides of up to {MAX_IMAGE_SIDE}."
+        )
 
-    nearness: Floats
-    samples: Ints
-    planes: Floats
 
-    @classmethod
-    def of(cls, height: int, width: int) -> _Buffers:
-        doubled = 2 * height, 2 * width
-        planes = np.empty((raster.PAINTED + 1, height, width), np.float32)
-        return cls(np.empty(doubled, np.float32), np.empty(doubled, np.int32), planes)
+def _lit(mesh: Mesh, look: Look) -> Triangles:
+    light = look.ground, look.towards_sun, look.sunlight, look.ambient
+    colours = shade_triangles(mesh.triangles, mesh.colours, mesh.surfaces, *light)
+    return raster.in_blocks(mesh.triangles, mesh.surfaces, colours, _underside(look))
+
+
+@lru_cache(maxsize=4)
+def _underside(look: Look) -> int:
+    """The packed grey of a bridge's."""
+    grey = int(_UNDERSIDE_SHADE * look.ground[Surface.ROAD] @ look.ambient / 3)
+    return sum(grey << CHANNEL_BITS * channel for channel in range(3))
+
+
+@compiled
+def _expose(
+    meshes: Meshes,
+    quads: Floats,
+    colours: Floats,
+    opacities: Floats,
+    lamps: Floats,
+    projection: Floats,
+    eye: Floats,
+    air: Air,
+    image: Image,
+    size: tuple[int, int],
+) -> tuple[Image, Floats]:
+    """A lit image of triangles and paint, and the `lamp_centres` of the lamps (N, 3) that show."""
+    height, width = size
+    onto_samples = projection.copy()
+    for column in range(4):
+        onto_samples[0, column] *= 2
+        onto_samples[1, column] *= 2
+    outlines, drawn, drawn_starts = raster.outline(
+        meshes, onto_samples, eye[2], 2 * width, 2 * height
+    )
+    found, painted, painted_starts = patches(quads, colours, opacities, projection, eye, size)
+    centres = lamp_centres(lamps, projection, size)
+
+    shape = raster.BAND_ROWS, 2 * raster.padded(width)
+    nearness, samples = np.empty(shape, np.float32), np.empty(shape, np.int32)
+    planes = np.empty((BAND_HEIGHT, PLANES, raster.padded(width)), np.float32)
+    rays = np.empty((3, raster.padded(width)), np.float32)
+    for band in range(len(drawn_starts) - 1):
+        numbers = drawn[drawn_starts[band] : drawn_starts[band + 1]]
+        is_sky = len(numbers) == 0
+        if not is_sky:
+            raster.draw_band(outlines, numbers, band, 2 * width, nearness, samples)
+            hide_lamps(centres, band, nearness)
+            resolve(nearness, samples, width, planes)
+            numbers = painted[painted_starts[band] : painted_starts[band + 1]]
+            paint_band(found, numbers, band, width, nearness, samples, planes)
+        for v in range(band * BAND_HEIGHT, min((band + 1) * BAND_HEIGHT, height)):
+            aim_rays(air.body_from_pixel, v, width, rays)
+            light_row(planes, is_sky, rays, air, v, width, image)
+    return image[: 3 * height * width].reshape(height, width, 3), centres
 
 
 class _Film:
     """One camera's constants."""
 
     def __init__(self, camera: Camera) -> None:
-        height, width = camera.height, camera.width
-        if max(width, height) > MAX_IMAGE_SIDE:
-            raise InputError(
-                f"Camera {camera.name} is {width} by {height} pixels. "
-                f"Give it sides of up to {MAX_IMAGE_SIDE}."
-            )
+        check_size(camera)
         self.camera = camera
-        self.size = height, width
+        self.size = int(camera.height), int(camera.width)
         self.focal_px = float(camera.intrinsic[0, 0])
         self.image_from_body = camera.image_from_ego[:3]
-        self._mount = camera.ego_from_camera[:, 3].astype(float)
-        v, u = np.mgrid[:height, :width] + 0.5
-        body_from_pixel = np.linalg.inv(self.image_from_body[:, :3])
-        rays = np.einsum("ij,jvu->ivu", body_from_pixel, np.stack([u, v, np.ones_like(u)]))
-        lengths = np.linalg.norm(rays, axis=0, keepdims=True)
-        self._rays = np.ascontiguousarray(np.concatenate([rays, lengths]), np.float32)
+        self.body_from_pixel = np.linalg.inv(self.image_from_body[:, :3])
+        self.mount = camera.ego_from_camera[:, 3].astype(float)
+        self.ray_lengths = _ray_lengths(tuple(camera.intrinsic.flat), *self.size)
 
     def eye(self, world_from_body: Floats) -> Floats:
         """(3,), the camera's position."""
-        return np.asarray(world_from_body[:3] @ self._mount)
+        return np.asarray(world_from_body[:3] @ self.mount)
 
-    def develop(self, planes: Floats, look: Look, up: Floats) -> Image:
-        """The image of what is in `planes`. `up` is the vertical, in the body's frame."""
-        image = np.empty((*self.size, 3), np.uint8)
-        air = look.haze, look.zenith, look.visibility_m, look.headlights
-        shading.light_pixels(planes, self._rays, self._mount, up, *air, image)
-        return image
+
+@lru_cache(maxsize=8)
+def _ray_lengths(intrinsic: tuple[float, ...], height: int, width: int) -> Floats:
+    """Of each pixel's ray at unit depth. Cameras that are alike share them, and so the cache."""
+    v, u = np.arange(height)[:, None] + 0.5, np.arange(width + LANES) + 0.5
+    rays = [
+        a * u + b * v + c for a, b, c in np.linalg.inv(np.reshape(intrinsic, (3, 3)).astype(float))
+    ]
+    return np.asarray(np.sqrt(sum(ray * ray for ray in rays)), np.float32)
+
+
+def _blank(height: int, width: int) -> Image:
+    """Room for an image's bytes, and for a vector of pixels more."""
+    size = 3 * height * width + 4 * LANES
+    if size < _HUGE_PAGE:
+        return np.empty(size, np.uint8)
+    # NumPy asks for huge pages, which spare a thousand page faults but must be whole and aligned.
+    memory = np.empty((size // _HUGE_PAGE + 2) * _HUGE_PAGE, np.uint8)
+    return memory[-memory.ctypes.data % _HUGE_PAGE :]

@@ -3,25 +3,60 @@
 from __future__ import annotations
 
 import math
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ipad_sim.core.arrays import Floats, Ints, compiled
+from ipad_sim.sensors import simd
 from ipad_sim.sensors.meshes import Surface
-from ipad_sim.sensors.raster import BLUE, DEPTH, GREEN, GROUND_BIT, RED, SOLID
+from ipad_sim.sensors.raster import BACKDROP_BELOW, BACKDROP_SCALE, BAND_ROWS
+from ipad_sim.sensors.simd import LANES, Vector, inlined, load, maximum, minimum, store, where
+
+CHANNEL_BITS = 10
+"""Of a packed colour, for each of red, green and blue: room for the sum of four samples."""
+GROUND_BIT = 1 << 3 * CHANNEL_BITS
+"""Set in a packed colour where paint can show."""
+BAND_HEIGHT = BAND_ROWS // 2
+"""In pixels, each of which has 2 by 2 samples."""
+RED, GREEN, BLUE, SOLID, DEPTH, PAINTED, _KEPT, _GAIN, PLANES = range(9)
+"""The planes of a band before lighting. SOLID is the share of a pixel that is not sky."""
 
 _FIRST_GROUND = int(Surface.ROAD)
-_RAIN_OPACITY = 0.2
-_RAIN_SLANT = 0.2
 _WALL_AMBIENT = 0.88  # An upright face sees less of the sky than a level one.
-
-# Single precision throughout the pixel loop, which doubles its speed.
-_ZERO, _HALF, _ONE, _FULL = np.float32(0), np.float32(0.5), np.float32(1), np.float32(255)
-_SKY_GRADIENT = np.float32(2.5)  # The sky has the zenith's colour from 24 degrees up.
+_SKY_GRADIENT = 2.5  # The sky has the zenith's colour from 24 degrees up.
 _HEADLIGHT_GAIN = np.float32(0.9)
 _HEADLIGHT_X_M = np.float32(3.0)
-_HEADLIGHT_REACH_M = np.float32(30.0)
-_HEADLIGHT_SPREAD = np.float32(0.7)
+_HEADLIGHT_REACH_M = 30.0
+_HEADLIGHT_SPREAD = 0.7
+_NEGLIGIBLE = 1e-15
+
+
+class Air(NamedTuple):
+    """What lights a camera's pixels. Directions and places are in the frame of its vehicle's body.
+
+    Attributes:
+        body_from_pixel: (3, 3), from (u, v, 1) to a pixel's ray at unit depth.
+        ray_lengths: (height, width or more), of those rays, in single precision.
+        mount: (3,), the camera's position.
+        up: (3,), the vertical.
+        haze, zenith, visibility_m, headlights: As in a `Look`.
+    """
+
+    body_from_pixel: Floats
+    ray_lengths: Floats
+    mount: Floats
+    up: Floats
+    haze: Floats
+    zenith: Floats
+    visibility_m: float
+    headlights: float
+
+
+@inlined
+def clamp(value: float, low: float, high: float) -> float:
+    """`value` within the limits, and `low` for NaN."""
+    return min(value, high) if value > low else low
 
 
 @compiled
@@ -54,72 +89,152 @@ def shade_triangles(
         for channel in range(3):
             colour = ground_colours[surface, channel] if is_ground else colours[row, channel]
             lit = colour * (sky * ambient[channel] + max(sun, 0.0) * sunlight[channel])
-            value |= int(min(lit + 0.5, 255.0) if lit > 0 else 0.0) << 8 * channel
+            value |= int(min(lit + 0.5, 255.0) if lit > 0 else 0.0) << CHANNEL_BITS * channel
         packed[row] = value
     return packed
 
 
-@compiled
-def light_pixels(
-    planes: Floats,
-    rays: Floats,
-    mount: Floats,
-    up: Floats,
-    haze: Floats,
-    zenith: Floats,
-    visibility_m: float,
-    headlights: float,
-    image: Ints,
-) -> None:
-    """Fill `image` from `planes`.
+@inlined
+def sample_pairs(buffer: Floats | Ints, row: int, u: int) -> Vector:
+    """The left and the right samples, in one row of them, of eight pixels from `u` on."""
+    return simd.unzip(load(buffer, (row, 2 * u)), load(buffer, (row, 2 * u + LANES)))
 
-    `rays` (4, height, width) holds each pixel's direction at unit depth, then that vector's length.
-    It, the camera's position `mount` and the vertical `up` are in the frame of the ego's body.
+
+@inlined
+def _sum_of_pairs(first: Vector, second: Vector) -> Vector:
+    left, right = simd.unzip(first, second)
+    return left + right
+
+
+@inlined
+def _four_samples(buffer: Floats | Ints, row: int, u: int) -> Vector:
+    """Of eight pixels: the first four's upper and lower samples, then the other four's."""
+    first, second = 2 * u, 2 * u + LANES
+    return (
+        load(buffer, (2 * row, first)),
+        load(buffer, (2 * row + 1, first)),
+        load(buffer, (2 * row, second)),
+        load(buffer, (2 * row + 1, second)),
+    )
+
+
+@inlined
+def resolve(nearness: Floats, samples: Ints, width: int, planes: Floats) -> None:
+    """Average a band's samples into the pixels of `planes` (BAND_HEIGHT, PLANES, padded width).
+
+    Where eight pixels are all sky, only SOLID is written.
     """
-    height, width = image.shape[:2]
-    ahead_m, aside_m = np.float32(mount[0]) - _HEADLIGHT_X_M, np.float32(mount[1])
-    up_x, up_y, up_z = np.float32(up[0]), np.float32(up[1]), np.float32(up[2])
-    density = np.float32(1 / visibility_m)
-    brightness = _HEADLIGHT_GAIN * np.float32(headlights)
-    kept, hazy, high = np.empty((3, width), np.float32)
-    lit = np.empty((3, width), np.uint8)
-    for v in range(height):
-        ray_x, ray_y, ray_z, ray_length = rays[0, v], rays[1, v], rays[2, v], rays[3, v]
-        depth, solid = planes[DEPTH, v], planes[SOLID, v]
-        for u in range(width):
-            thickness = depth[u] * ray_length[u] * density
-            kept[u] = _ONE / (_ONE + thickness + _HALF * thickness * thickness)
-        for u in range(width):
-            rise = (up_x * ray_x[u] + up_y * ray_y[u] + up_z * ray_z[u]) / ray_length[u]
-            high[u] = (_ONE - solid[u]) * min(max(_SKY_GRADIENT * rise, _ZERO), _ONE)
-        for u in range(width):
-            hazy[u] = _ONE - solid[u] * kept[u] - high[u]
-        if brightness > 0:
-            for u in range(width):
-                ahead = max(ahead_m + depth[u] * ray_x[u], _ZERO)
-                aside = (aside_m + depth[u] * ray_y[u]) / (_ONE + _HEADLIGHT_SPREAD * ahead)
-                beam = min(ahead, _ONE) * max(_ONE - aside * aside, _ZERO)
-                far = ahead / _HEADLIGHT_REACH_M
-                kept[u] *= _ONE + brightness * beam / (_ONE + far * far)
-        for channel in (RED, GREEN, BLUE):
-            surface, out = planes[channel, v], lit[channel]
-            low, top = np.float32(haze[channel]), np.float32(zenith[channel])
-            for u in range(width):
-                value = surface[u] * kept[u] + low * hazy[u] + top * high[u] + _HALF
-                out[u] = np.uint8(np.int32(min(value, _FULL)))
-        pixels = image[v].reshape(3 * width)
-        for u in range(width):
-            pixels[3 * u], pixels[3 * u + 1], pixels[3 * u + 2] = lit[0, u], lit[1, u], lit[2, u]
-
-
-@compiled
-def draw_rain(drops: Floats, colour: Floats, image: Ints) -> None:
-    """Blend in a streak below each drop (N, 2), given as shares of the width and the height."""
-    height, width = image.shape[:2]
-    for drop in range(len(drops)):
-        for fall in range(height // 14):
-            u = int(drops[drop, 0] * width - _RAIN_SLANT * fall) % width
-            v = int(drops[drop, 1] * height + fall) % height
+    one = simd.float32(simd.counting() * 0 + 1)
+    for row in range(BAND_HEIGHT):
+        for u in range(0, width, LANES):
+            a, b, c, d = _four_samples(nearness, row, u)
+            left, right = simd.unzip(maximum(a, b), maximum(c, d))
+            nearest, solid = maximum(left, right), one
+            if simd.bits(minimum(minimum(a, b), minimum(c, d)) == 0):
+                if not simd.bits(nearest > 0):
+                    store(planes, (row, SOLID, u), 0)
+                    continue
+                first = where(a > 0, one, 0) + where(b > 0, one, 0)
+                solid = 0.25 * _sum_of_pairs(first, where(c > 0, one, 0) + where(d > 0, one, 0))
+            scale = where(nearest < BACKDROP_BELOW, BACKDROP_SCALE, one)
+            store(planes, (row, DEPTH, u), scale / maximum(nearest, 1e-12))
+            store(planes, (row, SOLID, u), solid)
+            store(planes, (row, PAINTED, u), 0)
+            a, b, c, d = _four_samples(samples, row, u)
+            sums = _sum_of_pairs(a + b, c + d)
             for channel in range(3):
-                old = image[v, u, channel]
-                image[v, u, channel] = np.uint8(old + _RAIN_OPACITY * (colour[channel] - old))
+                total = sums & (2**CHANNEL_BITS - 1) << CHANNEL_BITS * channel
+                unit = 1 << CHANNEL_BITS * channel
+                store(planes, (row, channel, u), simd.float32(total) * (0.25 / unit))
+
+
+@inlined
+def aim_rays(body_from_pixel: Floats, v: int, width: int, rays: Floats) -> None:
+    """Bring `rays` (3, padded width), each pixel's at unit depth, from the row above to row `v`."""
+    for axis in range(3):
+        across, down = body_from_pixel[axis, 0], body_from_pixel[axis, 1]
+        at_left = down * (v + 0.5) + body_from_pixel[axis, 2]
+        # For a camera that is mounted level, one varies only down the image and two only across.
+        if abs(across) < _NEGLIGIBLE:
+            for u in range(0, width, LANES):
+                store(rays, (axis, u), at_left)
+        elif v == 0 or abs(down) > _NEGLIGIBLE:
+            columns = simd.float64(simd.counting()) + 0.5
+            for u in range(0, width, LANES):
+                store(rays, (axis, u), simd.float32(across * columns + at_left))
+                columns += LANES
+
+
+@inlined
+def _single(values: Floats) -> tuple[Any, Any, Any]:
+    return np.float32(values[0]), np.float32(values[1]), np.float32(values[2])
+
+
+@inlined
+def _zenith_share(rays: Floats, u: int, length: Vector, up: tuple[float, float, float]) -> Vector:
+    rise = up[0] * load(rays, (0, u)) + up[1] * load(rays, (1, u)) + up[2] * load(rays, (2, u))
+    return minimum(maximum(_SKY_GRADIENT * (rise / length), 0), 1)
+
+
+@inlined
+def _write(image: Ints, pixel: int, red: Vector, green: Vector, blue: Vector) -> None:
+    packed = simd.int32(minimum(red + 0.5, 255)) | simd.int32(minimum(green + 0.5, 255)) << 8
+    simd.store_rgb(image, (3 * pixel,), packed | simd.int32(minimum(blue + 0.5, 255)) << 16)
+
+
+@inlined
+def light_row(
+    planes: Floats, is_sky: bool, rays: Floats, air: Air, v: int, width: int, image: Ints
+) -> None:
+    """Fill row `v` of a flat RGB `image` from `planes`, which are not read if all `is_sky`."""
+    row, lengths = v % BAND_HEIGHT, air.ray_lengths
+    haze, zenith, up = _single(air.haze), _single(air.zenith), _single(air.up)
+    # Several short loops, since a processor overlaps the rounds of a short one.
+    if not is_sky:
+        density = np.float32(1 / air.visibility_m)
+        for u in range(0, width, LANES):
+            thickness = load(planes, (row, DEPTH, u)) * load(lengths, (v, u)) * density
+            store(planes, (row, _KEPT, u), 1 / (1 + thickness + 0.5 * thickness * thickness))
+    brightness = _HEADLIGHT_GAIN * np.float32(air.headlights)
+    if brightness > 0 and not is_sky:
+        ahead_m, aside_m = np.float32(air.mount[0]) - _HEADLIGHT_X_M, np.float32(air.mount[1])
+        for u in range(0, width, LANES):
+            depth = load(planes, (row, DEPTH, u))
+            ahead = ahead_m + depth * load(rays, (0, u))
+            gain = depth * 0 + 1
+            if simd.bits(ahead > 0):
+                ahead = maximum(ahead, 0)
+                aside = (aside_m + depth * load(rays, (1, u))) / (1 + _HEADLIGHT_SPREAD * ahead)
+                beam = minimum(ahead, 1) * maximum(1 - aside * aside, 0)
+                far = ahead / _HEADLIGHT_REACH_M
+                gain = 1 + brightness * beam / (1 + far * far)
+            store(planes, (row, _GAIN, u), gain)
+    for u in range(0, width, LANES):
+        solid = load(planes, (row, SOLID, u))
+        if is_sky or not simd.bits(solid > 0):
+            high = _zenith_share(rays, u, load(lengths, (v, u)), up)
+            hazy = 1 - high
+            red, green = (
+                haze[RED] * hazy + zenith[RED] * high,
+                haze[GREEN] * hazy + zenith[GREEN] * high,
+            )
+            _write(image, v * width + u, red, green, haze[BLUE] * hazy + zenith[BLUE] * high)
+            continue
+        clear = load(planes, (row, _KEPT, u))
+        kept = clear * load(planes, (row, _GAIN, u)) if brightness > 0 else clear
+        red, green = load(planes, (row, RED, u)) * kept, load(planes, (row, GREEN, u)) * kept
+        blue = load(planes, (row, BLUE, u)) * kept
+        if simd.bits(solid < 1):
+            high = (1 - solid) * _zenith_share(rays, u, load(lengths, (v, u)), up)
+            hazy = 1 - solid * clear - high
+            red = red + haze[RED] * hazy + zenith[RED] * high
+            green = green + haze[GREEN] * hazy + zenith[GREEN] * high
+            blue = blue + haze[BLUE] * hazy + zenith[BLUE] * high
+        else:
+            hazy = 1 - clear
+            red, green, blue = (
+                red + haze[RED] * hazy,
+                green + haze[GREEN] * hazy,
+                blue + haze[BLUE] * hazy,
+            )
+        _write(image, v * width + u, red, green, blue)

@@ -20,6 +20,7 @@ from ipad_sim.sensors.meshes import (
     Lamps,
     Mesh,
     Paint,
+    Surface,
     box,
     fan,
     join,
@@ -27,10 +28,11 @@ from ipad_sim.sensors.meshes import (
     solid,
     stripe,
 )
+from ipad_sim.world.state import Light
 
 # Rows are in the order of `Light`.
-LAMP_COLOURS = np.array([[0.0, 255, 110], [255, 215, 0], [255, 16, 16]])
-_LAMP_RISES_M = np.array([-0.6, 0.0, 0.6])
+LAMP_COLOURS = np.array([[0.0, 255, 110], [255, 215, 0], [255, 16, 16], [16, 16, 16]])
+_LAMP_RISES_M = np.array([-0.6, 0.0, 0.6, 0.0])
 
 _HEAD_HEIGHT_M = 5.4
 _HEAD_BEYOND_M = (14.0, 28.0)  # The least and the most by which a head lies past its stop line.
@@ -75,16 +77,19 @@ def light_head(town: Town, line: int) -> tuple[Mesh, Floats]:
             if nearest is None:
                 right_m = offset_m
                 pole = box((0.1, 0.3), (-offset_m - 0.1, -offset_m + 0.1), (0, top))
-                parts.append(solid(pole, _STEEL))
+                parts.append(solid(pole, _STEEL, Surface.POLE))
                 break
-    parts.append(solid(box((0.1, 0.25), (-right_m, half_width_m), (top, top + 0.14)), _STEEL))
+    arm = box((0.1, 0.25), (-right_m, half_width_m), (top, top + 0.14))
+    parts.append(solid(arm, _STEEL, Surface.POLE))
     x, y = to_world(np.array([beyond_m, 0.0]), pose)
     mesh = join(parts).placed((x, y, elevation_m), pose[HEADING])
     return mesh, np.array([x, y, elevation_m + _HEAD_HEIGHT_M, pose[HEADING]])
 
 
 def lit_lamps(heads: Floats, lights: Ints) -> Lamps:
-    """The lamp that is on in each head (H, 4) from `light_head`, given its `Light`."""
+    """The lamp that is on in each head (H, 4) from `light_head`, given its `Light`, if any."""
+    lit = lights != Light.OFF.value
+    heads, lights = heads[lit], lights[lit]
     positions = heads[:, :3].copy()
     positions[:, 2] += _LAMP_RISES_M[lights]
     return Lamps(
@@ -162,7 +167,8 @@ def _far_side(town: Town, line: int) -> tuple[float, float]:
 
 @cache
 def _housing() -> Mesh:
-    return solid(box((0, 0.3), (-0.45, 0.45), (_HEAD_HEIGHT_M - 1, _HEAD_HEIGHT_M + 1)), _HOUSING)
+    case = box((0, 0.3), (-0.45, 0.45), (_HEAD_HEIGHT_M - 1, _HEAD_HEIGHT_M + 1))
+    return solid(case, _HOUSING, Surface.TRAFFIC_LIGHT)
 
 
 @cache
@@ -171,17 +177,18 @@ def _sign() -> Mesh:
         """Facing the traffic if it is before the stop line, and away otherwise."""
         angles = np.sign(x) * (np.arange(8) + 0.5) * np.pi / 4
         rim = np.column_stack([np.cos(angles), np.sin(angles)]) * radius_m + (0, _SIGN_HEIGHT_M)
-        return solid(fan(np.column_stack([np.full(8, x), rim])), colour)
+        return solid(fan(np.column_stack([np.full(8, x), rim])), colour, Surface.TRAFFIC_SIGN)
 
     strokes = (_stop_strokes(0.13) - 0.5) * [-1.25 * _SIGN_RADIUS_M, 0.42 * _SIGN_RADIUS_M]
     letters = np.concatenate([np.zeros((len(strokes), 4, 1)), strokes], axis=-1)
+    word = quad_triangles(letters + np.array([-0.05, 0, _SIGN_HEIGHT_M]))
     return join(
         [
-            solid(quad_triangles(letters + np.array([-0.05, 0, _SIGN_HEIGHT_M])), WHITE_PAINT),
+            solid(word, WHITE_PAINT, Surface.TRAFFIC_SIGN),
             octagon(_SIGN_RADIUS_M, -0.04, _STOP_RED),
             octagon(1.08 * _SIGN_RADIUS_M, -0.02, WHITE_PAINT),
             octagon(1.08 * _SIGN_RADIUS_M, 0.02, _STEEL),
-            solid(box((0.02, 0.12), (-0.05, 0.05), (0, _SIGN_HEIGHT_M)), _STEEL),
+            solid(box((0.02, 0.12), (-0.05, 0.05), (0, _SIGN_HEIGHT_M)), _STEEL, Surface.POLE),
         ]
     )
 

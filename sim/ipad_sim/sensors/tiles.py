@@ -6,15 +6,16 @@ So a frame costs the same in any size of town. Recent tiles are kept for the nex
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.maps.town import Town
 from ipad_sim.sensors import roads, signals
-from ipad_sim.sensors.meshes import Mesh, Paint, Surface, ground, join
+from ipad_sim.sensors.meshes import Mesh, Paint, Scenery, Surface, ground, join
 
 RANGE_M = 120.0
 """Roads within about this distance are drawn."""
@@ -31,7 +32,8 @@ _KEPT_TILES = 384
 _KEPT_CELLS = 48  # Worlds that take turns in one process need one each.
 
 
-class Surroundings(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Surroundings:
     """The part of a town around one place.
 
     Attributes:
@@ -58,34 +60,62 @@ def surroundings(town: Town, x: float, y: float, z: float) -> Surroundings:
     return _gather(town, math.floor(x / _CELL_M), math.floor(y / _CELL_M), math.floor(z))
 
 
+def scenery_around(town: Town, position: Floats, lights: Ints) -> Scenery:
+    """The `surroundings` of a point (3,) on the ground, given each of the town's `Light`s."""
+    around = surroundings(town, *position.tolist())
+    return _lit(around, tuple(lights[around.head_lights].tolist()))
+
+
+@lru_cache(maxsize=_KEPT_CELLS)
+def _lit(around: Surroundings, colours: tuple[int, ...]) -> Scenery:
+    return Scenery(
+        around.mesh, around.paint, signals.lit_lamps(around.heads, np.array(colours, int))
+    )
+
+
 @lru_cache(maxsize=_KEPT_CELLS)
 def _gather(town: Town, column: int, row: int, level_m: int) -> Surroundings:
-    centre = (np.array([column, row]) + 0.5) * _CELL_M
+    x, y = (column + 0.5) * _CELL_M, (row + 0.5) * _CELL_M
+    centre = np.array([x, y])
     (left, bottom), (right, top) = ((centre + side * RANGE_M) // _TILE_M for side in (-1, 1))
     tiles = [
         _tile(town, i, j)
         for i in range(int(left), int(right) + 1)
         for j in range(int(bottom), int(top) + 1)
-        if math.dist(centre, centre.clip(_corner(i, j), _corner(i + 1, j + 1))) < RANGE_M
+        if math.hypot(_outside_m(x, i), _outside_m(y, j)) < RANGE_M
     ]
 
-    def in_range(shapes: Floats, ranges_m: Floats) -> Bools:
-        distances_m = np.hypot(shapes[:, 0, 0] - centre[0], shapes[:, 0, 1] - centre[1])
-        return np.asarray((ranges_m[:, 0] <= distances_m) & (distances_m < ranges_m[:, 1]))
-
     meshes, paints = [], []
-    for (mesh, paint, _, _), triangle_ranges_m, paint_ranges_m in tiles:
-        shown = in_range(mesh.triangles, triangle_ranges_m)
+    for whole, triangle_ranges_m, paint_ranges_m in tiles:
+        mesh, paint = whole.mesh, whole.paint
         # Low verges would only repeat the plain that the renderer lays under the ego.
-        shown &= (mesh.surfaces != Surface.TERRAIN.value) | (mesh.triangles[:, 0, 2] > level_m + 1)
-        meshes.append(mesh.take(np.flatnonzero(shown)))
-        paints.append(paint.take(np.flatnonzero(in_range(paint.quads, paint_ranges_m))))
+        is_verge = mesh.surfaces == Surface.TERRAIN.value
+        wanted = ~is_verge | (mesh.triangles[:, 0, 2] > level_m + 1)
+        meshes.append(mesh.take(_in_range(mesh.triangles, triangle_ranges_m, centre, wanted)))
+        wanted = np.ones(len(paint_ranges_m), bool)
+        paints.append(paint.take(_in_range(paint.quads, paint_ranges_m, centre, wanted)))
     return Surroundings(
         mesh=join(meshes),
         paint=join(paints),
         heads=np.concatenate([tile.whole.heads for tile in tiles]),
         head_lights=np.concatenate([tile.whole.head_lights for tile in tiles]),
     )
+
+
+@compiled
+def _in_range(shapes: Floats, ranges_m: Floats, centre: Floats, wanted: Bools) -> Ints:
+    """The wanted rows whose first corner is between their two distances from `centre`."""
+    rows, count = np.empty(len(shapes), np.int64), 0
+    for row in range(len(shapes)):
+        x, y = shapes[row, 0, 0] - centre[0], shapes[row, 0, 1] - centre[1]
+        rows[count] = row
+        count += wanted[row] & (ranges_m[row, 0] <= math.sqrt(x * x + y * y) < ranges_m[row, 1])
+    return rows[:count]
+
+
+def _outside_m(coordinate_m: float, tile: int) -> float:
+    """How far a coordinate is from those of a column or row of tiles."""
+    return max(tile * _TILE_M - coordinate_m, coordinate_m - (tile + 1) * _TILE_M, 0.0)
 
 
 def _corner(column: int, row: int) -> Floats:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 from ipad_sim.core.arrays import Image
@@ -11,10 +10,8 @@ from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.maps.route import Weather
 from ipad_sim.maps.town import Town
 from ipad_sim.sensors.look import Look
-from ipad_sim.sensors.meshes import Scenery
 from ipad_sim.sensors.renderer import Renderer, Viewpoint
-from ipad_sim.sensors.signals import lit_lamps
-from ipad_sim.sensors.tiles import surroundings
+from ipad_sim.sensors.tiles import scenery_around
 from ipad_sim.world.state import WorldState
 
 
@@ -35,23 +32,12 @@ class CameraRenderer:
         tilt_rad: float = 0.0,
     ) -> None:
         self._town, self._tilt_rad = town, tilt_rad
-        look = Look.of(
-            seed=seed,
-            sun_altitude_rad=math.radians(weather.sun_altitude_angle),
-            sun_azimuth_rad=-math.radians(weather.sun_azimuth_angle),
-            cloud=weather.cloudiness / 100,
-            fog=weather.fog_density / 100,
-            rain=weather.precipitation / 100,
-            wetness=max(weather.wetness, weather.precipitation_deposits) / 100,
-        )
-        self._renderer = Renderer(cameras, look)
+        self._renderer = Renderer(cameras, Look.of_weather(weather, seed))
 
     def render(self, state: WorldState) -> dict[str, Image]:
         """Each camera's image, by name."""
         ego = state.ego
         viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad + self._tilt_rad)
-        around = surroundings(self._town, *viewpoint.position)
-        lamps = lit_lamps(around.heads, state.lights[around.head_lights])
-        scenery = Scenery(around.mesh, around.paint, lamps)
+        scenery = scenery_around(self._town, viewpoint.position, state.lights)
         frame = round(state.time_s / STEP_S)
         return self._renderer.render(scenery, state.actors, viewpoint, frame=frame)

@@ -1,0 +1,84 @@
+"""What a body can measure of its own place and motion: GNSS and an inertial unit."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ipad_sim.core.arrays import Floats
+
+EARTH_RADIUS_M = 6378137.0
+GRAVITY_MPS2 = 9.81
+
+
+def gnss_fix(origin_deg: tuple[float, float], position_m: Floats) -> tuple[float, float, float]:
+    """Latitude and longitude in degrees, and altitude, of a point (3,) in the world frame.
+
+    x is east and y is north, on a Mercator projection that is true to scale at the origin.
+    """
+    latitude = math.radians(origin_deg[0])
+    east, north = position_m[:2] / (EARTH_RADIUS_M * math.cos(latitude))
+    stretched = math.asinh(math.tan(latitude)) + north
+    return (
+        math.degrees(2 * math.atan(math.tanh(stretched / 2))),
+        origin_deg[1] + math.degrees(east),
+        float(position_m[2]),
+    )
+
+
+class Inertia(NamedTuple):
+    """An inertial unit's reading, in its own frame.
+
+    Attributes:
+        acceleration_mps2: (3,), with gravity, so that it is 9.81 upwards at rest.
+        rotation_radps: (3,), about each axis. A left turn is positive about z.
+        bearing_rad: Of its x axis, clockwise from north, from 0 to 2 pi.
+    """
+
+    acceleration_mps2: Floats
+    rotation_radps: Floats
+    bearing_rad: float
+
+
+class Odometer:
+    """Follows a sensor from pose to pose, for its velocity and what an inertial unit there feels.
+
+    A rate is 0 until there have been enough poses to tell.
+
+    Attributes:
+        velocity_mps: (3,), in the world frame, over the latest step.
+    """
+
+    def __init__(self) -> None:
+        self.velocity_mps: Floats = np.zeros(3)
+        self._acceleration_mps2: Floats = np.zeros(3)
+        self._pose: Floats | None = None
+        self._before: Floats | None = None
+        self._step_s = 0.0
+
+    def move(self, world_from_sensor: Floats, step_s: float) -> None:
+        """Go to this pose (4, 4), `step_s` after the last one."""
+        if self._pose is not None:
+            velocity_mps = (world_from_sensor[:3, 3] - self._pose[:3, 3]) / step_s
+            if self._before is not None:
+                between_s = (step_s + self._step_s) / 2
+                self._acceleration_mps2 = (velocity_mps - self.velocity_mps) / between_s
+            self.velocity_mps = velocity_mps
+        self._before, self._pose, self._step_s = self._pose, world_from_sensor.copy(), step_s
+
+    @property
+    def inertia(self) -> Inertia:
+        """At the latest pose."""
+        assert self._pose is not None
+        axes, rotation_radps = self._pose[:3, :3], np.zeros(3)
+        if self._before is not None:
+            turn = self._before[:3, :3].T @ axes
+            sines = (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2
+            sine = math.hypot(*sines)
+            if sine > 0:
+                angle_rad = math.atan2(sine, (turn.trace() - 1) / 2)
+                rotation_radps = sines * angle_rad / (sine * self._step_s)
+        felt_mps2 = (self._acceleration_mps2 + np.array([0, 0, GRAVITY_MPS2])) @ axes
+        return Inertia(felt_mps2, rotation_radps, math.atan2(axes[0, 0], axes[1, 0]) % math.tau)
