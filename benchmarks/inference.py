@@ -122,7 +122,7 @@ def time_preset(arguments, device, released):
             graph = partial(Inference(network, device, graph=True), inputs)
             print(
                 f"{line} {median_ms(run, device, 50):.1f} ms in float32; "
-                f"{median_ms(graph, device, 50):.1f} ms for all four in bfloat16 with a CUDA graph"
+                f"{median_ms(graph, device, 50):.1f} ms for all four in float16 with a CUDA graph"
             )
             continue
         pairs = [

@@ -32,9 +32,10 @@ class IpadPlanner(Planner):
         portable: bool = False,
     ) -> None:
         if cuda_graph and portable:
-            raise InputError("cuda_graph runs in bfloat16 and portable in float64. Choose one.")
+            raise InputError("cuda_graph runs in float16 and portable in float64. Choose one.")
         self.description = description = checkpoint.description
         self.cameras = tuple(stored.camera() for stored in description.rig)
+        self.history_s = description.model.history_s
         self.replan_period_s = description.model.replan_period_s
         self.needs_target_point = description.model.needs_target_point
         self.image_source = description.image_source

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import torch
 
-from ipad_agent.model.config import ModelConfig, Status
+from ipad_agent.model.config import ModelConfig, Status, View
 from ipad_agent.model.layout import Layout
 from ipad_agent.model.network import Inputs
 from ipad_sim.core.arrays import Floats, Image
@@ -21,6 +21,23 @@ from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 
 # Every other command is "straight", the second of NAVSIM's four.
 _NAVSIM_COMMANDS = {Command.LEFT: 0, Command.RIGHT: 2, Command.UNKNOWN: 3}
+
+STATUS_FORMULAS = {
+    Status.NAVSIM: [
+        *("0", "0", "0", "vx", "vy", "ax", "ay"),
+        *("command == 1", "command >= 3", "command == 2", "command == 0"),
+    ],
+    Status.BENCH2DRIVE: [
+        *("vx", "0", "0", "-ty", "tx"),
+        *(f"command == {n}" if n != 4 else "command == 4 or command == 0" for n in range(1, 7)),
+    ],
+    Status.SCALED: [
+        *("vx / 2.5 - 2", "2 * exp(-2 * abs(vx))", "0"),
+        *("asinh(tx / 10) - 1", "asinh(ty / 2)", "2 * atan2(ty, abs(tx))", "0"),
+        *(f"command == {command.value}" for command in Command),
+    ],
+}
+"""Each status vector with its speed and target point known, for those who run an export."""
 
 
 class Prepared(NamedTuple):
@@ -38,9 +55,7 @@ class Preprocessor:
         self.config = config
         self.layout = Layout.of(config)
         self.origin = np.array(config.origin)
-        self.ego_from_frame = np.eye(4)
-        self.ego_from_frame[:3, :3] = rotation_matrix(self.origin[HEADING], 0.0)
-        self.ego_from_frame[:3, 3] = self.origin[X], self.origin[Y], config.origin_height_m
+        self.ego_from_frame = _matrix(self.origin, config.origin_height_m)
 
     def prepare(
         self, observation: Observation, *, jpeg_quality: int | None = None, hide_speed: bool = False
@@ -54,27 +69,24 @@ class Preprocessor:
         """
         count, height, width = self.layout.shape
         sheets = np.zeros((count * height, width, 3), np.uint8)
-        matrices = []
-        for view, window in zip(self.config.views, self.layout.pixels, strict=True):
-            if view.name not in observation.images or view.name not in observation.cameras:
-                raise InputError(f"The model needs the camera {view.name!r}, which is missing.")
-            image = observation.images[view.name]
-            if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
-                raise InputError(
-                    f"The {view.name} image must be (height, width, 3) of uint8, "
-                    f"not {image.shape} of {image.dtype}."
-                )
-            if jpeg_quality is not None:
-                image = decode_jpeg(encode_jpeg(image, jpeg_quality), view.name)
-            if image.shape[:2] != (view.height, view.width):
-                image = np.asarray(cv2.resize(image, (view.width, view.height)), np.uint8)
-            if self.config.colour_order == "bgr":
-                image = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8)
-            sheets[window.rows, window.columns] = image
-            matrices.append(_projection(observation.cameras[view.name], view.width, view.height))
+        if len(observation.history) != len(self.config.history_s) and self.config.history_s:
+            raise InputError(
+                f"The model needs earlier observations from {list(self.config.history_s)} s ago, "
+                f"and was given {len(observation.history)}."
+            )
+        matrices, windows = [], iter(self.layout.pixels)
+        for moment in (observation, *observation.history)[: self.config.frames]:
+            then_from_frame = self.ego_from_frame
+            if moment is not observation:
+                then_from_frame = np.linalg.inv(_matrix(moment.pose, 0.0)) @ then_from_frame
+            for view in self.config.views:
+                window = next(windows)
+                sheets[window.rows, window.columns] = self._image(moment, view, jpeg_quality)
+                projection = _projection(moment.cameras[view.name], view.width, view.height)
+                matrices.append(projection @ then_from_frame)
         return Prepared(
             sheets.reshape(count, height, width, 3),
-            (np.stack(matrices) @ self.ego_from_frame).astype(np.float32),
+            np.stack(matrices).astype(np.float32),
             np.array(self._status(observation, hide_speed), np.float32),
         )
 
@@ -100,6 +112,23 @@ class Preprocessor:
     def points_from_ego(self, points: Floats) -> Floats:
         """Undoes `points_to_ego`."""
         return to_local(points, self.origin) if self.origin.any() else points
+
+    def _image(self, observation: Observation, view: View, jpeg_quality: int | None) -> Image:
+        if view.name not in observation.images or view.name not in observation.cameras:
+            raise InputError(f"The model needs the camera {view.name!r}, which is missing.")
+        image = observation.images[view.name]
+        if image.dtype != np.uint8 or image.shape[2:] != (3,) or not image.size:
+            raise InputError(
+                f"The {view.name} image must be (height, width, 3) of uint8, "
+                f"not {image.shape} of {image.dtype}."
+            )
+        if jpeg_quality is not None:
+            image = decode_jpeg(encode_jpeg(image, jpeg_quality), view.name)
+        if image.shape[:2] != (view.height, view.width):
+            image = np.asarray(cv2.resize(image, (view.width, view.height)), np.uint8)
+        if self.config.colour_order == "bgr":
+            image = np.asarray(cv2.cvtColor(image, cv2.COLOR_RGB2BGR), np.uint8)
+        return image
 
     def _status(self, observation: Observation, hide_speed: bool) -> list[float]:
         command = Command(observation.command)
@@ -132,6 +161,14 @@ class Preprocessor:
 def stack(samples: Sequence[Prepared]) -> Inputs:
     """Make a batch."""
     return Inputs(*(torch.from_numpy(np.stack(parts)) for parts in zip(*samples, strict=True)))
+
+
+def _matrix(pose: Floats, height_m: float) -> Floats:
+    """(4, 4), from the frame of a pose (3,) to the frame that it is given in."""
+    matrix = np.eye(4)
+    matrix[:3, :3] = rotation_matrix(pose[HEADING], 0.0)
+    matrix[:3, 3] = pose[X], pose[Y], height_m
+    return matrix
 
 
 @lru_cache(maxsize=32)

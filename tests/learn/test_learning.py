@@ -2,6 +2,7 @@
 
 import shutil
 from dataclasses import fields, replace
+from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ import pytest
 from ipad_agent import load_planner
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.training.sources import ensure_validation
-from ipad_eval.jobs.learn import lesson
+from ipad_eval.jobs.learn import labelling
 from ipad_eval.jobs.learn.collect import RIG, collect
 from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, learn
 from ipad_eval.runner.job import Execution
@@ -21,6 +22,7 @@ from ipad_sim.datasets.episodes import RecordedEpisode, Recording, episode_bytes
 from ipad_sim.drivers.course import Course
 from ipad_sim.drivers.loop import Observer
 from ipad_sim.io.files import write_bytes
+from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 from ipad_sim.io.yaml_files import read_yaml
 from ipad_sim.maps import load_town
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
@@ -74,7 +76,7 @@ def test_replay_prefers_the_expert_and_finds_what_it_waits_for(samples):
 
 def test_the_expert_is_pushed_off_its_line_and_plans_the_way_back(routes):
     world = start_episode(load_town("Millbrook"), routes[0])
-    recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), None)
+    recording, _ = labelling.record_drive(world, Observer(world, RIG[-1:]), None)
     course = Course(world.town, world.plan)
     ends = to_world(recording.expert_poses[:, -1], recording.ego_poses)
     off_m, off_later_m = (
@@ -90,9 +92,51 @@ def test_the_expert_takes_over_from_a_student_that_never_moves(routes):
             return Plan(np.zeros((6, 3)))
 
     world = start_episode(load_town("Millbrook"), routes[0])
-    recording, _ = lesson.give_lesson(world, Observer(world, RIG[-1:]), Statue())
+    recording, _ = labelling.record_drive(world, Observer(world, RIG[-1:]), Statue())
     assert world.progress_m > 30
     assert recording.errors_m.max() > 2
+
+
+def test_a_student_and_its_training_samples_get_the_same_history(routes, tmp_path):
+    given = []
+
+    class Remembering(Planner):
+        history_s = (1.0, 0.25)
+
+        def plan(self, observation):
+            given.append(observation)
+            return Plan(AT_8_MPS)
+
+    world = start_episode(load_town("Millbrook"), routes[0])
+    recording, views = labelling.record_drive(world, Observer(world, RIG[-1:]), Remembering())
+    jpegs = [encode_jpeg(view.images["back"], 90) for view in views]
+    path = tmp_path / "episodes" / "a.episode"
+    write_bytes(path, episode_bytes(recording, jpegs, RIG[-1:], 90, {"route": "a"}))
+    source = EpisodeSource(tmp_path)
+    source.use_history(Remembering.history_s)
+    fastest = int(recording.speeds_mps.argmax())
+    for row, rows in ((0, (0, 0)), (2, (0, 1)), (fastest, (fastest - 4, fastest - 1))):
+        history = source.sample(row, ["back"]).observation.history
+        for then, stored, live in zip(rows, history, given[row].history, strict=True):
+            assert live.images is views[then].images
+            np.testing.assert_array_equal(stored.images["back"], decode_jpeg(jpegs[then], ""))
+            np.testing.assert_allclose(stored.pose, live.pose, atol=1e-4)
+    assert history[0].pose[0] < history[1].pose[0] < -0.5
+    with pytest.raises(InputError, match=r"one every 0\.25 s"):
+        source.use_history((0.3,))
+
+    by_sample = takewhile(lambda name: name != "actor_poses", vars(recording))
+    thinned = replace(recording, **{name: getattr(recording, name)[::2] for name in by_sample})
+    write_bytes(path, episode_bytes(thinned, jpegs[::2], RIG[-1:], 90, {"route": "a"}))
+    with pytest.raises(InputError, match="leaves out frames"):
+        EpisodeSource(tmp_path).use_history((0.5,))
+
+
+def test_a_long_wait_is_drawn_a_quarter_as_often(collected):
+    source = EpisodeSource(collected)
+    speeds = np.concatenate([episode.recording.speeds_mps for episode in source.episodes])
+    cruising = source.weights[speeds > 1].min()
+    assert source.weights[speeds < 0.1].min() == pytest.approx(cruising / 4)
 
 
 def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, collected, tmp_path):
@@ -168,7 +212,7 @@ def test_the_bundled_curriculum_ends_with_a_low_rate():
 def test_a_round_added_later_is_driven_by_the_model_of_the_one_before(
     routes, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(lesson, "MAX_LESSON_S", 3.0)
+    monkeypatch.setattr(labelling, "MAX_DRIVE_S", 3.0)
     (tmp_path / "small.yaml").write_text(
         "model: {preset: tiny}\nrules: embedded\nbatch_size: 2\nsteps: 1\n"
         "loss: {sub_scores: 1}\noptimiser: {muon: true}\n"

@@ -16,6 +16,7 @@ from ipad_agent.training.recipe import read_recipe
 from ipad_agent.training.sources import open_source, prepare
 from ipad_eval.cli.app import app
 from ipad_sim import Command, InputError, score_proposals
+from ipad_sim.core.geometry import to_world
 from ipad_sim.datasets.bench2drive import SPLIT_FILE, Bench2DriveSource
 from ipad_sim.datasets.bench2drive_clips import Clip
 from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
@@ -107,6 +108,20 @@ def test_a_clips_command_and_target_follow_its_sparse_route_as_in_driving(
     arrays = Clip.at(tmp_path / NAME, towns).arrays()
     assert arrays.commands.tolist() == [4, 4, Command.LEFT, Command.LEFT, 4]
     assert_allclose(arrays.targets_m.T, [[77.8, 77.8, 129.8, 129.8, 156.8], [-109.4] * 5], atol=0.1)
+
+
+def test_a_clip_gives_history_and_leaves_out_samples_that_lack_it(clips, towns):
+    source = Bench2DriveSource(clips, towns)
+    count = len(source.training) + len(source.validation)
+    source.use_history((0.5,))
+    first, second = (source.sample(index, ["front"]) for index in (0, 1))
+    (before,) = second.observation.history
+    np.testing.assert_array_equal(before.images["front"], first.observation.images["front"])
+    np.testing.assert_allclose(to_world(first.expert_poses[0], before.pose), 0, atol=1e-6)
+    assert not first.observation.history[0].pose.any()
+    # These clips keep every fifth frame, so only their first has a stand-in for 0.1 s ago.
+    source.use_history((0.1,))
+    assert len(source.training) + len(source.validation) == 2 < count
 
 
 def test_the_expert_scores_well_and_not_braking_hits_the_walker(clips, towns):

@@ -151,16 +151,28 @@ def test_the_forward_pass_never_reads_a_value_back_so_that_a_graph_can_hold_it(s
     assert outputs.rounds.shape == (1, 3, 6, 6, 3)
 
 
+def test_the_cuda_graphs_arithmetic_keeps_the_choice():
+    network = Checkpoint.load(STORED).network()
+    source, frames = ToySource(network.config), Preprocessor(network.config)
+    inputs = stack([frames.prepare(source.sample(index, ()).observation) for index in range(40)])
+    with torch.no_grad():
+        wanted = network(inputs)
+        network.quick_encoder = True
+        found = network(inputs)
+    assert 0 < (found.proposals - wanted.proposals).abs().max() < 0.1
+    assert torch.equal(found.ratings.argmax(-1), wanted.ratings.argmax(-1))
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("cuda_graph", [False, True])
 def test_a_gpu_plans_like_the_cpu(cuda_graph):
     plain = load_planner(STORED)
     fast = IpadPlanner.load(STORED, device="cuda", cuda_graph=cuda_graph)
-    for index in range(2):
+    for index in range(40):
         observation = ToySource(plain.description.model).sample(index, ()).observation
-        np.testing.assert_allclose(
-            fast.plan(observation).proposals, plain.plan(observation).proposals, atol=0.3
-        )
+        found, wanted = fast.plan(observation), plain.plan(observation)
+        np.testing.assert_allclose(found.proposals, wanted.proposals, atol=0.3)
+        np.testing.assert_allclose(found.poses, wanted.poses, atol=0.3)
 
 
 def rewritten(change_description=None, change_weights=None, key="ipad-drive/checkpoint/1"):

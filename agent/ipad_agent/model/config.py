@@ -14,6 +14,9 @@ TOTAL = "score"
 IMITATION = "imitation"
 """The scorer's output for closeness to the expert's poses."""
 
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
 Width = Annotated[int, Field(ge=1, le=4096)]
 Count = Annotated[int, Field(ge=1, le=64)]
 Positive = Annotated[float, Field(gt=0)]
@@ -38,10 +41,28 @@ class View(Document):
     height: Width
 
 
+class Backbone(Document):
+    """An architecture of the transformers library. A recipe's `backbone` key fills this in."""
+
+    model_type: str
+    settings: dict[str, Any]
+    widths: tuple[Width, ...] = Field(min_length=1, max_length=64)
+    """Channels of each stage that the neck merges."""
+    strides: tuple[Width, ...] = Field(min_length=1, max_length=64)
+    """Pixels to a cell of each."""
+    pixel_mean: tuple[float, float, float]
+    pixel_std: tuple[Positive, Positive, Positive]
+    """With the mean, of red, green and blue from 0 to 255."""
+
+
 class ModelConfig(Document):
     """A network. The defaults are the paper's; `preset: NAME` starts from another set."""
 
     views: tuple[View, ...] = Field(min_length=1, max_length=8)
+    history_s: tuple[Annotated[float, Field(ge=0.05, le=10, multiple_of=0.05)], ...] = Field(
+        (), max_length=8
+    )
+    """The ages of the earlier images that it also reads. Pillars are projected into those too."""
     colour_order: Literal["rgb", "bgr"] = "rgb"
     status: Status = Status.SCALED
     target_optional: bool = False
@@ -52,6 +73,8 @@ class ModelConfig(Document):
     """The network's own frame, as a pose in the ego frame. Its poses are those of that point."""
     origin_height_m: float = 0.0
 
+    backbone: Backbone | None = None
+    """In place of the ResNet that `patch`, `widths` and `depths` describe."""
     patch: Annotated[int, Field(ge=2, le=16)] | None = None
     """Side of the patches that replace ResNet's 7x7 stem and pooling, in pixels."""
     widths: tuple[Width, ...] = Field((64, 128, 256, 512), min_length=1, max_length=5)
@@ -110,13 +133,7 @@ class ModelConfig(Document):
     @model_validator(mode="before")
     @classmethod
     def _apply_preset(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or "preset" not in given:
-            return given
-        changes = dict(given)
-        name = str(changes.pop("preset"))
-        if name not in PRESETS:
-            raise ValueError(f"there is no preset {name!r}. {suggest(name, PRESETS)}")
-        return PRESETS[name] | changes
+        return with_preset(given) if isinstance(given, dict) else given
 
     @model_validator(mode="after")
     def _check(self) -> "ModelConfig":
@@ -124,8 +141,10 @@ class ModelConfig(Document):
             raise ValueError(
                 "depths needs one entry for each of widths, and only the first may be 0"
             )
-        if self.neck_levels > len(self.widths):
+        if self.neck_levels > min(len(self.stage_widths), len(self.stage_strides)):
             raise ValueError("neck_levels cannot exceed the number of widths")
+        if len(set(self.history_s)) < len(self.history_s):
+            raise ValueError("history_s names an age twice")
         if self.channels % (2 * self.heads):
             raise ValueError("channels must be a multiple of twice the heads")
         if self.label_steps % self.poses:
@@ -164,14 +183,29 @@ class ModelConfig(Document):
         return len({(view.width, view.height) for view in self.views}) == 1
 
     @property
+    def frames(self) -> int:
+        """F: the present, and each earlier moment."""
+        return 1 + len(self.history_s)
+
+    @property
+    def stage_widths(self) -> tuple[int, ...]:
+        return self.backbone.widths if self.backbone else self.widths
+
+    @property
+    def stage_strides(self) -> tuple[int, ...]:
+        if self.backbone:
+            return self.backbone.strides
+        return tuple((self.patch or 4) << stage for stage in range(len(self.widths)))
+
+    @property
     def deepest_stride(self) -> int:
         """Pixels to a cell of the backbone's last stage."""
-        return (self.patch or 4) << (len(self.widths) - 1)
+        return self.stage_strides[-1]
 
     @property
     def stride(self) -> int:
         """Pixels to a cell of the feature maps that the proposals read."""
-        return self.deepest_stride >> (self.neck_levels - 1)
+        return self.stage_strides[-self.neck_levels]
 
 
 def _views(names: str, width: int, height: int) -> tuple[View, ...]:
@@ -237,6 +271,17 @@ PRESETS: dict[str, dict[str, Any]] = {
         "consensus": 0.2,
     },
 }
+
+
+def with_preset(given: dict[str, Any]) -> dict[str, Any]:
+    """Settings laid over those of the `preset` that they name, if they name one."""
+    if "preset" not in given:
+        return given
+    changes = dict(given)
+    name = str(changes.pop("preset"))
+    if name not in PRESETS:
+        raise ValueError(f"there is no preset {name!r}. {suggest(name, PRESETS)}")
+    return PRESETS[name] | changes
 
 
 def preset(name: str, **changes: Any) -> ModelConfig:

@@ -4,12 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ipad_agent.model.config import ModelConfig
+from ipad_agent.model.config import IMAGENET_MEAN, IMAGENET_STD, ModelConfig
+from ipad_agent.model.hub_backbone import HubBackbone
 from ipad_agent.model.layout import Layout
 from ipad_agent.model.resnet import ResNet
-
-IMAGENET_MEAN = (123.675, 116.28, 103.53)
-IMAGENET_STD = (58.395, 57.12, 57.375)
 
 
 class ImageEncoder(nn.Module):
@@ -23,19 +21,26 @@ class ImageEncoder(nn.Module):
         super().__init__()
         self.layout = layout = Layout.of(config)
         channels = config.channels
-        self.backbone = ResNet(config.widths, config.depths, config.patch)
+        hub = config.backbone
+        self.backbone = (
+            HubBackbone(hub) if hub else ResNet(config.widths, config.depths, config.patch)
+        )
         self.lateral = nn.ModuleList(
-            nn.Conv2d(width, channels, 1) for width in config.widths[::-1][: config.neck_levels]
+            nn.Conv2d(width, channels, 1)
+            for width in config.stage_widths[::-1][: config.neck_levels]
         )
         self.smoothing = (
             nn.Conv2d(channels, channels, 3, padding=1) if config.neck_smoothing else nn.Identity()
         )
-        self.view_embedding = nn.Parameter(torch.randn(len(config.views), channels))
+        self.view_embedding = nn.Parameter(torch.randn(len(layout.cells), channels))
         self.level_embedding = nn.Parameter(torch.randn(channels))
+        # Cross-attention averages over images, so each age needs its own channels to show motion.
+        self.by_age = nn.ModuleList(nn.Linear(channels, channels) for _ in config.history_s)
 
         # Repeated along a whole row: broadcasting over three colours alone is many times slower.
-        gain = 1 / torch.tensor(IMAGENET_STD).repeat(layout.shape[2])
-        shift = -gain * torch.tensor(IMAGENET_MEAN).repeat(layout.shape[2])
+        mean, std = (hub.pixel_mean, hub.pixel_std) if hub else (IMAGENET_MEAN, IMAGENET_STD)
+        gain = 1 / torch.tensor(std).repeat(layout.shape[2])
+        shift = -gain * torch.tensor(mean).repeat(layout.shape[2])
         self.register_buffer("pixel_gain", gain, persistent=False)
         self.register_buffer("pixel_shift", shift, persistent=False)
         rows = max(window.top + window.height for window in layout.cells)
@@ -57,9 +62,19 @@ class ImageEncoder(nn.Module):
         stages = self.backbone(images.flatten(0, 1).permute(0, 3, 1, 2))
         merged = self.lateral[0](stages.pop())
         for lateral in list(self.lateral)[1:]:
-            merged = lateral(stages.pop()).add_(functional.interpolate(merged, scale_factor=2))
+            finer = lateral(stages.pop())
+            merged = finer.add_(functional.interpolate(merged, finer.shape[2:]))
         maps: Tensor = self.smoothing(merged).permute(0, 2, 3, 1)
-        return maps.reshape(len(images), -1, *maps.shape[2:])
+        maps = maps.reshape(len(images), -1, *maps.shape[2:])
+        if not self.by_age:
+            return maps
+        present, *earlier = maps.chunk(1 + len(self.by_age), 1)
+        return torch.cat([present, *(f(m) for f, m in zip(self.by_age, earlier, strict=True))], 1)
+
+    def fold_batch_norms(self) -> None:
+        """Make our own ResNet quicker. Training is then over."""
+        if isinstance(self.backbone, ResNet):
+            self.backbone.fold_batch_norms()
 
     def embedding(self) -> Tensor:
         """What to add to the maps so that cameras can be told apart: (rows, columns, C)."""

@@ -27,13 +27,13 @@ class Inference:
     """Takes over a network: folds its batch normalisation, and skips cameras that nothing hits.
 
     On a CPU its wide convolutions become Winograd's.
-    With `graph`, on a GPU, it instead runs in bfloat16 and replays one captured CUDA graph.
+    With `graph`, on a GPU, it instead encodes in float16 and replays one captured CUDA graph.
     """
 
     def __init__(self, network: IpadNetwork, device: torch.device, *, graph: bool = False) -> None:
         if graph and device.type != "cuda":
             raise InputError("cuda_graph needs --device cuda.")
-        network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
+        network.eval().requires_grad_(False).encoder.fold_batch_norms()
         self.network: IpadNetwork = network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self.device = device
         if device.type == "cpu":
@@ -48,7 +48,7 @@ class Inference:
         sheets, *numbers = (tensor.to(self.device) for tensor in inputs)
         inputs = Inputs(sheets, *(tensor.to(self.network.precision) for tensor in numbers))
         config = self.network.config
-        if config.equal_views and not config.image_summary:
+        if config.equal_views and not (config.image_summary or config.history_s):
             return self._encoding_on_demand(inputs)
         return self.network.forward(inputs)
 
@@ -76,14 +76,14 @@ class _Graph:
 
     @torch.inference_mode()
     def __init__(self, network: IpadNetwork, device: torch.device) -> None:
-        config = network.config
+        config, network.quick_encoder = network.config, True
         self._inputs = Inputs(
             torch.zeros(1, *network.encoder.layout.shape, 3, dtype=torch.uint8, device=device),
-            torch.zeros(1, len(config.views), 3, 4, device=device),
+            torch.zeros(1, len(network.encoder.layout.cells), 3, 4, device=device),
             torch.zeros(1, config.status_size, device=device),
         )
         self._graph = torch.cuda.CUDAGraph()
-        with torch.cuda.device(device), torch.autocast("cuda", torch.bfloat16, cache_enabled=False):
+        with torch.cuda.device(device):
             stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]
             stream.wait_stream(torch.cuda.current_stream())
             with torch.cuda.stream(stream):

@@ -1,7 +1,8 @@
 """Where each camera lies on the sheets that the backbone reads, and on the features that it gives.
 
 Views of one size each get a sheet. Views of different sizes share one, so that the backbone runs
-once and batch normalisation sees them together.
+once and batch normalisation sees them together. Each earlier frame repeats the sheets and windows
+of the present.
 """
 
 from dataclasses import dataclass
@@ -45,6 +46,26 @@ class Layout:
 
     @classmethod
     def of(cls, config: ModelConfig) -> "Layout":
+        present = cls._of_one_frame(config)
+        count, height, width = present.shape
+        rows = count * (height + present.padding[0]) // config.stride
+
+        def repeated(windows: tuple[Window, ...], period: int) -> tuple[Window, ...]:
+            return tuple(
+                window._replace(top=window.top + frame * period)
+                for frame in range(config.frames)
+                for window in windows
+            )
+
+        return cls(
+            (config.frames * count, height, width),
+            present.padding,
+            repeated(present.pixels, count * height),
+            repeated(present.cells, rows),
+        )
+
+    @classmethod
+    def _of_one_frame(cls, config: ModelConfig) -> "Layout":
         views, stride = config.views, config.stride
         if config.equal_views:
             height, width, count = views[0].height, views[0].width, len(views)

@@ -26,7 +26,7 @@ class Inputs(NamedTuple):
     sheets: Tensor
     """(B, sheets, H, W, 3) bytes."""
     image_from_frame: Tensor
-    """(B, V, 3, 4), from the network's frame to (u * depth, v * depth, depth) in each view."""
+    """(B, F * V, 3, 4), from the network's frame to (u * depth, v * depth, depth) in each image."""
     status: Tensor
     """(B, status size)."""
 
@@ -56,6 +56,8 @@ class IpadNetwork(nn.Module):
 
     pose_units: Tensor
     choice_weights: Tensor
+    quick_encoder = False
+    """Whether the encoder alone runs in float16. Coarser arithmetic changes the chosen plan."""
 
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
@@ -97,7 +99,12 @@ class IpadNetwork(nn.Module):
 
     def read(self, images: Tensor, status: Tensor) -> tuple[Tensor, Tensor]:
         """All that the iterations learn of a batch: their context, and the values to sample."""
-        maps = self.encoder(images)
+        if self.quick_encoder:
+            # A captured CUDA graph must not keep the cache's weights.
+            with torch.autocast(images.device.type, torch.float16, cache_enabled=False):
+                maps = self.encoder(images).to(self.precision)
+        else:
+            maps = self.encoder(images)
         context = self.status_encoder(status)
         if self.summary:
             context = context + self.summary(maps)

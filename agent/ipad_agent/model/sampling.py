@@ -33,11 +33,12 @@ def sample(
     offsets: Tensor,
     weights: Tensor,
 ) -> Tensor:
-    """Sample with the compiled loops on a CPU, and with torch's operators elsewhere."""
+    """Sample with compiled loops on a CPU, and with torch's operators elsewhere or to export."""
     # Half precision cannot place a sample to a fraction of a cell.
     values, offsets, weights = (part.to(anchors.dtype) for part in (values, offsets, weights))
     if (
         values.is_cpu
+        and not torch.compiler.is_compiling()
         and values.dtype == torch.float32
         and values.shape[-1] % sampling_kernels.LANES == 0
     ):

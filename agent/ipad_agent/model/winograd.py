@@ -68,6 +68,7 @@ def replace_wide_convolutions(network: nn.Module) -> None:
             if (
                 isinstance(layer, nn.Conv2d)
                 and (layer.kernel_size, layer.stride, layer.padding) == ((3, 3), (1, 1), (1, 1))
+                and (layer.groups, layer.dilation, layer.padding_mode) == (1, (1, 1), "zeros")
                 and layer.in_channels >= LEAST_CHANNELS
             ):
                 setattr(parent, name, Winograd(layer))

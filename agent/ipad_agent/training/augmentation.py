@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from ipad_agent.model.encoder import IMAGENET_MEAN
+from ipad_agent.model.config import IMAGENET_MEAN
 from ipad_sim.core.arrays import Floats, Image
 
 _LUMA = np.array([0.299, 0.587, 0.114])

@@ -52,6 +52,8 @@ class Samples:
     def __init__(self, sources: Sequence[SampleSource], recipe: Recipe) -> None:
         self.sources = list(sources)
         self.preprocessor = Preprocessor(recipe.model)
+        for source in sources:
+            source.use_history(recipe.model.history_s)
         self.training = _keys([source.training for source in sources])
         self.validation = _keys([source.validation for source in sources])
         if not len(self.training):

@@ -27,6 +27,7 @@ from ipad_agent.training.batches import (
 from ipad_agent.training.labels import Targets, label
 from ipad_agent.training.losses import loss_terms
 from ipad_agent.training.muon import MuonAdamW
+from ipad_agent.training.own_losses import LossInputs, OwnLoss
 from ipad_agent.training.pictures import draw_proposals
 from ipad_agent.training.recipe import Recipe
 from ipad_sim.core.errors import InputError
@@ -68,6 +69,8 @@ class Training(lightning.LightningModule):
         self._seconds: dict[str, float] = defaultdict(float)
         self._clock = 0.0
         self._batch_names: list[str] = []
+        self._own_losses = {name: OwnLoss(name) for name in recipe.own_losses}
+        network.encoder.backbone.requires_grad_(not recipe.freeze_backbone)
         network.map_head.requires_grad_(bool(recipe.loss.mapping))
         network.agent_head.requires_grad_(bool(recipe.loss.corners or recipe.loss.validity))
 
@@ -114,7 +117,8 @@ class Training(lightning.LightningModule):
 
     def on_train_epoch_start(self) -> None:
         self.network.train()
-        self.network.encoder.backbone.train(not self.recipe.freeze_batch_norm)
+        frozen = self.recipe.freeze_batch_norm or self.recipe.freeze_backbone
+        self.network.encoder.backbone.train(not frozen)
         self._clock = time.perf_counter()
 
     def training_step(self, batch: Batch, _: int) -> Tensor:
@@ -131,6 +135,10 @@ class Training(lightning.LightningModule):
         terms = loss_terms(
             self.network, outputs, batch.expert, targets, self.recipe.loss, self._mean_over_devices
         )
+        heads = self.network.config.sub_scores
+        for name, loss in self._own_losses.items():
+            terms[name] = loss(LossInputs.of(outputs, heads, batch.expert, targets, batch.names))
+            terms["total"] = terms["total"] + self.recipe.own_losses[name] * terms[name]
         self._require_finite(terms["total"], "loss")
         for name, term in terms.items():
             self._recent[f"loss/{name}"].append(term.detach())

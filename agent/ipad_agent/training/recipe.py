@@ -2,11 +2,12 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
-from ipad_agent.model.config import IMITATION, TOTAL, ModelConfig, Positive, Status
+from ipad_agent.model.config import IMITATION, TOTAL, ModelConfig, Positive, Status, with_preset
+from ipad_agent.model.hub_backbone import describe
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.io.yaml_files import Document, read_yaml, suggest
@@ -84,11 +85,14 @@ class Augmentation(Document):
 
 
 class Recipe(Document):
+    backbone: str | None = None
+    """A pretrained model in place of our ResNet: a Hugging Face repository, or a folder."""
     model: ModelConfig
     rules: str
     """What labels the proposals: pdms, epdms, bench2drive or embedded."""
     backbone_weights: str | None = None
     """ImageNet weights under timm's names: a Hugging Face repository, or a folder or file."""
+    freeze_backbone: bool = False
     batch_size: int = Field(64, ge=1, le=65536)
     """Over all devices together."""
     steps: Steps | None = None
@@ -104,7 +108,29 @@ class Recipe(Document):
     freeze_batch_norm: bool = False
     optimiser: Optimiser = Optimiser()
     loss: LossWeights = LossWeights()
+    own_losses: dict[str, Positive] = Field(default_factory=dict, max_length=32)
+    """The weight of each of the user's functions, named `module:function`."""
     augmentation: Augmentation = Augmentation()
+
+    @field_validator("backbone")
+    @classmethod
+    def _beside_the_recipe(cls, source: str | None, info: ValidationInfo) -> str | None:
+        if source and info.context:
+            folder = info.context["folder"] / Path(source).expanduser()
+            return str(folder) if folder.is_dir() else source
+        return source
+
+    @field_validator("model", mode="before")
+    @classmethod
+    def _with_backbone(cls, given: Any, info: ValidationInfo) -> Any:
+        source = info.data.get("backbone")
+        if not source or not isinstance(given, dict) or given.get("backbone"):
+            return given
+        levels = with_preset(given).get("neck_levels", 1)
+        if not isinstance(levels, int) or levels < 1:
+            raise ValueError("neck_levels must be a whole number, from 1.")
+        # Pretrained models expect RGB, whatever order a released preset has.
+        return given | {"backbone": describe(source, levels), "colour_order": "rgb"}
 
     @field_validator("rules")
     @classmethod
@@ -116,6 +142,8 @@ class Recipe(Document):
         model, rules = self.model, rules_named(self.rules)
         if (self.steps is None) == (self.epochs is None):
             raise ValueError("give either steps or epochs.")
+        if self.backbone and self.backbone_weights:
+            raise ValueError("give either backbone or backbone_weights.")
         poses = round(rules.horizon_s / POSE_PERIOD_S)
         if model.poses != poses or rules.steps % model.label_steps:
             raise ValueError(
@@ -151,7 +179,7 @@ def departures(recipe: Recipe) -> list[str]:
     changed = [
         key for key, value in recipe if value != getattr(released, key) and key not in ignored
     ]
-    return changed + ["backbone_weights"] * (recipe.backbone_weights is None)
+    return changed + ["backbone_weights"] * (not recipe.backbone_weights and not recipe.backbone)
 
 
 def read_recipe(name: str | Path) -> Recipe:

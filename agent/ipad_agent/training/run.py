@@ -21,10 +21,13 @@ from lightning.pytorch.plugins import TorchCheckpointIO
 
 from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera, check_weights
 from ipad_agent.model.config import TOTAL
+from ipad_agent.model.hub_backbone import HubBackbone
 from ipad_agent.model.inference import find_device
 from ipad_agent.model.network import IpadNetwork
+from ipad_agent.model.resnet import ResNet
 from ipad_agent.training.batches import Samples
 from ipad_agent.training.module import BEST, LAST, RESUME, Training
+from ipad_agent.training.own_losses import OwnLoss
 from ipad_agent.training.pretrained import load_backbone
 from ipad_agent.training.processes import cluster_environment
 from ipad_agent.training.recipe import Recipe
@@ -81,10 +84,13 @@ def train(
     _keep_freed_memory()
     logging.getLogger("lightning.pytorch").setLevel(logging.WARNING)
     on_gpu, first = target.type == "cuda", target.index or 0
+    spare_weights = recipe.model.backbone and devices * nodes > 1
     trainer = lightning.Trainer(
         accelerator=target.type,
         devices=list(range(first, first + devices)) if on_gpu else devices,
         num_nodes=nodes,
+        # A pretrained model may hold weights that only its first task used.
+        strategy="ddp_find_unused_parameters_true" if spare_weights else "auto",
         precision=recipe.gpu_precision if on_gpu else "32-true",
         sync_batchnorm=on_gpu and devices * nodes > 1,
         # With max_steps, Lightning would resume as if in the middle of an epoch.
@@ -173,7 +179,9 @@ def _describe(recipe: Recipe, samples: Samples, init: Path | None) -> Descriptio
         rules=recipe.rules,
         rules_version=rules_named(recipe.rules).version,
         training={
-            "recipe": recipe.model_dump(mode="json", exclude={"backbone_weights"}),
+            "recipe": recipe.model_dump(mode="json", exclude={"backbone_weights", "backbone"}),
+            "backbone": recipe.backbone and Path(recipe.backbone).name,
+            "own_losses": {name: OwnLoss(name).source_hash for name in recipe.own_losses},
             "backbone_weights": recipe.backbone_weights and Path(recipe.backbone_weights).name,
             "training_samples": len(samples.training),
             "validation_samples": len(samples.validation),
@@ -191,8 +199,12 @@ def _initial_network(recipe: Recipe, init: Path | None, resuming: bool) -> IpadN
         weights = Checkpoint.load(init).weights
         check_weights(weights, recipe.model, str(init))
         network.load_state_dict(weights)
-    elif recipe.backbone_weights and not resuming:
-        load_backbone(network.encoder.backbone, recipe.backbone_weights)
+    elif not resuming:
+        backbone = network.encoder.backbone
+        if isinstance(backbone, HubBackbone) and recipe.backbone:
+            backbone.load_pretrained(recipe.backbone)
+        elif isinstance(backbone, ResNet) and recipe.backbone_weights:
+            load_backbone(backbone, recipe.backbone_weights)
     return network
 
 

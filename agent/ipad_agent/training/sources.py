@@ -94,6 +94,8 @@ def prepare(sources: Sequence[SampleSource], recipe: Recipe, workers: int = 0) -
     """Prepare every sample's scene, on `workers` processes or in this one, and name bad files."""
     if int(os.environ.get("LOCAL_RANK", 0)):  # The first process on this node does it for all.
         return
+    for source in sources:
+        source.use_history(recipe.model.history_s)
     sources = [s for s in sources if type(s).prepare is not SampleSource.prepare]
     cameras = [view.name for view in recipe.model.views]
     chunks = []

@@ -7,6 +7,7 @@ from ipad_eval.cli import (
     convert,
     doctor,
     drive,
+    export,
     learn,
     probe,
     regress,
@@ -45,5 +46,6 @@ app.command()(learn.collect)
 app.command()(train.train)
 app.command()(learn.learn)
 app.command()(convert.convert)
+app.command()(export.export)
 app.command()(serve.serve)
 app.command()(doctor.doctor)

@@ -6,6 +6,8 @@ import shutil
 import warnings
 import zlib
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,7 @@ from ipad_sim.core.scene import STATE_SIZE, Area, Polygons, RoadMap, Scene, Trac
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.bench2drive_clips import FRAME_PERIOD_S, Clip
 from ipad_sim.datasets.caches import key_of
-from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource, images_digest
+from ipad_sim.datasets.samples import POSE_PERIOD_S, Sample, SampleSource, frames_ago, images_digest
 from ipad_sim.io.jpeg import check_jpeg, decode_jpeg
 from ipad_sim.io.json_files import read_json
 from ipad_sim.replay.rules import BENCH2DRIVE
@@ -56,6 +58,7 @@ class Bench2DriveSource(SampleSource):
 
     image_source = ImageSource.CARLA
     jpeg_quality = JPEG_QUALITY
+    _back: Sequence[int] = ()
 
     def __init__(self, root: Path, towns: Path | None = None, split: Path | None = None) -> None:
         root = root.resolve()
@@ -87,6 +90,24 @@ class Bench2DriveSource(SampleSource):
                 "does not have. Set IPAD_CACHE to a folder on a larger disk."
             )
 
+    def use_history(self, history_s: Sequence[float]) -> None:
+        """Samples whose earlier frames fall in a gap of their clip are left out."""
+        self._back = frames_ago(history_s, FRAME_PERIOD_S, "Bench2Drive's clips")
+        if not history_s:
+            return
+        frames = [set(clip.frames) for clip in self._clips]
+        whole = [
+            frames[number].issuperset(self._earlier(self._clips[number], frame))
+            for number, frame in self._places
+        ]
+        kept = np.flatnonzero(whole)
+        self.training = np.intersect1d(self.training, kept)
+        self.validation = np.intersect1d(self.validation, kept)
+
+    def _earlier(self, clip: Clip, frame: int) -> list[int]:
+        """As in closed loop, the first frame stands in for those before it."""
+        return [max(frame - back, clip.frames[0]) for back in self._back]
+
     def digest(self, cameras: Sequence[str]) -> str:
         paths = (
             self._clips[number].image_path(frame, camera)
@@ -100,26 +121,34 @@ class Bench2DriveSource(SampleSource):
         for number in np.unique(places[:, 0]):
             self._clips[number].arrays()
         for number, frame in places:
-            for camera in cameras:
-                check_jpeg(self._clips[number].image_path(frame, camera))
+            clip = self._clips[number]
+            for at, camera in product({frame, *self._earlier(clip, frame)}, cameras):
+                check_jpeg(clip.image_path(at, camera))
 
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         number, frame = self._places[index]
         clip: Clip = self._clips[number]
         name, arrays = f"{clip.folder.name}/{frame:05d}", clip.arrays()
         rows = np.searchsorted(clip.frames, frame + _FUTURE)
-        now, pose = rows[0], arrays.ego_poses[rows[0]]
+        pose = arrays.ego_poses[rows[0]]
 
-        paths = {camera: clip.image_path(frame, camera) for camera in cameras}
-        observation = Observation(
-            np.array([arrays.speeds_mps[now], 0.0]),
-            arrays.accelerations_mps2[now],
-            Command(arrays.commands[now]),
-            to_local(arrays.targets_m[now], pose),
-            {camera: decode_jpeg(path.read_bytes(), str(path)) for camera, path in paths.items()},
-            {camera.name: camera for camera in self._rigs[number] if camera.name in cameras},
-            self.image_source,
-        )
+        def observe(at: int) -> Observation:
+            row = np.searchsorted(clip.frames, at)
+            paths = {camera: clip.image_path(at, camera) for camera in cameras}
+            return Observation(
+                np.array([arrays.speeds_mps[row], 0.0]),
+                arrays.accelerations_mps2[row],
+                Command(arrays.commands[row]),
+                to_local(arrays.targets_m[row], arrays.ego_poses[row]),
+                {name: decode_jpeg(path.read_bytes(), str(path)) for name, path in paths.items()},
+                {camera.name: camera for camera in self._rigs[number] if camera.name in cameras},
+                self.image_source,
+                time_s=FRAME_PERIOD_S * int(at - frame),
+                pose=to_local(arrays.ego_poses[row], pose),
+            )
+
+        history = tuple(map(observe, self._earlier(clip, frame)))
+        observation = replace(observe(frame), history=history)
 
         on_route = np.isin(arrays.lane_roads, arrays.ego_roads[rows[1:]])
         road_map = RoadMap(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Collection, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,13 +12,13 @@ import numpy as np
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.geometry import HEADING, X, Y, to_local
 from ipad_sim.core.planning import Command, Observation
 from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, RecordedEpisode, Recording
-from ipad_sim.datasets.samples import Sample, SampleSource
+from ipad_sim.datasets.samples import Sample, SampleSource, frames_ago
 from ipad_sim.replay.rules import EMBEDDED
 from ipad_sim.world.state import ActorKind
 
@@ -26,6 +27,8 @@ VALIDATION_ONE_IN = 40
 """Routes are held out by their id, so that a route stays held out in every collection."""
 
 _REACH_M = 70.0
+_LONG_WAIT_FRAMES = 5
+_LONG_WAIT_WEIGHT = 0.25
 
 
 def is_episode_folder(root: Path) -> bool:
@@ -37,6 +40,7 @@ class EpisodeSource(SampleSource):
     """Every episode that `ipad collect` wrote into a folder."""
 
     image_source = ImageSource.RENDERED
+    _back: Sequence[int] = ()
 
     def __init__(self, root: Path) -> None:
         self.episodes = [
@@ -62,6 +66,15 @@ class EpisodeSource(SampleSource):
         weights = np.concatenate([_weights(episode.recording) for episode in self.episodes])
         self.weights = weights[self.training] / weights.mean()
 
+    def use_history(self, history_s: Sequence[float]) -> None:
+        self._back = frames_ago(history_s, FRAME_S, "recorded episodes")
+        for episode in self.episodes if history_s else ():
+            if np.any(np.diff(episode.recording.frames) != 1):
+                raise InputError(
+                    f"{episode.path}: leaves out frames while the car waits, so it cannot give a "
+                    "model history. Record the routes again with ipad collect."
+                )
+
     def digest(self, cameras: Sequence[str]) -> str:
         return key_of(*(content_digest(episode.path) for episode in self.episodes))
 
@@ -69,17 +82,25 @@ class EpisodeSource(SampleSource):
         number = int(np.searchsorted(self._starts, index, side="right")) - 1
         episode, row = self.episodes[number], index - int(self._starts[number])
         recording = episode.recording
-        observation = Observation(
-            velocity_mps=np.array([recording.speeds_mps[row], 0.0]),
-            acceleration_mps2=recording.accelerations_mps2[row],
-            command=Command(recording.commands[row]),
-            target_point_m=recording.target_points_m[row],
-            images=episode.images(row, cameras),
-            cameras={camera.name: camera for camera in self.cameras if camera.name in cameras},
-            time_s=FRAME_S * int(recording.frames[row]),
-        )
+        present = recording.ego_poses[row]
+
+        def observe(at: int) -> Observation:
+            return Observation(
+                velocity_mps=np.array([recording.speeds_mps[at], 0.0]),
+                acceleration_mps2=recording.accelerations_mps2[at],
+                command=Command(recording.commands[at]),
+                target_point_m=recording.target_points_m[at],
+                images=episode.images(at, cameras),
+                cameras={camera.name: camera for camera in self.cameras if camera.name in cameras},
+                time_s=FRAME_S * int(recording.frames[at]),
+                pose=to_local(recording.ego_poses[at], present),
+            )
+
+        # As in closed loop, the first observation stands in for those before it.
+        history = tuple(observe(max(row - back, 0)) for back in self._back)
         name = f"{episode.path}, sample {row}"
         scene = self._scene_builders[number].scene(row, name)
+        observation = replace(observe(row), history=history)
         return Sample(name, observation, recording.expert_poses[row], scene)
 
 
@@ -139,4 +160,9 @@ def _weights(recording: Recording) -> Floats:
     swerving = np.abs(after_2_s[:, Y]) > 1.5
     mistaken = np.minimum(recording.errors_m / 2, 1.5)
     weights: Floats = 1.0 + 1.0 * braking + 2.0 * setting_off + 0.7 * swerving + mistaken
+    waiting = (speeds_mps < 0.1) & (after_2_s[:, X] < 0.1) & (recording.errors_m <= 0.5)
+    # An episode that was thinned when it was recorded is not thinned again.
+    waiting[1:] &= np.diff(recording.frames) == 1
+    waited = np.convolve(waiting, np.ones(_LONG_WAIT_FRAMES))[: len(waiting)]
+    weights[waited == _LONG_WAIT_FRAMES] *= _LONG_WAIT_WEIGHT
     return weights

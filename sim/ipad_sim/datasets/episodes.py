@@ -50,7 +50,7 @@ class Recording:
     """The arrays of an episode, in the world frame: K samples, F frames and A actors.
 
     Attributes:
-        frames: (K,), the frame of each sample. Frames are `FRAME_S` apart; a long wait is thinned.
+        frames: (K,), the frame of each sample. Frames are `FRAME_S` apart. Waits may have gaps.
         ego_poses: (K, 3) of the rear axle.
         ego_elevations_m: (K,).
         ego_pitches_rad: (K,).

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -13,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.cameras import Camera, ImageSource
+from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Observation
 
 if TYPE_CHECKING:
@@ -65,6 +67,11 @@ class SampleSource(ABC):
     weights: Floats | None = None
     cache_bytes: int = 0
 
+    def use_history(self, history_s: Sequence[float]) -> None:
+        """From now on give each observation those of these ages, or refuse ages that it lacks."""
+        if history_s:
+            raise InputError(f"{type(self).__name__} keeps no earlier observations.")
+
     @abstractmethod
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         """Read one sample, with the images of the named cameras only."""
@@ -98,3 +105,15 @@ def images_digest(paths: Iterable[Path]) -> str:
             for end in pool.map(check_jpeg, chunk):
                 digest.update(end)
     return digest.hexdigest()
+
+
+def frames_ago(history_s: Sequence[float], period_s: float, what: str) -> list[int]:
+    """Ages as whole numbers of frames. `what` names the data, in the plural."""
+    counts = [round(age_s / period_s) for age_s in history_s]
+    for age_s, count in zip(history_s, counts):
+        if not math.isclose(count * period_s, age_s):
+            raise InputError(
+                f"history_s asks for an observation from {age_s:g} s ago, "
+                f"but {what} have one every {period_s:g} s."
+            )
+    return counts

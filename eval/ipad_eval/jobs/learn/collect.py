@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ipad_eval.backends.request import definition
-from ipad_eval.jobs.learn.lesson import give_lesson
+from ipad_eval.jobs.learn.labelling import record_drive
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
@@ -18,7 +18,8 @@ from ipad_eval.runner.worker import Worker
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.episode_source import FOLDER
-from ipad_sim.datasets.episodes import SUFFIX, episode_bytes
+from ipad_sim.datasets.episodes import FRAME_S, SUFFIX, episode_bytes
+from ipad_sim.datasets.samples import frames_ago
 from ipad_sim.drivers.loop import Observer
 from ipad_sim.io.files import file_hash
 from ipad_sim.io.jpeg import encode_jpeg
@@ -63,8 +64,9 @@ class CollectJob(Job):
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome]:
         student = worker.load_planner(self.student) if self.student else None
-        if student is not None and (student.history_s or not student.cameras):
-            raise InputError("A student must plan from cameras, and from the present alone.")
+        if student is not None and not student.cameras:
+            raise InputError("A student must plan from cameras.")
+        frames_ago(student.history_s if student else (), FRAME_S, "recorded episodes")
         cameras = student.cameras if student else RIG
 
         def collect(item: Item) -> Outcome:
@@ -76,7 +78,7 @@ class CollectJob(Job):
                 raise InputError(str(world.record().invalid_reason))
             tilt_deg = self.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
             observer = Observer(world, cameras, tilt_rad=math.radians(tilt_deg))
-            recording, views = give_lesson(world, observer, student)
+            recording, views = record_drive(world, observer, student)
             jpegs = [
                 encode_jpeg(view.images[camera.name], JPEG_QUALITY)
                 for view in views

@@ -30,7 +30,7 @@ class Frame(NamedTuple):
     signs_pending: Bools
 
 
-class Moment(NamedTuple):
+class LabelledFrame(NamedTuple):
     """A frame that becomes a sample, with the expert's poses (8, 3) and the student's error."""
 
     frame: int
@@ -40,7 +40,7 @@ class Moment(NamedTuple):
 
 
 def record(
-    episode: Episode, course: Course, frames: Sequence[Frame], moments: Sequence[Moment]
+    episode: Episode, course: Course, frames: Sequence[Frame], moments: Sequence[LabelledFrame]
 ) -> Recording:
     """After the last frame, actors go on at constant velocity and signals stay as they are."""
     egos = [frames[moment.frame].state.ego for moment in moments]

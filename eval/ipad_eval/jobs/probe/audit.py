@@ -154,8 +154,7 @@ class _Episodes(Audit):
         names = [camera.name for camera in planner.cameras]
         if lacking := set(names) - {camera.name for camera in source.cameras}:
             raise InputError(f"{self.root} has no camera {min(lacking)}, which {spec.label} needs.")
-        if planner.history_s:
-            raise InputError(f"{self.root} keeps no history, which {spec.label} needs.")
+        source.use_history(planner.history_s)
         camera = next(c for c in source.cameras if c.name == front_camera(planner.cameras).name)
 
         def judge(payload: tuple[int, int, int]) -> Json:

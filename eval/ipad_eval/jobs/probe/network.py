@@ -25,7 +25,7 @@ class NetworkSubject(Subject):
     """Features are those of the proposal that a pair's first render would have it drive."""
 
     def __init__(self, network: IpadNetwork, description: Description, device: str) -> None:
-        network.eval().requires_grad_(False).encoder.backbone.fold_batch_norms()
+        network.eval().requires_grad_(False).encoder.fold_batch_norms()
         self._device = find_device(device)
         self._network, self._config = network.to(self._device), network.config
         self._jpeg_quality = description.jpeg_quality

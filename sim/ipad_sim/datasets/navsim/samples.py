@@ -18,6 +18,7 @@ from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.logs import CAMERA_KEYS, Moment
 from ipad_sim.datasets.navsim.observations import (
     check_camera_names,
+    frames_back,
     image_path,
     logged_camera,
     observe,
@@ -51,6 +52,8 @@ class NavsimSource(SampleSource):
             raise InputError(f"{chosen.path}: {selection.shortfall}")
         self._dataset.check(chosen, selection, rules)
         self._moments, self._maps = selection.moments, self._dataset.map_digests(selection)
+        self._history_frames = chosen.filter.num_history_frames
+        self._back: Sequence[int] = ()
         first = self._moments[0]
         self.cameras = tuple(logged_camera(first, name) for name in CAMERA_KEYS)
         self.image_source = ImageSource.RENDERED if render_cameras else ImageSource.REAL
@@ -63,6 +66,9 @@ class NavsimSource(SampleSource):
         self.training, self.validation = np.flatnonzero(~validates), np.flatnonzero(validates)
         self.cache_bytes = self._check_space(first)
 
+    def use_history(self, history_s: Sequence[float]) -> None:
+        self._back = frames_back(history_s, self._history_frames)
+
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         check_camera_names(cameras)
         moment, renderer = self._moments[index], None
@@ -70,14 +76,14 @@ class NavsimSource(SampleSource):
             renderer = _renderer(self._dataset, tuple(c for c in self.cameras if c.name in cameras))
         scene = self._dataset.scene(moment, self._rules)
         assert scene.expert_poses is not None
-        observation = observe(moment, cameras, renderer=renderer)
+        observation = observe(moment, cameras, back=self._back, renderer=renderer)
         return Sample(moment.token, observation, scene.expert_poses, scene)
 
     def digest(self, cameras: Sequence[str]) -> str:
         check_camera_names(cameras)
         images = "rendered"
         if self.image_source is ImageSource.REAL:
-            images = images_digest(image_path(m, name) for m in self._moments for name in cameras)
+            images = images_digest(path for m in self._moments for path in self._images(m, cameras))
         return key_of(images, self._maps, *((m.log.digest, m.token) for m in self._moments))
 
     def prepare(self, indices: Sequence[int], cameras: Sequence[str]) -> None:
@@ -86,8 +92,12 @@ class NavsimSource(SampleSource):
             moment = self._moments[index]
             self._dataset.scene(moment, self._rules)
             if self.image_source is ImageSource.REAL:
-                for name in cameras:
-                    check_jpeg(image_path(moment, name))
+                for path in self._images(moment, cameras):
+                    check_jpeg(path)
+
+    def _images(self, moment: Moment, cameras: Sequence[str]) -> list[Path]:
+        moments = [moment._replace(frame=moment.frame - back) for back in (0, *self._back)]
+        return [image_path(each, name) for each in moments for name in cameras]
 
     def _check_space(self, first: Moment) -> int:
         self._dataset.scene(first, self._rules)

@@ -4,11 +4,14 @@ An expert that drives alone shows no recoveries, so it is pushed off its line no
 student drives until it is about to go badly wrong, and the expert takes over for a moment.
 """
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
-from ipad_eval.jobs.learn.recorder import Frame, Moment, record
+from ipad_eval.jobs.learn.recorder import Frame, LabelledFrame, record
 from ipad_sim.core.arrays import Floats
-from ipad_sim.core.geometry import HEADING, X, Y, to_world
+from ipad_sim.core.geometry import HEADING, X, Y, to_local, to_world
 from ipad_sim.core.planning import Observation, Plan, Planner
 from ipad_sim.datasets.episodes import FRAME_S, Recording
 from ipad_sim.drivers.course import WorldDriver
@@ -16,9 +19,7 @@ from ipad_sim.drivers.expert.driver import Expert
 from ipad_sim.drivers.loop import Observer, drive
 from ipad_sim.episode.episode import Episode
 
-MAX_LESSON_S = 70.0
-WAIT_KEEPS_ONE_IN = 4
-"""Of the frames of a wait that has lasted this many, unless the student wanted to go."""
+MAX_DRIVE_S = 70.0
 
 _PUSH_EVERY_S = 5.0
 _PUSH_S = 1.25
@@ -27,16 +28,16 @@ _STUCK_FRAMES = 5
 _AFTER_1_S, _AFTER_2_S = 1, 3
 
 
-class _Lesson(WorldDriver):
+class _LabellingDriver(WorldDriver):
     replan_period_s = FRAME_S
 
     def __init__(self, episode: Episode, observer: Observer, student: Planner | None) -> None:
         self.frames: list[Frame] = []
-        self.moments: list[Moment] = []
+        self.moments: list[LabelledFrame] = []
         self._expert, self._student = Expert(), student
         self._observer = observer
         self._rng = np.random.default_rng(episode.seed)
-        self._waited = self._stuck = 0
+        self._stuck = 0
         self._until_s = 0.0
         self._push = 0.0, 1.0
 
@@ -53,23 +54,27 @@ class _Lesson(WorldDriver):
         frame, speed_mps = len(self.frames), episode.state.ego.speed_mps
         self.frames.append(Frame(episode.state, ~episode.route_signals.stops_honoured))
         right = self._expert.plan(observation)
-        waiting = speed_mps < 0.1 and right.poses[_AFTER_2_S, X] < 0.1
-        self._waited = self._waited + 1 if waiting else 0
-        if self._waited > WAIT_KEEPS_ONE_IN and self._waited % WAIT_KEEPS_ONE_IN:
-            return right
         seen = self._observer.observe()
         if self._student is None:
-            self.moments.append(Moment(frame, seen, right.poses, 0.0))
+            self.moments.append(LabelledFrame(frame, seen, right.poses, 0.0))
             return self._pushed(right, episode.time_s)
-        own = self._student.plan(seen)
+        own = self._student.plan(self._with_history(seen, self._student.history_s))
         poses = own.poses_at(right.times_s[: _AFTER_2_S + 1])
         errors_m = np.hypot(*(poses - right.poses[: len(poses)])[:, :HEADING].T)
-        self.moments.append(Moment(frame, seen, right.poses, float(errors_m.mean())))
-        if errors_m.mean() > 0.5:
-            self._waited = 0
+        self.moments.append(LabelledFrame(frame, seen, right.poses, float(errors_m.mean())))
         if self._goes_wrong(poses, right.poses, speed_mps):
             self._until_s = episode.time_s + _TAKE_OVER_S
         return right if episode.time_s < self._until_s else own
+
+    def _with_history(self, seen: Observation, history_s: Sequence[float]) -> Observation:
+        views = [*(moment.observation for moment in self.moments), seen]
+        frames = [max(len(views) - 1 - round(age_s / FRAME_S), 0) for age_s in history_s]
+        present = self.frames[-1].state.ego.pose
+        history = tuple(
+            replace(views[frame], pose=to_local(self.frames[frame].state.ego.pose, present))
+            for frame in frames
+        )
+        return replace(seen, history=history)
 
     def _pushed(self, plan: Plan, time_s: float) -> Plan:
         """The plan, at times turned aside or slowed. The car then has to recover."""
@@ -92,13 +97,13 @@ class _Lesson(WorldDriver):
         return bool(self._stuck >= _STUCK_FRAMES or must_brake or off_line)
 
 
-def give_lesson(
+def record_drive(
     episode: Episode, observer: Observer, student: Planner | None
 ) -> tuple[Recording, list[Observation]]:
     """Drive until the route ends, something is hit or time is up. Also gives the views."""
-    lesson = _Lesson(episode, observer, student)
-    for step in drive(episode, lesson):
-        if step.replanned and (episode.time_s > MAX_LESSON_S or episode.touched_ids):
+    driver = _LabellingDriver(episode, observer, student)
+    for step in drive(episode, driver):
+        if step.replanned and (episode.time_s > MAX_DRIVE_S or episode.touched_ids):
             break
-    recording = record(episode, lesson.attached[1], lesson.frames, lesson.moments)
-    return recording, [moment.observation for moment in lesson.moments]
+    recording = record(episode, driver.attached[1], driver.frames, driver.moments)
+    return recording, [moment.observation for moment in driver.moments]
