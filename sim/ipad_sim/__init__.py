@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command, Observation, Plan, Planner
+from ipad_sim.core.range_sensors import Lidar, Radar
 
 if TYPE_CHECKING:
     from ipad_sim.datasets.metric_cache import load_metric_cache
@@ -20,9 +21,11 @@ __all__ = [
     "Camera",
     "Command",
     "InputError",
+    "Lidar",
     "Observation",
     "Plan",
     "Planner",
+    "Radar",
     "explain",
     "find_metric_caches",
     "load_metric_cache",

@@ -16,10 +16,12 @@ import numpy as np
 from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera, ImageSource
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.range_sensors import Lidar, Radar
 
 # Far beyond any drive, and safe from overflow in the controller.
 _MAX_MAGNITUDE = 1e9
 _MIN_STEP_S = 0.001
+_RANGE_SENSORS = {"lidars": Lidar, "radars": Radar, "depth_cameras": Camera}
 
 
 class Command(IntEnum):
@@ -51,6 +53,9 @@ class Observation:
         pose: (3,) x, y, heading of this moment's ego in the present ego frame; zero except in
             `history`.
         history: The earlier observations that the planner declared, in the declared order.
+        lidar_points: By lidar name, (N, 3) in the ego frame: one for each ray that met something.
+        radar_points: By radar name, (N, 4): likewise, then how fast it moves away from the radar.
+        depths_m: By depth camera name, (height, width) along its axis; infinite for the sky.
     """
 
     velocity_mps: Floats
@@ -63,6 +68,9 @@ class Observation:
     time_s: float = 0.0
     pose: Floats = field(default_factory=lambda: np.zeros(3))
     history: tuple[Observation, ...] = ()
+    lidar_points: Mapping[str, Floats] = field(default_factory=dict)
+    radar_points: Mapping[str, Floats] = field(default_factory=dict)
+    depths_m: Mapping[str, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +137,8 @@ class Planner(ABC):
     Attributes:
         cameras: The images that it needs. Simulators mount exactly these cameras. Logs match them
             by name, and give their own images and calibration.
+        lidars, radars, depth_cameras: The other sensors that it needs. Only the embedded world
+            has them.
         history_s: How long ago each earlier observation that it needs was made, such as (1.0, 0.5).
         replan_period_s: Time between plans in closed loop, a multiple of 0.05.
         needs_target_point: If so, sources without a target point are refused before the run.
@@ -137,6 +147,9 @@ class Planner(ABC):
     """
 
     cameras: tuple[Camera, ...] = ()
+    lidars: tuple[Lidar, ...] = ()
+    radars: tuple[Radar, ...] = ()
+    depth_cameras: tuple[Camera, ...] = ()
     history_s: tuple[float, ...] = ()
     replan_period_s: float = 0.1
     needs_target_point: bool = False
@@ -157,10 +170,16 @@ def check_declarations(planner: Planner) -> None:
     def holds(values: object, kind: type) -> bool:
         return isinstance(values, (tuple, list)) and all(isinstance(v, kind) for v in values)
 
-    if not holds(planner.cameras, Camera):
-        cause = "cameras must be a tuple of Camera, such as (front,) or ()"
-    elif len({camera.name for camera in planner.cameras}) < len(planner.cameras):
-        cause = "cameras must have different names"
+    def rig_fault(name: str, kind: type) -> str:
+        sensors = getattr(planner, name)
+        if not holds(sensors, kind):
+            return f"{name} must be a tuple of {kind.__name__}, such as (front,) or ()"
+        is_unique = len({sensor.name for sensor in sensors}) == len(sensors)
+        return "" if is_unique else f"{name} must have different names"
+
+    rig_faults = [rig_fault(*rig) for rig in {"cameras": Camera, **_RANGE_SENSORS}.items()]
+    if any(rig_faults):
+        cause = next(filter(None, rig_faults))
     elif not holds(planner.history_s, Real) or not all(0 < s < np.inf for s in planner.history_s):
         cause = "history_s must be a tuple of positive seconds, such as (0.5,) or ()"
     elif not isinstance(planner.replan_period_s, Real) or not 0 < planner.replan_period_s < np.inf:
@@ -170,6 +189,15 @@ def check_declarations(planner: Planner) -> None:
     else:
         return
     raise InputError(f"Planner {type(planner).__name__}: {cause}.")
+
+
+def refuse_range_sensors(planner: Planner, elsewhere: str) -> None:
+    """Refuse a planner with lidars, radars or depth cameras, in a place that cannot give them."""
+    if declared := [name for name in _RANGE_SENSORS if getattr(planner, name)]:
+        raise InputError(
+            f"Planner {type(planner).__name__} declares {' and '.join(declared)}, which it cannot "
+            f"have {elsewhere}. Drive it in the embedded world."
+        )
 
 
 def image_notices(planner: Planner, given: ImageSource) -> list[str]:

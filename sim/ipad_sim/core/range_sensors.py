@@ -37,8 +37,8 @@ class RangeSensor:
     pitch_rad: float = 0.0
     range_m: float = 85.0
     fov_rad: float = math.tau
-    lowest_rad: float = math.radians(-30)
-    highest_rad: float = math.radians(10)
+    lowest_rad: float = -0.52
+    highest_rad: float = 0.17
     rows: int = 64
     columns: int = 512
 
@@ -92,8 +92,8 @@ class Radar(RangeSensor):
     """Gives each point's speed along its ray too. By default it looks ahead in a narrow fan."""
 
     range_m: float = 100.0
-    fov_rad: float = math.radians(30)
-    lowest_rad: float = math.radians(-2)
-    highest_rad: float = math.radians(2)
+    fov_rad: float = 0.52
+    lowest_rad: float = -0.035
+    highest_rad: float = 0.035
     rows: int = 5
     columns: int = 61

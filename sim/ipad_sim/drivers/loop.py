@@ -16,6 +16,7 @@ from ipad_sim.core.planning import Command, Observation, Plan, Planner
 from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.episode.episode import Episode
+from ipad_sim.sensors.ranging import Ranger
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import WorldState
 
@@ -23,7 +24,8 @@ from ipad_sim.world.state import WorldState
 class Observer:
     """What a planner with some cameras may know of an episode.
 
-    `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`.
+    `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`. A `ranger` adds
+    the readings of lidars, radars and depth cameras.
     """
 
     def __init__(
@@ -33,8 +35,9 @@ class Observer:
         *,
         blank: bool = False,
         tilt_rad: float = 0.0,
+        ranger: Ranger | None = None,
     ) -> None:
-        self._episode = episode
+        self._episode, self._ranger = episode, ranger
         self._cameras = {camera.name: camera for camera in cameras}
         sparse = episode.plan.sparse_indices
         commands = [Command(command) for command in episode.plan.commands[sparse]]
@@ -75,6 +78,7 @@ class Observer:
             images=images,
             cameras=self._cameras,
             time_s=state.time_s,
+            **(self._ranger.read(state)._asdict() if self._ranger else {}),
         )
 
 
@@ -107,7 +111,13 @@ def drive(episode: Episode, planner: Planner, *, blank_cameras: bool = False) ->
         return
     if isinstance(planner, WorldDriver):
         planner.attach(episode)
-    observer = Observer(episode, planner.cameras, blank=blank_cameras)
+    ranger = Ranger(
+        episode.town,
+        lidars=planner.lidars,
+        radars=planner.radars,
+        depth_cameras=planner.depth_cameras,
+    )
+    observer = Observer(episode, planner.cameras, blank=blank_cameras, ranger=ranger)
     pilot = Pilot(planner, seed=episode.seed)
     while not episode.done:
         state = episode.state

@@ -26,7 +26,7 @@ class Ranges(NamedTuple):
 
 
 class Ranger:
-    """Takes the readings of sensors on the ego. `tilt_rad` is as for `CameraRenderer`."""
+    """Takes the readings of sensors on the ego."""
 
     def __init__(
         self,
@@ -35,11 +35,10 @@ class Ranger:
         lidars: Sequence[Lidar] = (),
         radars: Sequence[Radar] = (),
         depth_cameras: Sequence[Camera] = (),
-        tilt_rad: float = 0.0,
     ) -> None:
         for camera in depth_cameras:
             check_size(camera)
-        self._town, self._tilt_rad, self._cameras = town, tilt_rad, depth_cameras
+        self._town, self._cameras = town, depth_cameras
         self._lidars, self._radars = [*map(_Fan, lidars)], [*map(_Fan, radars)]
 
     def read(self, state: WorldState) -> Ranges:
@@ -48,7 +47,7 @@ class Ranger:
         if not (fans or self._cameras):
             return ranges
         ego = state.ego
-        viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad + self._tilt_rad)
+        viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad)
         world_from_ego, ground_m = viewpoint.world_from_body, viewpoint.position
         scenery = scenery_around(self._town, ground_m, state.lights)
         if self._cameras:

@@ -16,7 +16,7 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local
-from ipad_sim.core.planning import Observation, Plan, image_notices
+from ipad_sim.core.planning import Observation, Plan, image_notices, refuse_range_sensors
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S, Moment
 from ipad_sim.datasets.navsim.observations import (
@@ -47,6 +47,7 @@ class LogPlanner:
         self._images: ImageSource | None = None
         self.warning = ""
         self.is_privileged = isinstance(planner, NavsimPlanner) and planner.requires_scene
+        refuse_range_sensors(planner, "on NAVSIM's logs")
         if planner.needs_target_point:
             raise InputError(f"Planner {spec.label} needs a target point, and NAVSIM has none.")
         if logs is None:
