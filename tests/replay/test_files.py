@@ -55,7 +55,7 @@ def test_a_scene_of_format_1_still_opens():
 
 def test_a_stale_or_foreign_scene_file_is_named(tmp_path):
     content, path = STORED.read_bytes(), tmp_path / "scene"
-    with pytest.raises(InputError, match="Cannot read"):
+    with pytest.raises(InputError, match="cannot be read"):
         load_scene(path)
     for changed, message in (
         (content[:8] + b"\x07" + content[9:], "format version 7.*Upgrade ipad-drive"),

@@ -1,5 +1,6 @@
 """Finding, caching and installing towns."""
 
+import mmap
 import shutil
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -57,7 +58,6 @@ def test_an_edited_town_is_compiled_again(tmp_path):
     assert load_town("Mine", tmp_path).geo_origin_deg[0] == 12
 
 
-@pytest.mark.parametrize("name", ["grid.segments.npy", "lanes.points.npy", "manifest.json"])
 @pytest.mark.parametrize(
     "damage",
     [
@@ -68,14 +68,14 @@ def test_an_edited_town_is_compiled_again(tmp_path):
     ],
     ids=["empty", "short", "last byte", "header"],
 )
-def test_a_damaged_entry_is_rebuilt(tmp_path, name, damage):
+def test_a_damaged_entry_is_rebuilt(tmp_path, damage):
     cache.compiled_town(SHAPES, "shapes")
-    (path,) = tmp_path.rglob(name)
+    (path,) = tmp_path.rglob("*.town")
     sound = path.read_bytes()
     path.write_bytes(damage(sound))
     town = cache.compiled_town(SHAPES, "shapes")
     assert path.read_bytes() == sound
-    assert isinstance(town.lanes.points.base, np.memmap)
+    assert isinstance(town.lanes.points.base.base.obj, mmap.mmap)
 
 
 def test_only_one_of_many_callers_compiles(monkeypatch):

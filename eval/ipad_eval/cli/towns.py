@@ -1,5 +1,6 @@
 """`ipad towns`."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -36,6 +37,8 @@ def towns(
         contents = f"{'not compiled yet':33}"
         if compile_now or is_compiled(path):
             town = load_town(name, towns)
+            for warning in town.warnings:
+                warnings.warn(warning, stacklevel=1)
             length_km = town.lanes.lengths_m[town.lanes.kinds == LaneKind.DRIVING].sum() / 1000
             lights, signs = len(town.lights.poses), len(town.stop_signs.poses)
             contents = f"{length_km:10.1f} km  {lights:6}  {signs:10}"

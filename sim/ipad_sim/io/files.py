@@ -34,10 +34,11 @@ def read_bytes(path: Path, max_bytes: int) -> bytes:
     """A whole file, unless it is over a limit."""
     try:
         with path.open("rb") as file:
-            content = file.read(max_bytes + 1)
+            size = os.fstat(file.fileno()).st_size or max_bytes  # A pipe states none.
+            content = b"" if size > max_bytes else file.read(size + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}.") from None
-    if len(content) > max_bytes:
+    if max(size, len(content)) > max_bytes:
         raise InputError(f"{path}: is too large: it is over the limit of {max_bytes >> 20:,} MiB.")
     return content
 

@@ -21,8 +21,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import read_bytes
 
 MAX_BYTES = 1 << 30
+_MAX_XZ_WINDOW_BYTES = 128 << 20
 _MAX_DEPTH = 100
 _MAX_LONG_NUMBERS = 1000
 _MAX_EMPTY_CELLS = 1024
@@ -164,16 +166,16 @@ def read_pickle(
         audit: For files from strangers: refuse one that is built to take far more time or memory
             than its size. This takes several times as long as loading.
     """
+    content = read_bytes(path, max_bytes)
     try:
-        with lzma.open(path) if xz else path.open("rb") as file:
-            content = file.read(max_bytes + 1)
-        if len(content) > max_bytes:
-            raise pickle.UnpicklingError(f"it is over the limit of {max_bytes >> 20:,} MiB")
+        if xz:
+            decompressor = lzma.LZMADecompressor(memlimit=_MAX_XZ_WINDOW_BYTES)
+            content = decompressor.decompress(content, max_bytes)
+            if not decompressor.eof:
+                raise EOFError(f"it ends early, or is over the limit of {max_bytes >> 20:,} MiB")
         if audit:
             _audit(content)
         return _Unpickler(content, records).load()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     except Exception as error:  # A damaged pickle can raise nearly anything.
         raise InputError(
             f"{path} cannot be read as {what}: {str(error).rstrip('.') or type(error).__name__}. "

@@ -1,28 +1,26 @@
-"""Towns are compiled once into a folder of arrays, which every process then maps into memory."""
+"""Towns are compiled once into a file of arrays, which every process then maps into memory."""
 
 from __future__ import annotations
 
-import json
+import mmap
 import zlib
 from pathlib import Path
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.io.files import atomic_path, cache_folder, file_hash, write_text
+from ipad_sim.io.array_files import pack, unpack
+from ipad_sim.io.files import cache_folder, file_hash, write_bytes
 from ipad_sim.maps.lanes import build_grid, build_lanes
 from ipad_sim.maps.opendrive import OpenDrive
-from ipad_sim.maps.signals import build_signals
-from ipad_sim.maps.tables import Grid, Lanes, Lights, SpeedSigns, StopLines, StopSigns
+from ipad_sim.maps.signals import build_signals, lanes_with_unknown_lights
+from ipad_sim.maps.tables import Grid, Lanes, Lights, SpeedChanges, SpeedSigns, StopLines, StopSigns
 from ipad_sim.maps.town import Town
 
-VERSION = 4
+VERSION = 6
 """Raise it whenever the same file would compile to something else."""
 
-_MANIFEST = "manifest.json"
 _TABLES: dict[str, Any] = {
     "lanes": Lanes,
     "grid": Grid,
@@ -31,6 +29,7 @@ _TABLES: dict[str, Any] = {
     "stop_signs": StopSigns,
     "sign_lines": StopLines,
     "speed_signs": SpeedSigns,
+    "speed_changes": SpeedChanges,
 }
 
 
@@ -44,7 +43,7 @@ def compiled_town(source: Path, name: str) -> Town:
     with FileLock(entry.with_suffix(".lock")):
         if town := _open(entry, name):
             return town
-        _save(_compile(source), entry)
+        write_bytes(entry, pack(_compile(source)))
         if town := _open(entry, name):
             return town
     raise InputError(f"Cannot read back {entry}. Point IPAD_CACHE at a sound disk.")
@@ -52,67 +51,52 @@ def compiled_town(source: Path, name: str) -> Town:
 
 def is_compiled(source: Path) -> bool:
     """Whether the cache has an entry for this file's content."""
-    return (_entry(source) / _MANIFEST).is_file()
+    return _entry(source).is_file()
 
 
 def _entry(source: Path) -> Path:
     # Builds of NumPy round differently, and a drive must not depend on which came here first.
     build = zlib.crc32(repr((np.__version__, np.__file__)).encode())
-    return cache_folder("towns") / f"{file_hash(source)[:32]}-v{VERSION}-{build:08x}"
+    return cache_folder("towns") / f"{file_hash(source)[:32]}-v{VERSION}-{build:08x}.town"
 
 
-def _compile(source: Path) -> dict[str, NDArray[Any]]:
+def _compile(source: Path) -> dict[str, Any]:
+    """A town's fields, with each table as the list of its columns."""
     with np.errstate(all="ignore"):  # What overflows is refused with a message.
         drive = OpenDrive(source)
         try:
-            lanes = build_lanes(drive)
+            lanes, speed_changes = build_lanes(drive)
         except InputError as error:
             raise InputError(f"{source}: {error}") from error
     grid = build_grid(lanes)
     # Read-only like a mapped town's arrays, so that kernels are compiled for one type.
     for array in (*lanes, grid.origin_m, grid.starts, grid.segments):
         array.setflags(write=False)
-    arrays = {
-        "geo_origin_deg": np.array([drive.geo_origin_deg["lat_0"], drive.geo_origin_deg["lon_0"]]),
-        "crosswalks": np.array(drive.crosswalks, float).reshape(-1, 4, 3),
-    }
+    lights, light_lines, stop_signs, sign_lines = build_signals(drive, lanes, grid)
     posts = np.array(drive.speed_signs, float).reshape(-1, 6)
-    speed_signs = SpeedSigns(posts[:, :3], *posts[:, 3:].T)
-    for name, table in zip(_TABLES, (lanes, grid, *build_signals(drive, lanes, grid), speed_signs)):
-        for column, values in zip(_TABLES[name]._fields, table):
-            arrays[f"{name}.{column}"] = np.array(values, order="C")
-    return arrays
-
-
-def _checksum(array: NDArray[Any]) -> int:
-    return zlib.crc32(
-        array.reshape(-1).data, zlib.crc32(f"{array.dtype.str}{array.shape}".encode())
-    )
-
-
-def _save(arrays: dict[str, NDArray[Any]], entry: Path) -> None:
-    for name, array in arrays.items():
-        with atomic_path(entry / f"{name}.npy") as scratch, scratch.open("wb") as file:
-            np.save(file, array)
-    write_text(entry / _MANIFEST, json.dumps({name: _checksum(a) for name, a in arrays.items()}))
+    return {
+        "geo_origin_deg": [drive.geo_origin_deg["lat_0"], drive.geo_origin_deg["lon_0"]],
+        "lanes": lanes,
+        "grid": grid,
+        "lights": lights,
+        "light_lines": light_lines,
+        "stop_signs": stop_signs,
+        "sign_lines": sign_lines,
+        "speed_signs": SpeedSigns(posts[:, :3], *posts[:, 3:].T),
+        "speed_changes": speed_changes,
+        "crosswalks": np.array(drive.crosswalks, float).reshape(-1, 4, 3),
+        "unknown_signals": drive.unknown_signals.most_common(),
+        "unknown_light_lanes": lanes_with_unknown_lights(drive, lanes, light_lines),
+    }
 
 
 def _open(entry: Path, name: str) -> Town | None:
-    """None if the entry is absent or damaged. Kernels trust these arrays, so all are verified."""
-
-    def load(column: str) -> Any:
-        array = np.asarray(np.load(entry / f"{column}.npy", mmap_mode="r"))
-        if _checksum(array) != checksums[column]:
-            raise ValueError(f"{column} is damaged")
-        return array if array.ndim else array.item()
-
+    """None if the entry is absent or damaged. Kernels trust its arrays, so all are verified."""
     try:
-        checksums = json.loads((entry / _MANIFEST).read_bytes())
-        tables = {
-            table: kind(*(load(f"{table}.{column}") for column in kind._fields))
-            for table, kind in _TABLES.items()
-        }
-        latitude, longitude = load("geo_origin_deg").tolist()
-        return Town(name, (latitude, longitude), crosswalks=load("crosswalks"), **tables)
-    except (OSError, ValueError, KeyError, TypeError, EOFError, SyntaxError, TokenError):
+        with entry.open("rb") as file:
+            stored = unpack(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ), entry)
+    except (OSError, ValueError):
         return None
+    stored["unknown_signals"] = dict(stored["unknown_signals"])
+    stored |= {table: kind(*stored[table]) for table, kind in _TABLES.items()}
+    return Town(name, tuple(stored.pop("geo_origin_deg")), **stored)

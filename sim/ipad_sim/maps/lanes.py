@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.maps.curves import piece_at
 from ipad_sim.maps.opendrive import (
@@ -33,6 +34,7 @@ from ipad_sim.maps.tables import (
     Grid,
     Lanes,
     Marking,
+    SpeedChanges,
     X,
     Y,
     Z,
@@ -61,9 +63,10 @@ class _Place(NamedTuple):
     road: Road
     section_id: int
     lane: Lane
+    backwards: bool
 
 
-def build_lanes(drive: OpenDrive) -> Lanes:
+def build_lanes(drive: OpenDrive) -> tuple[Lanes, SpeedChanges]:
     """Sample every lane, and link it to those around it."""
     places: list[_Place] = []
     lines: list[Floats] = []
@@ -76,42 +79,46 @@ def build_lanes(drive: OpenDrive) -> Lanes:
                 point_count += len(s) * len(section.lanes)
                 if point_count > MAX_POINTS:
                     raise InputError(f"its lanes need more than {MAX_POINTS:,} points.")
-                places += [_Place(road, section_id, lane) for lane in section.lanes]
-                lines += _centre_lines(road, section, s)
-                edges += _edges(section, s)
+                abreast = [
+                    _Place(road, section_id, lane, drive.runs_backwards(road, lane))
+                    for lane in section.lanes
+                ]
+                backwards = np.array([place.backwards for place in abreast])
+                places += abreast
+                lines += _centre_lines(road, section, s, backwards)
+                edges += _edges(section, s, backwards)
 
     index = {(p.road.id, p.section_id, p.lane.id): row for row, p in enumerate(places)}
-    successors = [
-        [index[key] for key in dict.fromkeys(_onward(drive, place)) if key in index]
-        for place in places
-    ]
+    successors = [list(dict.fromkeys(_onward(drive, place, index, places))) for place in places]
     predecessors: list[list[int]] = [[] for _ in places]
     for lane, onward in enumerate(successors):
         for after in onward:
             predecessors[after].append(lane)
     neighbours = np.array(
         [
-            [index.get((road_id, section_id, beside), -1) for beside in _beside(lane_id)]
-            for road_id, section_id, lane_id in index
+            [index.get((place.road.id, place.section_id, beside), -1) for beside in _beside(place)]
+            for place in places
         ],
         np.int32,
     )
     road_ids, section_ids, lane_ids = np.array(list(index), np.int32).T.copy()
     counts = [len(line) for line in lines]
     edge_table = np.concatenate(edges)
-    return Lanes(
+    backwards = np.array([place.backwards for place in places])
+    speed_limits_mps, speed_changes = _speed_limits(places, lines, predecessors)
+    lanes = Lanes(
         kinds=np.array([place.lane.kind for place in places], np.int32),
         road_ids=road_ids,
         section_ids=section_ids,
         lane_ids=lane_ids,
         junction_ids=np.array([place.road.junction_id for place in places], np.int32),
         lengths_m=np.array([line[-1, DISTANCE] for line in lines]),
-        speed_limits_mps=_speed_limits(places, predecessors),
+        speed_limits_mps=speed_limits_mps,
         neighbours=neighbours,
-        opposite=(neighbours >= 0) & ((lane_ids[neighbours] < 0) != (lane_ids[:, None] < 0)),
-        successor_starts=_starts([len(lanes) for lanes in successors]),
+        opposite=(neighbours >= 0) & (backwards[neighbours] != backwards[:, None]),
+        successor_starts=_starts([len(each) for each in successors]),
         successors=np.fromiter(chain(*successors), np.int32),
-        predecessor_starts=_starts([len(lanes) for lanes in predecessors]),
+        predecessor_starts=_starts([len(each) for each in predecessors]),
         predecessors=np.fromiter(chain(*predecessors), np.int32),
         point_starts=_starts(counts),
         points=np.concatenate(lines),
@@ -120,6 +127,7 @@ def build_lanes(drive: OpenDrive) -> Lanes:
         yellow=edge_table[:, :, YELLOW].astype(bool),
         may_change=edge_table[:, :, MAY_INCREASE].astype(bool),
     )
+    return lanes, speed_changes
 
 
 def build_grid(lanes: Lanes) -> Grid:
@@ -162,14 +170,14 @@ def _positions(road: Road, s: Floats, poses: Floats, offsets: Floats) -> Floats:
     positions[..., 1] = poses[:, Y] + offsets * np.cos(poses[:, HEADING])
     positions[..., 2] = road.elevation(s)[0]
     if not (np.abs(positions) < MAX_COORDINATE_M).all():
-        raise InputError(f"road {road.id} reaches over {MAX_COORDINATE_M:g} m from the origin.")
+        raise InputError(f"road {road.name} reaches over {MAX_COORDINATE_M:g} m from the origin.")
     return positions
 
 
 def _subdivide(road: Road, section: Section, s: Floats, divisions: Floats) -> Floats:
     steps = np.concatenate([[0], np.cumsum(np.maximum(np.ceil(divisions), 1))])
     if (steps[-1] + 1) * len(section.lanes) > MAX_SECTION_POINTS:
-        raise InputError(f"road {road.id} needs over {MAX_SECTION_POINTS:,} points. Split it.")
+        raise InputError(f"road {road.name} needs over {MAX_SECTION_POINTS:,} points. Split it.")
     return np.interp(np.arange(steps[-1] + 1), steps, s)
 
 
@@ -211,12 +219,11 @@ def _stations(road: Road, section: Section) -> Floats:
     return np.sort(np.concatenate([stations, probes[jumps, -1]]))
 
 
-def _centre_lines(road: Road, section: Section, s: Floats) -> list[Floats]:
+def _centre_lines(road: Road, section: Section, s: Floats, backwards: Bools) -> list[Floats]:
     """Each lane's rows of `Lanes.points`."""
     poses = road.line(s)
     offsets, slopes = _boundaries(road, section, s)
     widths = np.diff(offsets, axis=0)
-    backwards = np.array([lane.id > 0 for lane in section.lanes])
     to_left = np.where(backwards, -0.5, 0.5)[:, None] * widths
     points = np.zeros((len(section.lanes), len(s), POINT_COLUMNS))
     points[..., [X, Y, Z]] = _positions(road, s, poses, offsets[:-1] + widths / 2)
@@ -229,12 +236,14 @@ def _centre_lines(road: Road, section: Section, s: Floats) -> list[Floats]:
     points[backwards, :, HEADING] += np.pi
     steps = np.linalg.norm(np.diff(points[..., :HEADING], axis=1), axis=-1)
     if steps.max() > MAX_JUMP_M:
-        raise InputError(f"road {road.id} jumps by {steps.max():.0f} m. Make its records join up.")
+        raise InputError(
+            f"road {road.name} jumps by {steps.max():.0f} m. Make its records join up."
+        )
     points[:, 1:, DISTANCE] = np.cumsum(steps, axis=1)
     return list(points)
 
 
-def _edges(section: Section, s: Floats) -> list[Ints]:
+def _edges(section: Section, s: Floats, backwards: Bools) -> list[Ints]:
     """For each lane (S, 2, 3): marking, whether yellow, and whether crossable, LEFT and RIGHT."""
     middles = (s[:-1] + s[1:]) / 2
     marks = [lane.outer_marks for lane in section.lanes]
@@ -246,47 +255,76 @@ def _edges(section: Section, s: Floats) -> list[Ints]:
     lefts = boundaries[1:, :, [MARKING, YELLOW, MAY_INCREASE]]
     rights = boundaries[:-1, :, [MARKING, YELLOW, MAY_DECREASE]]
     edges = np.stack([lefts, rights], axis=2)
-    edges[centre:] = edges[centre:, ::-1, ::-1].copy()
-    edges[centre:, :, :, MARKING] = _MIRRORED[edges[centre:, :, :, MARKING]]
+    turned = edges[backwards, ::-1, ::-1]
+    turned[..., MARKING] = _MIRRORED[turned[..., MARKING]]
+    edges[backwards] = turned
     return list(np.concatenate([edges, edges[:, -1:]], axis=1))
 
 
-def _beside(lane_id: int) -> tuple[int, int]:
-    """The ids to the driver's left and right."""
-    outwards = 1 if lane_id > 0 else -1
-    return lane_id - outwards or -lane_id, lane_id + outwards
+def _beside(place: _Place) -> tuple[int, int]:
+    """The ids to the driver's left and right. No lane has the id 0."""
+    higher, lower = place.lane.id + 1 or 1, place.lane.id - 1 or -1
+    return (lower, higher) if place.backwards else (higher, lower)
 
 
-def _onward(drive: OpenDrive, place: _Place) -> list[tuple[int, int, int]]:
-    """Road, section and lane ids of what the file says that a lane leads to."""
-    road, section_id, lane = place
-    next_section = section_id + (1 if lane.id < 0 else -1)
+def _onward(
+    drive: OpenDrive, place: _Place, index: dict[tuple[int, int, int], int], places: list[_Place]
+) -> Iterator[int]:
+    """The rows of the lanes that the file says a lane leads to."""
+    road, section_id, lane, backwards = place
+    end = "predecessor" if backwards else "successor"
+    next_section = section_id + (-1 if backwards else 1)
     if 0 <= next_section < len(road.sections):
-        return [(road.id, next_section, lane.onward_id)]
-    link = road.links.get("successor" if lane.id < 0 else "predecessor")
-    if link is None:
-        return []
-    element_type, element_id = link
+        if (key := (road.id, next_section, lane.links.get(end, 0))) in index:
+            yield index[key]
+        return
+    if end not in road.links:
+        return
+    element_type, element_id = road.links[end]
     if element_type == "junction":
         targets = drive.connections.get((element_id, road.id, lane.id), [])
     else:
-        targets = [(element_id, lane.onward_id)]
-    return [
-        (road_id, 0 if lane_id < 0 else len(drive.roads[road_id].sections) - 1, lane_id)
-        for road_id, lane_id in targets
-        if road_id in drive.roads
-    ]
+        targets = [(element_id, lane.links.get(end, 0))]
+    for road_id, lane_id in targets:
+        last_section = len(drive.roads[road_id].sections) - 1 if road_id in drive.roads else 0
+        for section, from_the_end in ((0, False), (last_section, True)):
+            row = index.get((road_id, section, lane_id))
+            if row is not None and places[row].backwards == from_the_end:
+                yield row
 
 
-def _speed_limits(places: list[_Place], predecessors: list[list[int]]) -> Floats:
-    """Lanes without a limit, as in most junctions, keep that of the lane before."""
-    limits = [place.lane.speed_limit_mps for place in places]
+def _speed_limits(
+    places: list[_Place], lines: list[Floats], predecessors: list[list[int]]
+) -> tuple[Floats, SpeedChanges]:
+    """Each lane's first limit, and its later ones.
+
+    Where none is stated, as in most junctions, the one before goes on.
+    """
+    stated = [_stated_limits(place, line) for place, line in zip(places, lines)]
+    last = [limits[-1][1] if limits else None for limits in stated]
     for lane in range(len(places)):
         source, passed = lane, set()
-        while not limits[source] and source not in passed:
+        while not last[source] and source not in passed:
             passed.add(source)
             source = predecessors[source][0] if predecessors[source] else source
-        limit = limits[source] or DEFAULT_SPEED_LIMIT_MPS
+        limit = last[source] or DEFAULT_SPEED_LIMIT_MPS
         for follower in passed:
-            limits[follower] = limit
-    return np.array(limits)
+            last[follower] = limit
+    first, changes = [], []
+    for lane, limits in enumerate(stated):
+        before = last[predecessors[lane][0]] if predecessors[lane] else DEFAULT_SPEED_LIMIT_MPS
+        first.append(dict(limits).get(0.0, before))
+        changes += [(lane, distance_m, limit) for distance_m, limit in limits if distance_m > 0]
+    lanes, distances_m, limits_mps = np.array(changes, float).reshape(-1, 3).T
+    return np.array(first), SpeedChanges(lanes.astype(np.int32), distances_m, limits_mps)
+
+
+def _stated_limits(place: _Place, line: Floats) -> list[tuple[float, float]]:
+    """(distance along the lane, m/s) from where each holds, in driving order."""
+    starts_s, limits = zip(*place.lane.speed_limits)
+    distances_m = [0.0]
+    if len(starts_s) > 1:
+        ascending = line[::-1] if place.backwards else line
+        distances_m += sorted(np.interp(starts_s[1:], ascending[:, ROAD_S], ascending[:, DISTANCE]))
+    in_order = zip(distances_m, limits[::-1] if place.backwards else limits)
+    return [(distance_m, limit) for distance_m, limit in in_order if limit]

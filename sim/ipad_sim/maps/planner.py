@@ -61,16 +61,19 @@ def plan_route(town: Town, route: Route) -> RoutePlan:
         )
     if distances_m[-1] > MAX_PLAN_M:
         raise InputError(f"Route {route.id} is over {MAX_PLAN_M / 1000:g} km long. Split it.")
+    lanes = marks[:, LANE].astype(np.int64)
     plan = RoutePlan(
         poses=marks[:, :Z].copy(),
         elevations_m=marks[:, Z].copy(),
         commands=np.array(commands, np.int64),
-        lanes=marks[:, LANE].astype(np.int64),
+        lanes=lanes,
         lane_distances_m=marks[:, DISTANCE].copy(),
         distances_m=distances_m,
+        speed_limits_mps=town.speed_limits_at(lanes, marks[:, DISTANCE]),
+        unknown_lights=bool(np.isin(lanes, town.unknown_light_lanes).any()),
         sparse_indices=_sparse_indices(commands, np.diff(distances_m, prepend=0.0)),
     )
-    return replace(plan, warnings=tuple(_warnings(route, plan, anchors)))
+    return replace(plan, warnings=(*_warnings(route, plan, anchors), *town.warnings))
 
 
 def _anchor(graph: LaneGraph, route: Route, index: int) -> Floats:
@@ -176,6 +179,11 @@ def _sparse_indices(commands: list[Command], steps_m: Floats) -> Ints:
 
 def _warnings(route: Route, plan: RoutePlan, anchors: Floats) -> Iterator[str]:
     yield from route.warnings
+    if plan.unknown_lights:
+        yield (
+            f"Route {route.id} passes a traffic light of a type that is not understood, so running "
+            "it cannot be detected."
+        )
     off_lane_m = np.linalg.norm(anchors[:, POSITION] - route.keypoints, axis=1)
     if off_lane_m.max() > _OFF_LANE_M:
         yield (

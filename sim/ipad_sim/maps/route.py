@@ -133,8 +133,10 @@ class RoutePlan:
         lanes: (D,), the lane of each point.
         lane_distances_m: (D,), how far along that lane it lies.
         distances_m: (D,), summed straight-line steps in space, from 0.
+        speed_limits_mps: (D,), the lane's limit there; infinite where there is none.
         sparse_indices: The points that Bench2Drive hands to an agent.
-        warnings: What is odd about the route, in sentences that name it.
+        unknown_lights: Whether it passes a light that the town leaves out, as not understood.
+        warnings: What is odd about the route or its town, in sentences that name them.
     """
 
     poses: Floats
@@ -143,12 +145,19 @@ class RoutePlan:
     lanes: Ints
     lane_distances_m: Floats
     distances_m: Floats
+    speed_limits_mps: Floats
     sparse_indices: Ints
+    unknown_lights: bool = False
     warnings: tuple[str, ...] = ()
 
     @property
     def length_m(self) -> float:
         return float(self.distances_m[-1])
+
+    def speed_limit_at(self, distance_m: float) -> float:
+        """In m/s, this far along the plan. Beyond either end it stays as it is there."""
+        point = max(int(np.searchsorted(self.distances_m, distance_m, side="right")) - 1, 0)
+        return float(self.speed_limits_mps[point])
 
     def trigger_index(self, scenario: ScenarioSpec) -> int | None:
         """The point nearest a scenario's trigger, among those that Bench2Drive accepts for it."""

@@ -62,12 +62,12 @@ class Lanes(NamedTuple):
 
     Attributes:
         kinds: (N,) of `LaneKind`.
-        road_ids: (N,), as in the OpenDRIVE file and CARLA.
+        road_ids: (N,), as in the OpenDRIVE file and CARLA. A text id gets a number from 2^30.
         section_ids: (N,), likewise.
-        lane_ids: (N,), likewise. Negative ones run along the road's reference line.
+        lane_ids: (N,), likewise. Negative ones lie to the right of the road's reference line.
         junction_ids: (N,), the OpenDRIVE id; -1 outside junctions.
         lengths_m: (N,), of the centre line seen from above.
-        speed_limits_mps: (N,).
+        speed_limits_mps: (N,), at its start; infinite where there is none. See `SpeedChanges`.
         neighbours: (N, 2), the adjacent lane of any kind to the LEFT and RIGHT.
         opposite: (N, 2), whether that neighbour runs the other way.
         successor_starts: (N + 1,); lane i leads to `successors[starts[i]:starts[i + 1]]`.
@@ -107,6 +107,20 @@ class Lanes(NamedTuple):
     markings: Ints
     yellow: Bools
     may_change: Bools
+
+
+class SpeedChanges(NamedTuple):
+    """C places within lanes where the speed limit changes, in order of lane and distance.
+
+    Attributes:
+        lanes: (C,).
+        distances_m: (C,), along the lane.
+        limits_mps: (C,), from there on.
+    """
+
+    lanes: Ints
+    distances_m: Floats
+    limits_mps: Floats
 
 
 class Grid(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -23,6 +24,7 @@ from ipad_sim.maps.tables import (
     LaneKind,
     Lanes,
     Lights,
+    SpeedChanges,
     SpeedSigns,
     StopLines,
     StopSigns,
@@ -30,6 +32,7 @@ from ipad_sim.maps.tables import (
 )
 
 _MAX_BRANCHES = 50_000
+_TYPES_SHOWN = 5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,6 +45,8 @@ class Town:
         light_lines: Where lanes stop for `lights`.
         sign_lines: Where lanes stop for `stop_signs`.
         crosswalks: (C, 4, 3) corners x, y, z. The first edge runs across the road.
+        unknown_signals: How many signals of each type were left out, as not understood.
+        unknown_light_lanes: The lanes that should stop for one of those, and stop for no other.
     """
 
     name: str
@@ -53,7 +58,10 @@ class Town:
     stop_signs: StopSigns
     sign_lines: StopLines
     speed_signs: SpeedSigns
+    speed_changes: SpeedChanges
     crosswalks: Floats
+    unknown_signals: Mapping[str, int]
+    unknown_light_lanes: Ints
 
     def __deepcopy__(self, memo: object) -> Town:
         return self  # It never changes.
@@ -65,6 +73,16 @@ class Town:
                 if isinstance(column, np.ndarray):
                     column.setflags(write=False)
         vars(self).update(state)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        """What its file holds that was left out, in sentences that name the town."""
+        counts = [f"{count:,} of type {kind!r}" for kind, count in self.unknown_signals.items()]
+        if not counts:
+            return ()
+        listed = ", ".join(counts[:_TYPES_SHOWN]) + ", ..." * (len(counts) > _TYPES_SHOWN)
+        total = sum(self.unknown_signals.values())
+        return (f"{self.name}: {total:,} signals are not understood, and are left out: {listed}.",)
 
     def locate(
         self,
@@ -92,6 +110,16 @@ class Town:
         )
         rows[:, HEADING] = wrap_angle(rows[:, HEADING])
         return rows
+
+    def speed_limits_at(self, lanes: ArrayLike, distances_m: ArrayLike) -> Floats:
+        """Limits (M,) in m/s at distances along lanes; the two broadcast. Infinite for none."""
+        indices, distances = map(np.ravel, np.broadcast_arrays(lanes, distances_m))
+        limits_mps: Floats = self.lanes.speed_limits_mps[indices]
+        changes = self.speed_changes
+        for row in np.flatnonzero(np.isin(changes.lanes, indices)):
+            beyond = (indices == changes.lanes[row]) & (distances >= changes.distances_m[row])
+            limits_mps[beyond] = changes.limits_mps[row]
+        return limits_mps
 
     def centre_line(self, lane: int) -> Floats:
         """A lane's rows (K, 9) of `Lanes.points`."""
@@ -202,7 +230,7 @@ class Waypoint:
 
     @property
     def speed_limit_mps(self) -> float:
-        return float(self.town.lanes.speed_limits_mps[self.lane])
+        return float(self.town.speed_limits_at(self.lane, self.distance_m)[0])
 
     def next(self, distance_m: float) -> list[Waypoint]:
         """The places this far ahead, one for each way there; none past a dead end."""

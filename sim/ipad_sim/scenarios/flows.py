@@ -21,6 +21,7 @@ from ipad_sim.scenarios.places import (
     beside,
     cycle_line,
     line_between,
+    require_right_hand_traffic,
     same_way,
     short_of_junction,
 )
@@ -184,6 +185,7 @@ def invading_turn(stage: Stage) -> Script:
     """Cones narrow the oncoming lane, so its traffic drives partly in the ego's."""
     distance_m = stage.number("distance", 100)
     far = ahead(stage.start, distance_m + 30)
+    require_right_hand_traffic(stage.start)
     source, sink = beside(far, LEFT), beside(stage.start, LEFT)
     left_m = stage.number("offset", 0.25, -5, 5) + sink.width_m / 2 - 0.7
     stream = Stream(_line(source, sink), CRUISE_MPS, (40, 40), careful=True, left_m=left_m)

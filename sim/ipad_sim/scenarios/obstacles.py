@@ -25,6 +25,7 @@ from ipad_sim.scenarios.places import (
     offset_of,
     outwards,
     path_of,
+    require_right_hand_traffic,
     short_of_junction,
 )
 from ipad_sim.scenarios.stream import stream_past
@@ -63,7 +64,10 @@ def _two_way_traffic(stage: Stage, lane: Waypoint) -> Script:
 
 
 def _adapted_traffic(stage: Stage, obstacle: Waypoint, *, two_ways: bool) -> Script:
-    return _two_way_traffic(stage, beside(obstacle, LEFT)) if two_ways else slowed_traffic(stage)
+    if not two_ways:
+        return slowed_traffic(stage)
+    require_right_hand_traffic(obstacle)
+    return _two_way_traffic(stage, beside(obstacle, LEFT))
 
 
 def _until_passed(stage: Stage, last: Waypoint, approach: Script, traffic: Script) -> Script:
@@ -158,6 +162,7 @@ def open_door(stage: Stage) -> Script:
     """
     side, distance_m = stage.side(), stage.number("distance", 50)
     place, body = ahead(stage.start, distance_m), random_car(stage.rng)
+    require_right_hand_traffic(place)
     car = park(stage, place, side, body, inwards=True)
     traffic = _two_way_traffic(stage, beside(beside(place, side), LEFT))
     yield from stage.until_triggered()

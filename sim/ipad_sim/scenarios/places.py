@@ -67,6 +67,13 @@ def runs_with(place: Waypoint, other: Waypoint) -> bool:
     return other.kind == LaneKind.DRIVING and math.cos(turn_between(place, other)) > 0
 
 
+def require_right_hand_traffic(place: Waypoint) -> None:
+    """For scenarios that put their oncoming traffic on the left."""
+    for other in outwards(place, RIGHT):
+        if other.kind == LaneKind.DRIVING and not runs_with(place, other):
+            raise SetupError("it needs right-hand traffic, and this road keeps left.")
+
+
 def same_way(place: Waypoint) -> list[Waypoint]:
     """A place and those abreast on the adjoining driving lanes of its direction, leftmost first."""
     left, right = (

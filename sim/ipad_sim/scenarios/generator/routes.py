@@ -80,8 +80,10 @@ def generate_across(
             if not hosts[name]:
                 where = ", ".join(town.name for town in weights)
                 clear = " clear of the routes to avoid" if avoid else ""
+                left_out = "".join(f" {text}" for town in weights for text in town.warnings)
                 raise InputError(
                     f"Found no place for {name} in {where}{clear}. Drop the type, or add a town."
+                    + left_out
                 )
             shares = np.array(list(hosts[name].values()))
             scout = list(hosts[name])[rng.choice(len(shares), p=shares / shares.sum())]
@@ -145,7 +147,7 @@ class _Scout:
         changing = np.isin(plan.commands, (Command.CHANGE_LEFT, Command.CHANGE_RIGHT))
         inside = self._town.lanes.junction_ids[plan.lanes] >= 0
         breaks = sum(int((marks[1:] & ~marks[:-1]).sum()) for marks in (changing, inside))
-        require(breaks == len(site.lines) - 1 and not plan.warnings)
+        require(breaks == len(site.lines) - 1 and plan.warnings == self._town.warnings)
         _require_clear(self._taken, plan.poses)
         require(not start_episode(self._town, route, plan=plan, background_traffic=False).done)
 
