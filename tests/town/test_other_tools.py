@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ipad_sim.maps import Route, ScenarioSpec, plan_route
+from ipad_sim.maps import Route, ScenarioSpec, plan_route, write_routes
 from ipad_sim.maps.cache import compiled_town
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.scenarios import start_episode
+from tests.runner.commands import ipad
 
 SHAPES = (Path(__file__).parent / "shapes.xodr").read_text()
 ARROWS = "".join(
@@ -123,6 +124,20 @@ def test_signals_that_are_not_understood_are_counted_and_mark_their_routes(town)
     through, beyond = plan(mine, (-100, -1.5), (100, -1.5)), plan(mine, (20, -1.5), (100, -1.5))
     assert (through.unknown_lights, beyond.unknown_lights) == (True, False)
     assert beyond.warnings == mine.warnings
+
+
+def test_no_red_light_fails_where_the_light_was_left_out(town, tmp_path):
+    town(*crossroads(signals=ARROWS.replace("1000011", "tram")))
+    ends = {"through": (-30, 30), "beyond": (20, 60)}
+    routes = [Route(id, "Mine", np.array([[x, -1.5, 0] for x in xs])) for id, xs in ends.items()]
+    write_routes(tmp_path / "routes.xml", routes)
+    suite = tmp_path / "suite.yaml"
+    suite.write_text("towns: .\nexpect: no red light\nscenarios: [{routes: routes.xml}]")
+    options = "--planner", "expert", "--workers", 0, "--no-replays", "--out", tmp_path / "out"
+    done = ipad("regress", suite, *options)
+    assert done.returncode == 1, done.stderr
+    assert re.search(r"through.*no red light.*a light that cannot be judged", done.stdout)
+    assert "Of 2 scenarios, 1 " in done.stdout
 
 
 def test_left_hand_traffic_runs_the_same_lanes_the_other_way(town):

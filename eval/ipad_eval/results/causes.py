@@ -19,6 +19,7 @@ class Cause(str, Enum):
     LEFT_THE_ROUTE = "left the route"
     BLOCKED = "blocked"
     ROUTE_TIMEOUT = "route timed out"
+    UNKNOWN_LIGHT = "a light that cannot be judged"
     NOT_COMPLETED = "not completed"
 
     AT_FAULT_COLLISION = "at-fault collision"
@@ -56,4 +57,5 @@ CAUSES = {
 def causes_of(drive: DriveResult) -> tuple[Cause, ...]:
     """Everything that keeps a route from being a success, as often as it happened."""
     causes = sorted((CAUSES[event.kind] for event in drive.events), key=list(Cause).index)
+    causes += [Cause.UNKNOWN_LIGHT] * drive.unknown_lights
     return tuple(causes if drive.completed else [*causes, Cause.NOT_COMPLETED])

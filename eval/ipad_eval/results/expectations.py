@@ -15,7 +15,7 @@ FORBIDDEN_CAUSES: dict[str, Set[Cause]] = {
     SUCCEEDS: set(Cause) - {Cause.UNSCORED_WRONG_DIRECTION},
     "completes": {Cause.NOT_COMPLETED},
     "no collision": COLLISIONS,
-    "no red light": {Cause.RED_LIGHT},
+    "no red light": {Cause.RED_LIGHT, Cause.UNKNOWN_LIGHT},
     "stops at signs": {Cause.STOP_SIGN},
     "stays on the road": {Cause.OUTSIDE_LANES, Cause.OFF_ROAD},
 }

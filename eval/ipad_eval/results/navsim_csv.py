@@ -14,7 +14,7 @@ from ipad_eval.results.scenes import SCORE, SceneResult, Values
 from ipad_eval.results.two_stage import StageTotals
 from ipad_sim.core.errors import InputError
 from ipad_sim.datasets.navsim.logs import NAME_PATTERN
-from ipad_sim.io.files import atomic_path
+from ipad_sim.io.files import atomic_path, read_bytes
 from ipad_sim.replay.rules import EPDMS, EXTENDED_COMFORT, PDMS, Rules
 
 AGREEMENT_TOLERANCE = 1e-6
@@ -214,17 +214,15 @@ def _stage_of(row: Mapping[str, str], rules: Rules) -> int | None:
 def _read_cells(path: Path) -> Iterator[tuple[int, list[str]]]:
     """The line number and trimmed cells of each row that is not blank."""
     try:
-        if path.stat().st_size > _MAX_BYTES:
-            raise InputError(f"{path} is over the limit of {_MAX_BYTES >> 20} MB.")
-        text = path.read_text("utf-8-sig")
-        after_token = re.search(r'token"? *([,;\t])', text, re.IGNORECASE)
-        delimiter = after_token[1] if after_token else ","
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        text = read_bytes(path, _MAX_BYTES).decode("utf-8-sig")
+        header = next((line for line in text.splitlines() if "token" in line.lower()), ",")
+        delimiter = csv.Sniffer().sniff(header[:1000], ",;\t").delimiter
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
         for row in reader:
             if any(cells := [cell.strip() for cell in row]):
                 yield reader.line_num, cells
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not a CSV file in UTF-8: {error}.") from None
 

@@ -69,6 +69,7 @@ class _Record(BaseModel):
     scenarios: tuple[ScenarioResult, ...] = ()
     events: tuple[Event, ...] = ()
     warnings: tuple[str, ...] = ()
+    unknown_lights: bool = False
 
 
 def official_route_id(route: str, repetition: int | None = 0) -> str:
@@ -146,6 +147,7 @@ def to_record(drive: DriveResult, index: int = 0) -> dict[str, Any]:
         scenarios=scenarios,
         events=tuple(event for event in drive.events if event.time_s is not None),
         warnings=drive.warnings,
+        unknown_lights=drive.unknown_lights,
     )
     derived = {"num_infractions": sum(map(len, messages.values())), "valid": drive.valid}
     return {"index": index, **record.model_dump(mode="json"), **derived}
@@ -176,6 +178,7 @@ def _drive(record: _Record) -> DriveResult:
         weather_id=record.weather_id,
         invalid_reason=record.invalid_reason,
         warnings=record.warnings,
+        unknown_lights=record.unknown_lights,
         save_name=record.save_name,
     )
 

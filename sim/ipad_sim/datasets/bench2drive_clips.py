@@ -170,7 +170,7 @@ class Clip:
 
     @property
     def cache_path(self) -> Path:
-        return cache_folder("bench2drive-clips") / f"{self.key}.npz"
+        return cache_folder("bench2drive-clips") / f"{self.key}.arrays"
 
     def image_path(self, frame: int, camera: str) -> Path:
         return self.folder / "camera" / f"rgb_{camera}" / f"{frame:05d}.jpg"

@@ -9,10 +9,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-import numpy as np
-
 from ipad_sim.core.errors import InputError
-from ipad_sim.io.files import atomic_path, cache_folder, file_hash, write_text
+from ipad_sim.io.array_files import pack, unpack
+from ipad_sim.io.files import cache_folder, file_hash, write_bytes, write_text
 
 _Arrays = TypeVar("_Arrays", bound=NamedTuple)
 
@@ -44,11 +43,10 @@ def content_digest(path: Path) -> str:
 
 def cached_arrays(path: Path, kind: type[_Arrays], build: Callable[[], _Arrays]) -> _Arrays:
     """The arrays that are kept at `path`. If they are missing or damaged, they are built."""
-    with suppress(Exception), path.open("rb") as file, np.load(file) as stored:
-        return kind._make(stored[name] for name in kind._fields)
+    with suppress(OSError, InputError):
+        return kind._make(unpack(bytearray(path.read_bytes()), path))
     arrays = build()
-    with atomic_path(path) as scratch, scratch.open("wb") as output:
-        np.savez_compressed(output, **arrays._asdict())
+    write_bytes(path, pack(arrays))
     return arrays
 
 

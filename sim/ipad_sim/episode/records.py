@@ -152,6 +152,8 @@ class DriveResult:
         simulator: One of `SIMULATORS`. Official files do not say, and are CARLA's.
         invalid_reason: Why this is no measure of driving, such as a scenario that was not set up.
         warnings: What is odd about this route; `notices` is what is odd about the whole run.
+        unknown_lights: Whether the route passes a light of a type that is not understood, so that
+            running it would go unseen.
         save_name: Of the folder of its `metric_info.json`.
         fingerprint: Equal for two drives that went alike in every step. Empty if unknown.
         repeatable: Whether its start, driven again, went alike.
@@ -173,6 +175,7 @@ class DriveResult:
     invalid_reason: str | None = None
     warnings: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
+    unknown_lights: bool = False
     save_name: str | None = None
     fingerprint: str = ""
     repeatable: bool | None = None

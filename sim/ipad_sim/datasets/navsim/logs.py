@@ -161,7 +161,7 @@ def with_progress(paths: Sequence[Path], title: str) -> Iterable[Path]:
 @lru_cache(maxsize=2)
 def _read_index(path: Path, digest: str) -> LogIndex:
     """The index of the log whose content has this digest. A damaged one is built again."""
-    cached = cache_folder("navsim-logs") / f"{key_of(digest, _INDEX_VERSION)}.npz"
+    cached = cache_folder("navsim-logs") / f"{key_of(digest, _INDEX_VERSION)}.arrays"
 
     def build() -> LogIndex:
         with malformed(str(path)):
