@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 from benchmarks.town_accuracy import plan_errors
 from ipad_eval.backends.request import definition
+from ipad_eval.jobs.regress.suite import read_suite
 from ipad_sim import Command, InputError
 from ipad_sim.maps import Route, Weather, load_town, plan_route, read_routes, write_routes
 
@@ -160,8 +161,9 @@ def test_leaderboard_1_routes(tmp_path, stated, weather):
 
 def test_an_openscenario_file_is_pointed_to_the_emulator(tmp_path):
     (tmp_path / "cut_in.osc").write_text("scenario top:")
-    with pytest.raises(InputError, match=r"`ipad emulate`.*scenario_runner\.py"):
-        read_routes(tmp_path / "cut_in.osc")
+    for read in (read_routes, read_suite):
+        with pytest.raises(InputError, match=r"`ipad emulate`.*scenario_runner\.py"):
+            read(tmp_path / "cut_in.osc")
 
 
 def test_nested_entities_are_not_expanded(tmp_path):

@@ -14,9 +14,9 @@ from typing import Any, TypeVar, Union, get_args
 
 from _ruamel_yaml import CParser
 from pydantic import BaseModel, BeforeValidator, ConfigDict, TypeAdapter, ValidationError
-from ruamel.yaml import YAML, MappingNode, Node, ScalarNode, YAMLError
+from ruamel.yaml import YAML, MappingNode, Node, ScalarNode
 from ruamel.yaml.composer import Composer, MaxDepthExceededError
-from ruamel.yaml.error import MarkedYAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.resolver import BaseResolver
 
 from ipad_sim.core.errors import InputError
@@ -132,7 +132,8 @@ class _Composer(Composer):
 def _load(path: Path) -> tuple[Node, Any]:
     """The root node, which knows the lines, and the values."""
     text, yaml = read_bytes(path, MAX_BYTES), YAML(typ="safe", pure=True)
-    yaml.Resolver, yaml.Composer, yaml.max_depth = _Resolver, _Composer, MAX_DEPTH
+    yaml.Resolver, yaml.max_depth = _Resolver, MAX_DEPTH
+    yaml.Composer = _Composer  # type: ignore[assignment]
     yaml.Parser = lambda loader: CParser(text)  # Without the C composer, which has no max_depth.
     try:
         roots = [root for root in yaml.compose_all(b"") if root.value != ""]

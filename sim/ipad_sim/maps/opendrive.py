@@ -58,7 +58,8 @@ _DEFAULT_ORIGIN_DEG = {"lat_0": 42.0, "lon_0": 2.0}  # CARLA's, where a file giv
 _SPEED_OBJECT = re.compile(r"speed(?:_|limit)(\d{1,3})", re.IGNORECASE)  # In km/h.
 _MPS_PER_UNIT = {"m/s": 1.0, "km/h": 1 / 3.6, "mph": 0.44704}
 _KINDS = {name.lower(): kind for name, kind in LaneKind.__members__.items() if name != "ANY"}
-_KINDS.update(dict.fromkeys(["entry", "exit", "onramp", "offramp"], LaneKind.DRIVING))
+_RAMPS = ("entry", "exit", "onramp", "offramp", "connectingramp", "sliplane", "mwyentry", "mwyexit")
+_KINDS.update(dict.fromkeys(_RAMPS, LaneKind.DRIVING), walking=LaneKind.SIDEWALK)
 _MARKINGS = {name.lower().replace("_", " "): mark for name, mark in Marking.__members__.items()}
 
 

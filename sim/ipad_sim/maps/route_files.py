@@ -49,8 +49,8 @@ _LEADERBOARD_1_WEATHER = Weather(cloudiness=30.0)
 """Where its route states none. One that it states starts from `_ZERO_WEATHER`."""
 _ZERO_WEATHER = Weather(cloudiness=0.0, sun_altitude_angle=0.0)
 _OPENSCENARIO_ADVICE = (
-    "it is an OpenSCENARIO file, not a route file. To run it, start `ipad emulate`, and then your "
-    "checkout's `scenario_runner.py --openscenario FILE`."
+    "it is an OpenSCENARIO file, which this command does not read. To run it, start "
+    "`ipad emulate`, and then your checkout's `scenario_runner.py --openscenario FILE`."
 )
 
 
@@ -67,6 +67,12 @@ def find_routes(source: str | Path) -> Path:
     )
 
 
+def refuse_openscenario(path: Path) -> None:
+    """Say how to run an OpenSCENARIO file, if that is what was given for routes or a suite."""
+    if path.suffix.lower() in (".xosc", ".osc"):
+        raise InputError(f"{path}: {_OPENSCENARIO_ADVICE}")
+
+
 def read_routes(source: str | Path, *, subset: str | None = None) -> list[Route]:
     """The routes of a file or a bundled suite, in the file's order.
 
@@ -74,8 +80,7 @@ def read_routes(source: str | Path, *, subset: str | None = None) -> list[Route]
         subset: Ids and `first-last` spans in the file's order, separated by commas.
     """
     path = find_routes(source)
-    if path.suffix.lower() in (".xosc", ".osc"):
-        raise InputError(f"{path}: {_OPENSCENARIO_ADVICE}")
+    refuse_openscenario(path)
     routes: dict[str, Route] = {}
     skipped: list[str] = []
 

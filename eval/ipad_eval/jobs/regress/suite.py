@@ -19,6 +19,7 @@ from ipad_eval.results.expectations import FORBIDDEN_CAUSES, MINIMUM_SCORE, SUCC
 from ipad_scenarios import SUITES
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.yaml_files import FORMAT_VERSION_KEY, Document, at_most, read_yaml, suggest
+from ipad_sim.maps.route_files import refuse_openscenario
 
 MAX_SEEDS = 1000
 MAX_GENERATED = 1000
@@ -190,6 +191,7 @@ def find_suite(name: str) -> Path:
 
 
 def read_suite(path: Path) -> Suite:
+    refuse_openscenario(path)
     return read_yaml(path, Suite)
 
 
