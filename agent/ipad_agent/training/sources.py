@@ -79,10 +79,10 @@ def ensure_validation(sources: Sequence[SampleSource]) -> None:
     if len(routes) > 1:
         for source in recorded:
             source.hold_out(routes[-1:])
-    elif len((source := sources[-1]).training) > 1:
-        kept = len(source.training) * 9 // 10
-        source.training, source.validation = np.split(source.training, [kept])
-        source.weights = None if source.weights is None else source.weights[:kept]
+    elif len((last := sources[-1]).training) > 1:
+        kept = len(last.training) * 9 // 10
+        last.training, last.validation = np.split(last.training, [kept])
+        last.weights = None if last.weights is None else last.weights[:kept]
         warnings.warn(
             "The data has only one log, clip or route. Validating on its last tenth, which is "
             "much like the rest, so the figures will flatter the model.",

@@ -231,6 +231,7 @@ class Episode:
             town=self.route.town,
             invalid_reason=self._invalid_reason,
             warnings=self.plan.warnings,
+            unknown_lights=self.plan.unknown_lights,
         )
 
     # For privileged drivers. Rows are those of `state.actors`.
