@@ -239,6 +239,15 @@ def test_a_little_worse_everywhere_shows_in_the_total():
     assert (found.status, found.total_fell) == ("failed", True)
 
 
+def test_a_collision_that_only_repeats_show_is_reported():
+    found = Scripted([100, 60]).against(Scripted([100]).baseline())
+    assert "100.00 to 80.00 (vehicle collision). Vehicle collision in 5 of 10" in markdown(
+        found, ""
+    )
+    [change] = as_json(found)["changes"]
+    assert (change["candidate"], change["tries"], change["causes"]) == (80, 10, [HIT])
+
+
 def test_a_new_scenario_must_meet_its_expectations_in_every_drive():
     planner, old = Scripted([100], [100, 100, 60]), Scripted([100]).baseline()
     judge = partial(compare, old, demands=expecting("no collision", count=2))

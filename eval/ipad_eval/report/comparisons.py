@@ -167,14 +167,22 @@ def explain(scenario: Scenario, decimals: int) -> str:
 def _explain_pair(pair: Pair, decimals: int) -> str:
     if pair.after.any_problem:
         return pair.after.any_problem
-    text = f"{pair.after.score:.{decimals}f}"
+    text = f"{mean_score(pair.after):.{decimals}f}"
     if pair.before is not None:
-        text = f"{pair.before.score:.{decimals}f} to {text}"
-    if pair.after.causes:
-        text += f" ({listed(pair.after.causes)})"
+        text = f"{mean_score(pair.before):.{decimals}f} to {text}"
+    if causes := _causes(pair):
+        text += f" ({listed(causes)})"
     if newly := [words for words in pair.unmet_after if words not in pair.unmet_before]:
         text += f", fails '{', '.join(newly)}'"
     return ". ".join(filter(None, [text, over_repeats(pair), pair.divergence]))
+
+
+def _causes(pair: Pair) -> list[Cause]:
+    """Of all the candidate's drives, each as often as any one drive had it."""
+    most: Counter[Cause] = Counter()
+    for sample in pair.after.samples:
+        most |= Counter(sample.causes)
+    return list(most.elements())
 
 
 def markdown(
@@ -206,6 +214,8 @@ def markdown(
         lines.append(_table_row([heading, *cells]))
     lines.append(_table_row(["Passed, %", *_total_cells(totals["pass_rate"], 1, 100)]))
     lines += ["", f"Brackets hold {CONFIDENCE:.0%} intervals over scenarios."]
+    if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
+        lines += ["Totals are of each first try, and a scenario's scores are means of its tries."]
     lines += [method(comparison)] if comparison.baseline else []
     for table in change_tables(comparison, by):
         lines += ["", _table_row([table.title, *table.headings[1:]])]
@@ -264,9 +274,10 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
                 "scenario": scenario.name,
                 "seed": pair.after.seed,
                 "change": "worse" if pair.change < 0 else "better",
-                "baseline": pair.before.score,
-                "candidate": pair.after.score,
-                "causes": [cause.value for cause in dict.fromkeys(pair.after.causes)],
+                "baseline": mean_score(pair.before),
+                "candidate": mean_score(pair.after),
+                "tries": len(pair.after.samples),
+                "causes": [cause.value for cause in dict.fromkeys(_causes(pair))],
                 "divergence": pair.divergence,
             }
             for scenario in comparison.scenarios
