@@ -9,6 +9,8 @@ from ipad_eval.cli.options import ExitStatus
 from ipad_eval.runner.machine import ONE_THREAD_FOR_SUMS
 from ipad_eval.runner.messages import without_controls
 
+_NOT_ON_INTEL_MACS = ("torch", "lightning", "ray")
+
 
 def main() -> None:
     """Run the command line, and exit with its status."""
@@ -30,6 +32,11 @@ def _run() -> int:
     except Exception as error:
         from ipad_sim.core.errors import InputError, RunStopped
 
+        if isinstance(error, ModuleNotFoundError) and error.name in _NOT_ON_INTEL_MACS:
+            error = InputError(
+                f"This needs {error.name}, which is not installed. Intel Macs have no recent one: "
+                "there, use a planner of your own or a baseline, with --workers 0."
+            )
         if not isinstance(error, (InputError, OSError)):  # Python's status, 1, is a gate's verdict.
             print(without_controls(traceback.format_exc()), end="", file=sys.stderr)
             return ExitStatus.INCOMPLETE

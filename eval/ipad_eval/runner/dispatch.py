@@ -1,8 +1,8 @@
 """Run a job to its end: resume, order, retry and store."""
 
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from ipad_eval.runner.progress import ProgressLog
 from ipad_eval.runner.ray_pool import run_on_ray
 from ipad_eval.runner.ray_session import ray_session
 from ipad_eval.runner.resuming import PlannerHistory
-from ipad_eval.runner.store import Run, open_run
+from ipad_eval.runner.store import Record, Run, open_run
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import write_bytes
 
@@ -23,6 +23,9 @@ MAX_ATTEMPTS = 3
 
 _MARKER = ".running"
 _MAX_FAILURES_SHOWN = 20
+
+Rounds = Generator[Sequence[Item], Callable[[str], Record], None]
+"""Yields items. Once they are done, it is sent a function that gives a record by its id."""
 
 
 @contextmanager
@@ -42,22 +45,103 @@ def run_job(
     Write the run's summaries within the block. See `Run` for `kind`, `identity` and `details`.
     `files` are put in the folder first.
     """
-    _check(items, execution)
+    _check_items(items)
+    _check_execution(execution)
     check_out(out, kind, [item.id for item in items], also=list(files or ()))
     with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
         for name, content in (files or {}).items():
             write_bytes(out / name, content)
-        _work(job, items, replace(run, folder=out.absolute()), execution)
+        only_round: Rounds = (each for each in [items])
+        total = len(items), sum(item.cost for item in items)
+        _work(_Schedule(job, only_round, run), execution, *total)
         yield run
 
 
-def _check(items: Sequence[Item], execution: Execution) -> None:
+@contextmanager
+def run_rounds(
+    job: Job,
+    rounds: Rounds,
+    out: Path,
+    *,
+    kind: str,
+    identity: Mapping[str, Any],
+    execution: Execution,
+    most_items: int,
+) -> Iterator[Run]:
+    """`run_job` for items of cost 1 that depend on earlier results. The same workers do them all.
+
+    On resuming, the rounds are gone through again, and an item whose id has a result is not redone.
+    """
+    _check_execution(execution)
+    check_out(out, kind, ())
+    with open_run(out, kind, identity, {}, None) as run:
+        schedule = _Schedule(job, rounds, run)
+        _work(schedule, execution, most_items, most_items)
+        yield replace(schedule.run, folder=out)
+
+
+class _Schedule:
+    """The items that the rounds have asked for so far, by their place in the run.
+
+    Attributes:
+        sample: The cheapest one that had its result already, and can check the planner.
+    """
+
+    def __init__(self, job: Job, rounds: Rounds, run: Run) -> None:
+        self.job, self.run = job, replace(run, folder=run.folder.absolute())
+        self.items: dict[int, Item] = {}
+        self._found_done: list[Item] = []
+        self.sample: int | None = None
+        self._rounds = rounds
+        self._places: dict[str, int] = {}
+
+    def next_round(self) -> list[int]:
+        """The unfinished items of the next round that has any, in the order to start them."""
+        with suppress(StopIteration):
+            while True:
+                items = self._rounds.send(self._record) if self.items else next(self._rounds)
+                _check_items(items)
+                self.run = self.run.extended(item.id for item in items)
+                self._places = {name: index for index, name in enumerate(self.run.ids)}
+                order = {self._places[item.id]: rank for item in items if (rank := self._add(item))}
+                if order:
+                    return sorted(order, key=order.__getitem__)
+        return []
+
+    def _record(self, item_id: str) -> Record:
+        return self.run.record(self._places[item_id])
+
+    def _add(self, item: Item) -> tuple[bool, float] | None:
+        """The item's rank in the queue; None if it is done."""
+        index = self._places[item.id]
+        self.items[index], record = item, self.run.record(index)
+        if record.result is not None and not self.job.is_current(item, record.result):
+            self.run.forget(index)
+            record = self.run.record(index)
+        if not self.run.is_done(record, item.files):
+            # Items that failed before go last: one that kills this process must not block others.
+            return bool(record.failures), -item.cost
+        self._found_done.append(item)
+        if record.plans and (self.sample is None or item.cost < self.items[self.sample].cost):
+            self.sample = index
+        return None
+
+    def take_done(self) -> tuple[int, float]:
+        """The number and the cost of the items that were found done since the last call."""
+        done, self._found_done = self._found_done, []
+        return len(done), sum(item.cost for item in done)
+
+
+def _check_items(items: Sequence[Item]) -> None:
     if not items:
         raise InputError("There is nothing to run.")
     repeated, count = Counter(item.id.lower() for item in items).most_common(1)[0]
     if count > 1:
         # Files are named for items, and some disks ignore case.
         raise InputError(f"{repeated!r} is listed {count} times. Names must differ beyond case.")
+
+
+def _check_execution(execution: Execution) -> None:
     if execution.device not in ("cpu", "cuda"):
         raise InputError(
             f"--device {execution.device}: choose cpu or cuda. CUDA_VISIBLE_DEVICES selects GPUs."
@@ -68,64 +152,68 @@ def _check(items: Sequence[Item], execution: Execution) -> None:
         raise InputError("--workers 0 runs in this process, so it cannot go with --address.")
 
 
-def _work(job: Job, items: Sequence[Item], run: Run, execution: Execution) -> None:
-    marker = run.folder / _MARKER
-    interrupted = _record_interruption(run, marker)
-    history = PlannerHistory(run, on_cluster=execution.address is not None)
+def _work(schedule: _Schedule, execution: Execution, count: int, cost: float) -> None:
+    """`count` and `cost` are of all the items that there can be."""
+    job, items, marker = schedule.job, schedule.items, schedule.run.folder / _MARKER
+    interrupted = _record_interruption(schedule.run, marker)
+    history = PlannerHistory(schedule.run, on_cluster=execution.address is not None)
     history.check_files()
-    queue, sample = _to_do(job, items, run)
-    if not queue and sample is None:
+    queue = deque(schedule.next_round())
+    if not queue and schedule.sample is None:
         return
 
-    def attempts(queue: deque[int]) -> Generator[tuple[int, Attempt], None, None]:
+    def attempts(queue: deque[int], most: int) -> Generator[tuple[int, Attempt], None, None]:
         if execution.workers == 0:
             return run_in_process(job, items, queue, execution, marker)
-        return run_on_ray(job, items, queue, execution)
+        return run_on_ray(job, items, queue, execution, most)
 
-    done, cost = len(items) - len(queue), sum(items[index].cost for index in queue)
-    session = ray_session(execution.address, execution.workers, most=max(len(queue), 1))
-    failed: Counter[int] = Counter()
+    done, cost_done = schedule.take_done()
+    most = max(count - done, 1) if queue else 1
+    session = ray_session(execution.address, execution.workers, most=most)
     with (
         nullcontext() if execution.workers == 0 else session,
-        ProgressLog(run.kind, len(items), done, cost) as log,
+        ProgressLog(schedule.run.kind, count, done, cost - cost_done) as log,
     ):
         if done:
-            log.say(f"Resuming: {done:,} of {len(items):,} are done.")
+            log.say(f"Resuming: {done:,} of {count:,} are done.")
         if interrupted is not None:
             log.say(f"The last run's process died during {interrupted}.")
-        if sample is not None:
-            history.check_plans(job, items[sample], sample, execution, attempts)
-        if not queue:
-            return
-        with closing(attempts(queue)) as replies:
-            for index, attempt in replies:
-                history.add(attempt.planner_files)
-                run.add(index, attempt)
-                if isinstance(answer := attempt.answer, Failure):
-                    failed[index] += 1
-                    again = answer.transient and failed[index] < MAX_ATTEMPTS
-                    if len(failed) <= _MAX_FAILURES_SHOWN:
-                        log.say(f"{items[index].id}: {answer.message}{' Retrying.' * again}")
-                    if again:
-                        queue.appendleft(index)
-                        continue
-                log.advance(items[index].cost)
+        if (sample := schedule.sample) is not None:
+            stored = schedule.run.record(sample).plans
+            history.check_plans(job, items[sample], sample, stored, execution, attempts)
+        if queue:
+            with closing(attempts(queue, most)) as replies:
+                _store(replies, queue, schedule, history, log)
 
 
-def _to_do(job: Job, items: Sequence[Item], run: Run) -> tuple[deque[int], int | None]:
-    """The unfinished items in order, and the cheapest finished one that can check the planner."""
-    order, samples = {}, []
-    for index, (item, record) in enumerate(zip(items, run.records(), strict=True)):
-        if record.result is not None and not job.is_current(item, record.result):
-            run.forget(index)
-            record = run.record(index)
-        if not run.is_done(record, item.files):
-            # Items that failed before go last: one that kills this process must not block others.
-            order[index] = (bool(record.failures), -item.cost)
-        elif record.plans:
-            samples.append(index)
-    sample = min(samples, key=lambda index: items[index].cost, default=None)
-    return deque(sorted(order, key=order.__getitem__)), sample
+def _store(
+    replies: Iterator[tuple[int, Attempt]],
+    queue: deque[int],
+    schedule: _Schedule,
+    history: PlannerHistory,
+    log: ProgressLog,
+) -> None:
+    """Store each reply, and keep the queue filled with retries and with the next rounds."""
+    failed: Counter[int] = Counter()
+    unfinished = len(queue)
+    for index, attempt in replies:
+        history.add(attempt.planner_files)
+        schedule.run.add(index, attempt)
+        item = schedule.items[index]
+        if isinstance(answer := attempt.answer, Failure):
+            failed[index] += 1
+            again = answer.transient and failed[index] < MAX_ATTEMPTS
+            if len(failed) <= _MAX_FAILURES_SHOWN:
+                log.say(f"{item.id}: {answer.message}{' Retrying.' * again}")
+            if again:
+                queue.appendleft(index)
+                continue
+        log.advance(item.cost)
+        unfinished -= 1
+        if not unfinished:
+            queue.extend(schedule.next_round())
+            unfinished = len(queue)
+            log.skip(*schedule.take_done())
 
 
 def _record_interruption(run: Run, marker: Path) -> str | None:

@@ -5,7 +5,7 @@ import sys
 import threading
 import traceback
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from types import FrameType
@@ -23,9 +23,9 @@ _FRAMES_SHOWN = 12
 
 
 def run_in_process(
-    job: Job, items: Sequence[Item], queue: deque[int], execution: Execution, marker: Path
+    job: Job, items: Mapping[int, Item], queue: deque[int], execution: Execution, marker: Path
 ) -> Generator[tuple[int, Attempt], None, None]:
-    """Try the items that `queue` indexes. The caller may put an index back after its failure.
+    """Try the items that `queue` indexes. The caller may add to it after each answer.
 
     The file `marker` holds the current index, so that a crash of this process can be traced.
     """

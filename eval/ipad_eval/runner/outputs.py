@@ -30,6 +30,7 @@ OUTPUTS = {
     "submit": ("submission.pkl",),
     "probe": ("probe.json", "report.html", "pictures/planner*-*.png"),
     "collect": ("episodes/{item}.episode",),
+    "search": ("found.yaml", "boundary.png", "cases.csv"),
     "regress": ("junit.xml", "summary.md"),
 }
 """Patterns by the kind of run. `regress` adds its own to a run of `drive` or `score`."""

@@ -52,6 +52,10 @@ class ProgressLog:
             self._logged = time.monotonic()
             self.say(self._status())
 
+    def skip(self, count: int, cost: float) -> None:
+        """Count items that turn out to have their results already."""
+        self._done, self._cost = self._done + count, self._cost - cost
+
     def _status(self) -> str:
         status = f"{self._title}: {self._done:,} of {self._count:,}"
         if self._began is None or not self._cost_done:

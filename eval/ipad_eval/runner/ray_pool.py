@@ -5,7 +5,7 @@ import pickle
 import sys
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
@@ -26,11 +26,14 @@ _MAX_FAILED_STARTS_PER_WORKER = 3
 
 
 def run_on_ray(
-    job: Job, items: Sequence[Item], queue: deque[int], execution: Execution
+    job: Job, items: Mapping[int, Item], queue: deque[int], execution: Execution, most: int
 ) -> Generator[tuple[int, Attempt], None, None]:
-    """Try the items that `queue` indexes. The caller may put an index back after its failure."""
-    with ray_session(execution.address, execution.workers, most=len(queue)):
-        pool = _Pool(job, execution, len(queue))
+    """Try the items that `queue` indexes. The caller may add to it after each answer.
+
+    No more than `most` workers are started.
+    """
+    with ray_session(execution.address, execution.workers, most=most):
+        pool = _Pool(job, execution, most)
         try:
             yield from pool.run(items, queue)
         finally:
@@ -70,7 +73,7 @@ class _Pool:
         self._starts_left = _MAX_FAILED_STARTS_PER_WORKER * count
 
     def run(
-        self, items: Sequence[Item], queue: deque[int]
+        self, items: Mapping[int, Item], queue: deque[int]
     ) -> Generator[tuple[int, Attempt], None, None]:
         last_worked_at = time.monotonic()
         while True:
@@ -104,7 +107,7 @@ class _Pool:
         handle = self._actor_class.remote(self._job, number, *self._set_up)
         return _Actor(number, handle, handle.ready.remote(version("ipad-drive")))
 
-    def _give(self, actor: _Actor, items: Sequence[Item], index: int) -> None:
+    def _give(self, actor: _Actor, items: Mapping[int, Item], index: int) -> None:
         item = replace(items[index], payload=pickle.dumps(items[index].payload))
         actor.index, actor.call = index, actor.handle.attempt.remote(item)
         # The supervisor enforces the deadline. This one is for a frozen supervisor or node.

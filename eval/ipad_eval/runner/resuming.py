@@ -20,8 +20,8 @@ REPEATS_PER_WORKER = 4
 
 _MAX_FAILED_CHECKS = 3
 
-Attempts = Callable[[deque[int]], Generator[tuple[int, Attempt], None, None]]
-"""Starts workers, and has them try the items that a queue indexes."""
+Attempts = Callable[[deque[int], int], Generator[tuple[int, Attempt], None, None]]
+"""Starts at most so many workers, and has them try the items that a queue indexes."""
 
 
 class PlannerHistory:
@@ -45,13 +45,20 @@ class PlannerHistory:
                 raise self._refusal(f"{name} has changed")
 
     def check_plans(
-        self, job: Job, item: Item, index: int, execution: Execution, attempts: Attempts
+        self,
+        job: Job,
+        item: Item,
+        index: int,
+        stored: str,
+        execution: Execution,
+        attempts: Attempts,
     ) -> None:
         """Do a finished item again, which catches the changes that files do not show.
 
-        A different answer proves a change only if the planner then repeats itself.
+        `stored` is its `Record.plans`. A different answer proves a change only if the planner then
+        repeats itself.
         """
-        stored, answers, failures, new_files = self._run.record(index).plans, set(), [], set()
+        answers, failures, new_files = set(), [], set()
         with closing(_repeats(job, item, index, execution, attempts)) as repeats:
             for attempt in repeats:
                 if isinstance(attempt.answer, Failure):
@@ -112,7 +119,7 @@ def _repeats(
     for first in (True, False):
         if first or execution.workers != 0:
             queue = deque([index])
-            with closing(attempts(queue)) as replies:
+            with closing(attempts(queue, 1)) as replies:
                 for count, (_, attempt) in enumerate(replies, 1):
                     yield attempt
                     queue.extend([index] if count < REPEATS_PER_WORKER else [])

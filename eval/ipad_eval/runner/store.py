@@ -8,7 +8,7 @@ import hashlib
 import json
 import re
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -169,6 +169,18 @@ class Run:
         stored = {**vars(record), "failures": [vars(failure) for failure in record.failures]}
         write_text(self._record_path(index), _to_json(stored))
 
+    def extended(self, ids: Iterable[str]) -> "Run":
+        """The run with any of these items that it lacks, after its own."""
+        run = replace(self, ids=list(dict.fromkeys([*self.ids, *ids])))
+        if len(run.ids) > len(self.ids):
+            run.write_manifest()
+        return run
+
+    def write_manifest(self) -> None:
+        fields = {key: getattr(self, key) for key in _MANIFEST_FIELDS}
+        manifest = {"format_version": FORMAT_VERSION, **fields}
+        write_text(self.folder / MANIFEST, _to_json(manifest, indent=1))
+
     def forget(self, index: int) -> None:
         """Make an item count as not run."""
         self._record_path(index).unlink(missing_ok=True)
@@ -179,20 +191,27 @@ class Run:
 
 @contextmanager
 def open_run(
-    folder: Path, kind: str, identity: Mapping[str, Any], details: Mapping[str, Any], ids: list[str]
+    folder: Path,
+    kind: str,
+    identity: Mapping[str, Any],
+    details: Mapping[str, Any],
+    ids: list[str] | None,
 ) -> Iterator[Run]:
-    """Begin or resume a run, and keep other processes out of its folder."""
+    """Begin or resume a run, and keep other processes out of its folder.
+
+    Without `ids`, the run has those that it had, and `Run.extended` adds more.
+    """
     identity = json.loads(_to_json({"version of ipad-drive": version("ipad-drive"), **identity}))
-    run = Run(folder, kind, identity, json.loads(_to_json(details)), ids)
+    run = Run(folder, kind, identity, json.loads(_to_json(details)), ids or [])
     with locked(folder):
         try:
             if any((folder / _ITEMS).glob("*.json")):
-                _refuse_changes(Run.read(folder), run)
+                stored = Run.read(folder)
+                run = replace(run, ids=stored.ids) if ids is None else run
+                _refuse_changes(stored, run)
             else:
                 shutil.rmtree(folder / _PLANNER_FILES, ignore_errors=True)
-            fields = {key: getattr(run, key) for key in _MANIFEST_FIELDS}
-            manifest = {"format_version": FORMAT_VERSION, **fields}
-            write_text(folder / MANIFEST, _to_json(manifest, indent=1))
+            run.write_manifest()
             yield run
         except RunStopped:
             raise

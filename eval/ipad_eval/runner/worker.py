@@ -103,6 +103,7 @@ class Worker:
 
         # Shadowing the methods, unlike a wrapper, keeps the planner's class and other methods.
         vars(planner).update(plan=watched_plan, reset=watched_reset)
+        self.cleanup.callback(vars(planner).update, plan=plan, reset=reset)
         return planner
 
     def check_planner_files(self, spec: PlannerSpec) -> None:
