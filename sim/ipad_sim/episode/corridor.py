@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from dataclasses import dataclass
 
 import numpy as np
@@ -125,12 +126,13 @@ class Corridor:
             ]
         )[kept]
         steps_m = np.hypot(*np.diff(rows[:, :2], axis=0).T)
-        self._clean_m = np.concatenate([[0.0], np.cumsum(steps_m)])
-        self._plan_m = plan.distances_m[kept]
-        along_m = np.arange(0.0, self._clean_m[-1] + 1e-6, paths.TRACE_STEP_M)
-        even = rows[np.rint(np.interp(along_m, self._clean_m, np.arange(len(rows)))).astype(int)]
+        clean_m = np.concatenate([[0.0], np.cumsum(steps_m)])
+        self._clean_m: list[float] = clean_m.tolist()
+        self._plan_m: list[float] = plan.distances_m[kept].tolist()
+        along_m = np.arange(0.0, clean_m[-1] + 1e-6, paths.TRACE_STEP_M)
+        even = rows[np.rint(np.interp(along_m, clean_m, np.arange(len(rows)))).astype(int)]
         for column in (X, Y, HEADING, Z):
-            even[:, column] = np.interp(along_m, self._clean_m, rows[:, column])
+            even[:, column] = np.interp(along_m, clean_m, rows[:, column])
 
         behind = trace(place_of(town, even[0]), -BEHIND_M)[:0:-1]
         beyond = trace(place_of(town, even[-1]), BEYOND_M)[1:]
@@ -149,7 +151,12 @@ class Corridor:
 
     def row_at(self, progress_m: float) -> float:
         """The row of the line, with a fraction, at a distance along the plan."""
-        return self._start + float(np.interp(progress_m, self._plan_m, self._clean_m))
+        plan_m, clean_m = self._plan_m, self._clean_m
+        i = max(bisect(plan_m, progress_m), 1) - 1  # As `np.interp`, at a fraction of its cost.
+        if i == len(plan_m) - 1:
+            return self._start + clean_m[i]
+        slope = (clean_m[i + 1] - clean_m[i]) / (plan_m[i + 1] - plan_m[i])
+        return self._start + (slope * (progress_m - plan_m[i]) + clean_m[i])
 
     def abreast(self, row: float) -> tuple[list[Waypoint], list[Waypoint]]:
         """`lanes_abreast` at a row; nothing beyond the line's ends."""

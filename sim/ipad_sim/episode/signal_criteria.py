@@ -62,8 +62,8 @@ class _Lines:
 
     def near(self, x: float, y: float, z: float) -> list[_Line]:
         """At least those within a cell's side of a point, on its level."""
-        lines = self._cells.get((int(x // _CELL_M), int(y // _CELL_M)), ())
-        return [line for line in lines if abs(line.z - z) < LEVEL_M]
+        lines = self._cells.get((int(x // _CELL_M), int(y // _CELL_M)))
+        return [line for line in lines if abs(line.z - z) < LEVEL_M] if lines else []
 
 
 class RedLights:
@@ -104,6 +104,8 @@ class StopSigns:
     def run(self, heading: float, standing: bool, ground: Ground) -> Signal | None:
         """The sign that the ego has just run, if any."""
         lines = self._lines.near(ground.x, ground.y, ground.z)
+        if not lines and self._current is None:
+            return None
         applying = [line for line in lines if self._applies(line, ground)]
         sign = self._current
         if sign is None:

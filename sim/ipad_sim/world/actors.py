@@ -143,12 +143,12 @@ class Actor:
         self.alive = True
         self.parent: Actor | None = None
         self._doors: dict[int, Actor] = {}
-        self._last_rows: t.Records | None = None
+        self._last_rows = t.BLANK_ROW
 
     @property
     def row(self) -> Any:
         """Its `Row`, by field name. Do not keep it: the table moves when it grows."""
-        return self._fleet.table.rows[self.slot] if self._last_rows is None else self._last_rows[0]
+        return self._fleet.table.rows[self.slot] if self.alive else self._last_rows[0]
 
     @property
     def kind(self) -> ActorKind:
@@ -178,19 +178,10 @@ class Actor:
 
     def as_ego(self) -> Ego:
         """Its motion as seen from its rear axle, which is where cameras are mounted from."""
-        row = self.row
-        heading, speed_mps = float(row["heading"]), float(row["speed_mps"])
-        axle_m, yaw_rate = driving.rear_axle_m(self.body.size_m[0]), float(row["yaw_rate_radps"])
-        slope_rad = row["slope_rad" if row["motion"] == t.DRIVEN else "pitch_rad"]
-        x, y = row["x"] - axle_m * math.cos(heading), row["y"] - axle_m * math.sin(heading)
-        return Ego(
-            pose=np.array([x, y, heading]),
-            elevation_m=float(row["z"]) - axle_m * math.tan(slope_rad),
-            pitch_rad=float(row["pitch_rad"]),
-            speed_mps=speed_mps,
-            acceleration_mps2=np.array([row["forward_mps2"], speed_mps * yaw_rate]),
-            yaw_rate_radps=yaw_rate,
-        )
+        rows, slot = (self._fleet.table.rows, self.slot) if self.alive else (self._last_rows, 0)
+        x, y, heading, z, pitch, speed, forward, yaw_rate = stepping.rear_axle_motion(rows, slot)
+        acceleration = np.array([forward, speed * yaw_rate])
+        return Ego(np.array([x, y, heading]), z, pitch, speed, acceleration, yaw_rate)
 
     def move_to(self, pose: ArrayLike, elevation_m: float, pitch_rad: float = 0.0) -> None:
         """Put its centre at a pose (3,) at once. If it was on a path, it is now placed."""

@@ -159,7 +159,7 @@ class Simulation:
         slots = self.fleet.slots
         if without is not None and without.alive:
             slots = slots[1:] if slots[0] == without.slot else slots[slots != without.slot]
-        return Actors(*stepping.snapshot_of(self.fleet.table.rows, slots))
+        return stepping.snapshot_of(self.fleet.table.rows, slots)
 
     def bodies(self) -> Records:
         """(A,) of `table.Row`, in the order of `actors`: a copy of all that is known of each."""

@@ -11,7 +11,6 @@ from enum import IntEnum, IntFlag
 import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints
-from ipad_sim.core.vehicle import STEP_S as STEP_S
 
 
 class ActorKind(IntEnum):

@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.maps.tables import Grid, Lanes
 from ipad_sim.world import driving, following
 from ipad_sim.world.contacts import resolve_contacts
 from ipad_sim.world.paths import place_at
-from ipad_sim.world.state import ActorKind, Lamp
+from ipad_sim.world.state import ActorKind, Actors, Lamp
 from ipad_sim.world.table import (
     DRIVEN,
     HEADING,
@@ -152,16 +154,31 @@ def places_of(rows: Records, slots: Ints) -> Floats:
 
 
 @compiled
-def snapshot_of(
-    rows: Records, slots: Ints
-) -> tuple[Ints, Ints, Floats, Floats, Floats, Floats, Floats, Ints, Ints, Floats]:
-    """The fields of `Actors`, in their order."""
+def rear_axle_motion(rows: Records, slot: int) -> tuple[float, ...]:
+    """x, y, heading and z of a body's rear axle; its pitch, speed, acceleration and yaw rate."""
+    row: Row = rows[slot]
+    axle_m = driving.rear_axle_m(row.length_m)
+    x, y = row.x - axle_m * math.cos(row.heading), row.y - axle_m * math.sin(row.heading)
+    z = row.z - axle_m * math.tan(row.slope_rad if row.motion == DRIVEN else row.pitch_rad)
+    return x, y, row.heading, z, row.pitch_rad, row.speed_mps, row.forward_mps2, row.yaw_rate_radps
+
+
+def snapshot_of(rows: Records, slots: Ints) -> Actors:
+    """The bodies in some slots. Arrays cost less to make here than to return from compiled code."""
     count = len(slots)
-    ids, kinds = np.empty(count, np.int64), np.empty(count, np.int64)
+    ids, kinds, lamps = np.empty(count, int), np.empty(count, int), np.empty(count, int)
     poses, elevations, pitches = np.empty((count, 3)), np.empty(count), np.empty(count)
     sizes, speeds, velocities = np.empty((count, 3)), np.empty(count), np.empty((count, 2))
-    colours, lamps = np.empty((count, 3), np.int64), np.empty(count, np.int64)
-    for i in range(count):
+    colours = np.empty((count, 3), int)
+    fields = ids, kinds, poses, elevations, pitches, sizes, speeds, colours, lamps, velocities
+    _fill_snapshot(rows, slots, fields)
+    return Actors(*fields)
+
+
+@compiled
+def _fill_snapshot(rows: Records, slots: Ints, fields: tuple[NDArray[Any], ...]) -> None:
+    ids, kinds, poses, elevations, pitches, sizes, speeds, colours, lamps, velocities = fields
+    for i in range(len(slots)):
         row: Row = rows[slots[i]]
         ids[i], kinds[i], lamps[i] = row.id, row.kind, row.lamps
         poses[i, X], poses[i, Y], poses[i, HEADING] = row.x, row.y, row.heading
@@ -169,4 +186,3 @@ def snapshot_of(
         sizes[i, 0], sizes[i, 1], sizes[i, 2] = row.length_m, row.width_m, row.height_m
         colours[i, 0], colours[i, 1], colours[i, 2] = row.red, row.green, row.blue
         velocities[i, X], velocities[i, Y] = _velocity(row)
-    return ids, kinds, poses, elevations, pitches, sizes, speeds, colours, lamps, velocities
