@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.episode.corridor import junction_spans, trace
@@ -47,24 +49,26 @@ class Cars:
             self._slots = np.array([car.slot for car in self._cars], np.int64)
         return self._slots
 
-    def rows(self, slots: Ints) -> t.Records:
-        """A copy of these actors' rows."""
-        return self._fleet.table.rows.take(slots)
+    def field(self, name: str, slots: Ints) -> NDArray[Any]:
+        """(A,), one field of these actors' rows."""
+        values: NDArray[Any] = self._fleet.table.rows[name][slots]
+        return values
 
     def places(self, slots: Ints) -> Floats:
         """(A, 4) x, y, heading and z."""
         return stepping.places_of(self._fleet.table.rows, slots)
 
-    def crossings(self, rows: t.Records) -> t.Records:
-        """The junction crossing that each is in, or comes to next."""
-        crossings: t.Records = self._fleet.table.crossings[rows["path"], rows["crossing"]]
-        return crossings
+    def crossings(self, name: str, cars: Ints) -> NDArray[Any]:
+        """(A,), one field of the junction crossing that each car is in, or comes to next."""
+        index = self.field("path", cars), self.field("crossing", cars)
+        values: NDArray[Any] = self._fleet.table.crossings[name][index]
+        return values
 
     def set_target_speeds(self, cars: Ints, speeds_mps: Floats | float) -> None:
         self._fleet.table.rows["target_speed_mps"][cars] = speeds_mps
 
     def mean_speed_mps(self) -> float | None:
-        speeds: list[float] = self._fleet.table.rows["speed_mps"][self.slots].tolist()
+        speeds: list[float] = self.field("speed_mps", self.slots).tolist()
         return sum(speeds) / len(speeds) if speeds else None
 
     def on(self, line: Floats) -> tuple[Ints, Floats]:
@@ -87,10 +91,10 @@ class Cars:
         in_front = (x - ego_x) * math.cos(ego_heading) + (y - ego_y) * math.sin(ego_heading) > 0
         if hidden and math.hypot(x - ego_x, y - ego_y) < (HIDDEN_AHEAD_M if in_front else HIDDEN_M):
             return
-        others = self.rows(self._fleet.slots[self._fleet.slots != self._ego.slot])
-        dx, dy = others["x"] - x, others["y"] - y
+        others = self._fleet.slots[self._fleet.slots != self._ego.slot]
+        dx, dy = self.field("x", others) - x, self.field("y", others) - y
         in_lane = np.abs(dy * math.cos(heading) - dx * math.sin(heading)) < 2.2
-        if (in_lane & (np.hypot(dx, dy) < 8 + others["speed_mps"])).any():
+        if (in_lane & (np.hypot(dx, dy) < 8 + self.field("speed_mps", others))).any():
             return
         actor = self._simulation.spawn_on_path(
             random_car(self._rng),
@@ -115,7 +119,7 @@ class Cars:
 
     def make_room(self) -> None:
         """Remove the cars that stand where scenarios have put their actors or the ego."""
-        others = self.rows(np.append(self._ego.slot, self._scripted()))
+        others = self._fleet.table.rows.take(np.append(self._ego.slot, self._scripted()))
         others["length_m"] += 4.0
         self._remove_inside(others)
 
@@ -125,7 +129,7 @@ class Cars:
         Those that near the end of their path get a new one.
         """
         if len(self.slots) < len(self._fleet.slots) - 1:
-            others = self.rows(self._scripted())
+            others = self._fleet.table.rows.take(self._scripted())
             self._remove_inside(others[others["kind"] != int(ActorKind.WALKER)])
         for slot in self.slots.tolist():
             actor = self._fleet.by_slot[slot]

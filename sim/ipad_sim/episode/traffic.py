@@ -108,7 +108,7 @@ class Traffic:
         """Keep still the cars on the ego's road that are now ahead of it, or behind."""
         cars, along_m, on_road = self._survey()
         cars, key = cars[on_road & ((along_m > 0) == ahead)], object()
-        self._halted_ids[key] = self.cars.rows(cars)["id"]
+        self._halted_ids[key] = self.cars.field("id", cars)
         self.cars.set_target_speeds(cars, 0.0)
         try:
             yield
@@ -128,9 +128,9 @@ class Traffic:
     def clear_around(self, x: float, y: float, radius_m: float, *, oncoming: bool = False) -> None:
         """Remove the cars near a point; with `oncoming`, only those that drive against the ego."""
         cars = self.cars.slots
-        rows = self.cars.rows(cars)
-        near = np.hypot(rows["x"] - x, rows["y"] - y) < radius_m
-        against = np.cos(rows["heading"] - self._ego.pose[t.HEADING]) < 0
+        xs, ys, headings, _ = self.cars.places(cars).T
+        near = np.hypot(xs - x, ys - y) < radius_m
+        against = np.cos(headings - self._ego.pose[t.HEADING]) < 0
         self.cars.remove(cars[near & against if oncoming else near])
 
     @contextmanager
@@ -248,10 +248,10 @@ class Traffic:
         on_road &= found[:, PROJECTED_ALIGNMENT] > 0.8
         return cars, found[:, PROJECTED_ALONG] + first - self._here, on_road
 
-    def _halted(self, rows: t.Records) -> Bools:
-        halted = np.zeros(len(rows), bool)
+    def _halted(self, cars: Ints) -> Bools:
+        halted = np.zeros(len(cars), bool)
         for ids in self._halted_ids.values():
-            halted |= (rows["id"][:, None] == ids).any(axis=1)
+            halted |= (self.cars.field("id", cars)[:, None] == ids).any(axis=1)
         return halted
 
     def _add(self, place: Waypoint, speed_mps: float, *, hidden: bool = True) -> None:
@@ -276,21 +276,21 @@ class Traffic:
 
     def _prune(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
-        rows = self.cars.rows(cars)
+        xs, ys, headings, _ = self.cars.places(cars).T
         ego_x, ego_y, _ = self._ego.pose
-        dx, dy = rows["x"] - ego_x, rows["y"] - ego_y
-        leaving = dx * np.cos(rows["heading"]) + dy * np.sin(rows["heading"]) > 0
+        dx, dy = xs - ego_x, ys - ego_y
+        leaving = dx * np.cos(headings) + dy * np.sin(headings) > 0
         gone = (np.hypot(dx, dy) > FORGET_M) & ((along_m < 0) | (leaving & ~on_road))
-        crossings = self.cars.crossings(rows)
-        inside = rows["along_m"] > crossings["entry_m"]
         for visit in near:
             if visit.keep_empty:
-                gone |= inside & (crossings["junction"] == visit.junction.id)
+                inside = self.cars.field("along_m", cars) > self.cars.crossings("entry_m", cars)
+                gone |= inside & (self.cars.crossings("junction", cars) == visit.junction.id)
         # A queue that waits for the ego must not reach back to it, so it loses its first car.
         blockers = self._fleet.table.rows["blocker"]
         blockers = np.where(blockers == t.NO_SLOT, self._ego.slot, blockers)
         heads = blockers[blockers[cars[on_road & (along_m > 0)]]]
-        waiting = (along_m > HIDDEN_AHEAD_M) & (rows["target_speed_mps"] < 1) & ~self._halted(rows)
+        held_back = self.cars.field("target_speed_mps", cars) < 1
+        waiting = (along_m > HIDDEN_AHEAD_M) & held_back & ~self._halted(cars)
         for i in np.flatnonzero(waiting & on_road).tolist():
             gone[i] |= cars[i] in heads
         self.cars.remove(cars[gone])
@@ -314,7 +314,7 @@ class Traffic:
                 and len(cars) < CARS_AHEAD + CARS_BEHIND
                 and along_m.min(initial=math.inf) > self.spacing_m
             ):
-                speed_mps = self.cars.rows(cars)["speed_mps"].min(initial=self._ego_mps)
+                speed_mps = self.cars.field("speed_mps", cars).min(initial=self._ego_mps)
                 self._add(place, min(speed_mps, self.max_speed_mps))
 
     def _feed_oncoming(self) -> None:
@@ -356,7 +356,7 @@ class Traffic:
 
     def _pace(self, near: list[_Visit]) -> None:
         cars, along_m, on_road = self._survey()
-        rows, ego_mps = self.cars.rows(cars), self._ego_mps
+        ego_mps = self._ego_mps
         wait_m = (CARS_AHEAD + 1) * self.spacing_m + 1.7 * ego_mps + self.extra_space_m
         ahead = np.clip((wait_m - along_m) / self.spacing_m, 0.0, 1.0)
         behind = np.minimum(1 - along_m / self.spacing_m, 2.0)
@@ -366,14 +366,14 @@ class Traffic:
             behind = np.ones(len(cars))
         shares = np.where(on_road, np.where(along_m > 0, ahead, behind), 1.0)
 
-        crossings = self.cars.crossings(rows)
-        shares[rows["has_claim"] & (along_m > 0)] = 1.0
+        has_claim = self.cars.field("has_claim", cars)
+        shares[has_claim & (along_m > 0)] = 1.0
         for visit in near:
             # Cars ahead do not wait for the ego until they are well clear of its junction.
             clear_m = visit.junction.exit - self._here + 2 * ARM_SPACING_M + visit.exit_room_m
             shares[(along_m > 0) & (along_m < clear_m)] = 1.0
             if visit.hold_arms:
-                bound = crossings["junction"] == visit.junction.id
-                shares[bound & ~on_road & ~rows["has_claim"]] = 0.0
-        shares[self._halted(rows)] = 0.0
+                bound = self.cars.crossings("junction", cars) == visit.junction.id
+                shares[bound & ~on_road & ~has_claim] = 0.0
+        shares[self._halted(cars)] = 0.0
         self.cars.set_target_speeds(cars, np.minimum(shares * CRUISE_MPS, self.max_speed_mps))

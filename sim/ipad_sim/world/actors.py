@@ -143,12 +143,12 @@ class Actor:
         self.alive = True
         self.parent: Actor | None = None
         self._doors: dict[int, Actor] = {}
-        self._last_rows = t.BLANK_ROW
+        self._rows, self._index = fleet.table.rows, slot
 
     @property
     def row(self) -> Any:
         """Its `Row`, by field name. Do not keep it: the table moves when it grows."""
-        return self._fleet.table.rows[self.slot] if self.alive else self._last_rows[0]
+        return self._rows[self._index]
 
     @property
     def kind(self) -> ActorKind:
@@ -178,8 +178,8 @@ class Actor:
 
     def as_ego(self) -> Ego:
         """Its motion as seen from its rear axle, which is where cameras are mounted from."""
-        rows, slot = (self._fleet.table.rows, self.slot) if self.alive else (self._last_rows, 0)
-        x, y, heading, z, pitch, speed, forward, yaw_rate = stepping.rear_axle_motion(rows, slot)
+        motion = stepping.rear_axle_motion(self._rows, self._index)
+        x, y, heading, z, pitch, speed, forward, yaw_rate = motion
         acceleration = np.array([forward, speed * yaw_rate])
         return Ego(np.array([x, y, heading]), z, pitch, speed, acceleration, yaw_rate)
 
@@ -200,7 +200,7 @@ class Actor:
         if self.parent is not None:
             doors = self.parent._doors
             self.parent._doors = {side: door for side, door in doors.items() if door is not self}
-        self._last_rows = self._fleet.table.rows[self.slot : self.slot + 1].copy()
+        self._rows, self._index = self._rows[self.slot : self.slot + 1].copy(), 0
         self.alive = False
         self._fleet.release(self)
 
@@ -230,25 +230,25 @@ class Actor:
 
     def drive(self, control: Control, *, reverse: bool = False, hand_brake: bool = False) -> None:
         """Hold a vehicle's controls from now on. Those beyond their ranges are clipped."""
-        steer, throttle, brake = control.steer, control.throttle, control.brake
-        if not math.isfinite(steer + throttle + brake):
+        pedals = float(control.steer), float(control.throttle), float(control.brake)
+        if not math.isfinite(sum(pedals)):
             raise InputError(f"A control must be finite, not {control}.")
-        row = self._row_off_path()
-        row["steer"] = min(max(steer, -1.0), 1.0)
-        row["throttle"], row["brake"] = min(max(throttle, 0.0), 1.0), min(max(brake, 0.0), 1.0)
-        row["reverse"], row["hand_brake"] = reverse, hand_brake
+        self._leave_path()
+        driving.set_controls(self._rows, self._index, pedals, bool(reverse), bool(hand_brake))
 
     def walk(self, direction: ArrayLike, speed_mps: float) -> None:
         """Keep a walker going at `direction` (2,), in the world frame, times a speed."""
         x, y = _finite("direction", direction, 2)
         velocity = _finite("velocity", (x * speed_mps, y * speed_mps), 2)
-        row = self._row_off_path()
+        self._leave_path()
+        row = self.row
         row["walk_x"], row["walk_y"] = velocity
 
     def hold_velocity(self, velocity_mps: ArrayLike, *, own_frame: bool = True) -> None:
         """Keep a velocity (2,) whatever the pedals say. The steering still turns it."""
         velocity = _finite("velocity", velocity_mps, 2)
-        row = self._row_off_path()
+        self._leave_path()
+        row = self.row
         row["held_x"], row["held_y"] = velocity
         row["held"], row["held_once"] = t.HELD_IN_OWN_FRAME if own_frame else t.HELD_IN_WORLD, False
 
@@ -266,12 +266,10 @@ class Actor:
         """Turn at this rate during the next step, whatever the steering says."""
         (self.row["next_yaw_rate_radps"],) = _finite("yaw rate", yaw_rate_radps, 1)
 
-    def _row_off_path(self) -> Any:
+    def _leave_path(self) -> None:
         """Whoever takes the controls of an actor on a path turns its physics on."""
-        row = self.row
-        if row["motion"] == t.ON_PATH:
+        if self.row["motion"] == t.ON_PATH:
             self.physics = True
-        return row
 
     # On a path.
 
@@ -387,7 +385,7 @@ class Fleet:
             raise InputError(f"A simulation holds at most {MOST_ACTORS:,} actors.")
         if not self._free_slots:
             count = len(self.table.rows)
-            self.table = self.table.grown(slots=count)
+            self._grow(slots=count)
             self._free_slots += reversed(range(count, 2 * count))
         actor = Actor(self, self._free_slots.pop(), self.new_id(), body)
         rows["id"] = actor.id
@@ -408,7 +406,7 @@ class Fleet:
             return
         if not self._free_paths:
             count = len(self.table.paths)
-            self.table = self.table.grown(paths=count)
+            self._grow(paths=count)
             self._free_paths += reversed(range(count, 2 * count))
         self.table.rows[slot]["path"] = self._free_paths.pop()
 
@@ -418,3 +416,8 @@ class Fleet:
             self._free_paths.append(int(row["path"]))
             row["path"], row["crossing"], row["has_claim"] = t.NO_PATH, 0, False
             row["path_length_m"] = row["along_m"] = row["room_m"] = row["queued_s"] = 0.0
+
+    def _grow(self, *, slots: int = 0, paths: int = 0) -> None:
+        self.table = self.table.grown(slots=slots, paths=paths)
+        for actor in self.by_id.values():
+            actor._rows = self.table.rows

@@ -17,7 +17,7 @@ from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.maps.kernels import centre_at, nearest
 from ipad_sim.maps.tables import Grid, LaneKind, Lanes
 from ipad_sim.world.state import ActorKind
-from ipad_sim.world.table import HELD_IN_WORLD, NOT_HELD, Row, Table, Z
+from ipad_sim.world.table import HELD_IN_WORLD, NOT_HELD, Records, Row, Table, Z
 
 LANE_MARGIN_M = 0.5
 """How far past a lane's edge a body's centre may be before it counts as outside."""
@@ -44,6 +44,18 @@ def rear_axle_m(length_m: float) -> float:
 def least_turn(angle_rad: float) -> float:
     """The same angle within -pi to pi, unchanged to the last bit if it is there already."""
     return angle_rad - math.tau * math.floor(angle_rad / math.tau + 0.5)
+
+
+@compiled
+def set_controls(
+    rows: Records, slot: int, pedals: tuple[float, float, float], reverse: bool, hand_brake: bool
+) -> None:
+    """Give a body its steer, throttle and brake, clipped to their ranges."""
+    row: Row = rows[slot]
+    steer, throttle, brake = pedals
+    row.steer = min(max(steer, -1.0), 1.0)
+    row.throttle, row.brake = min(max(throttle, 0.0), 1.0), min(max(brake, 0.0), 1.0)
+    row.reverse, row.hand_brake = reverse, hand_brake
 
 
 @compiled
