@@ -79,7 +79,8 @@ def test_a_missing_town_and_twin_cameras_are_refused_before_any_reset(tmp_path):
         make(tmp_path, d.make_route(d.STREET), cameras=[SMALL, SMALL])
 
 
-def test_the_manuals_example_runs():
+def test_the_manuals_examples_run():
     manual = (Path(__file__).parents[2] / "docs" / "world.md").read_text(encoding="utf-8")
-    (example,) = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
-    exec(example, {})
+    examples = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    assert len(examples) == 2
+    exec("\n".join(examples), {})
