@@ -16,8 +16,11 @@ from hypothesis import strategies as st
 from benchmarks.town_accuracy import plan_errors
 from ipad_eval.backends.request import definition
 from ipad_eval.jobs.regress.suite import read_suite
-from ipad_sim import Command, InputError
+from ipad_sim import Camera, Command, InputError
+from ipad_sim.drivers.expert.driver import Expert
+from ipad_sim.drivers.loop import Observer, drive
 from ipad_sim.maps import Route, Weather, load_town, plan_route, read_routes, write_routes
+from ipad_sim.scenarios import start_episode
 
 ROOT = Path(__file__).parents[2]
 SAMPLE = ROOT / "tests/formats/routes.xml"
@@ -157,6 +160,20 @@ def test_leaderboard_1_routes(tmp_path, stated, weather):
         (route,) = read_routes(path)
     assert route.keypoints.tolist() == [[250, -1.75, 0], [380, -1.75, 0]]
     assert (route.weather, route.scenarios) == (weather, ())
+
+
+def test_cameras_see_the_weather_change_along_a_route():
+    day, night = Weather(sun_altitude_angle=70), Weather(sun_altitude_angle=-50)
+    points = np.array([[250, -1.75, 0], [300, -1.75, 0]])
+    route = Route("1", "Millbrook", points, weathers=((10, day), (50, night)))
+    assert [route.weather_at(at).sun_altitude_angle for at in (0, 20, 99)] == [70, 40, -50]
+    camera = Camera.mounted("front", width=32, height=16, fov_rad=1.5, position_m=(2, 0, 2))
+    episode = start_episode(load_town("Millbrook"), route)
+    observer = Observer(episode, [camera])
+    first = observer.observe().images["front"].mean()
+    for _ in drive(episode, Expert()):
+        pass
+    assert observer.observe().images["front"].mean() < first / 2
 
 
 def test_an_openscenario_file_is_pointed_to_the_emulator(tmp_path):

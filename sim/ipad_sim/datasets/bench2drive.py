@@ -32,7 +32,8 @@ JPEG_QUALITY = 20
 _FUTURE = np.arange(BENCH2DRIVE.steps + 1) * round(POSE_PERIOD_S / FRAME_PERIOD_S)
 """Frames from the present to each step."""
 _HELD_OUT_SHARE = 0.05
-_CACHE_BYTES_A_FRAME = 1000
+_CACHE_BYTES_A_FRAME = 3000
+"""For a clip with a hundred objects."""
 
 
 class _Split(BaseModel):

@@ -60,6 +60,12 @@ class Observer:
             episode.town, cameras, episode.route.weather, seed=episode.seed, tilt_rad=self._tilt_rad
         )
 
+    def _follow_weather(self, renderer: CameraRenderer) -> None:
+        """In whole percent of the route, since the scenery is lit anew for each weather."""
+        episode = self._episode
+        percentage = int(100 * episode.progress_m / episode.plan.length_m)
+        renderer.set_weather(episode.route.weather_at(percentage))
+
     def observe(self) -> Observation:
         state = self._episode.state
         command, target_point_m = self._navigator.update(state.ego.pose)
@@ -69,6 +75,7 @@ class Observer:
                 for name, camera in self._cameras.items()
             }
         else:
+            self._follow_weather(self._renderer)
             images = self._renderer.render(state)
         return Observation(
             velocity_mps=state.ego.velocity_mps,

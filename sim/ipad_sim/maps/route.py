@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from typing import Union
 
 import numpy as np
@@ -117,6 +117,12 @@ class Route:
     def weather(self) -> Weather:
         """At the start. Bench2Drive's routes keep it throughout."""
         return self.weathers[0][1]
+
+    def weather_at(self, percentage: float) -> Weather:
+        """This far along. As in CARLA, each setting changes evenly from one weather to the next."""
+        stops, weathers = zip(*self.weathers)
+        settings = np.array([astuple(weather) for weather in weathers]).T
+        return Weather(*(float(np.interp(percentage, stops, values)) for values in settings))
 
 
 @dataclass(frozen=True, eq=False)

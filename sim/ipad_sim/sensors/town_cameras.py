@@ -33,6 +33,11 @@ class CameraRenderer:
     ) -> None:
         self._town, self._tilt_rad = town, tilt_rad
         self._renderer = Renderer(cameras, Look.of_weather(weather, seed))
+        self._weather, self._seed = weather, seed
+
+    def set_weather(self, weather: Weather) -> None:
+        if weather != self._weather:
+            self._weather, self._renderer.look = weather, Look.of_weather(weather, self._seed)
 
     def render(self, state: WorldState) -> dict[str, Image]:
         """Each camera's image, by name."""
