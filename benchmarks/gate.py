@@ -29,7 +29,8 @@ from ipad_sim import Plan
 from ipad_sim.drivers.simple import RouteFollower
 
 SUITE = "scenarios: [{routes: all, ids: [ControlLoss.1, DynamicObjectCrossing.1, ParkingCutIn.1]}]"
-SIZES = (6, 44, 220)
+TRIALS = {6: 200, 44: 100, 220: 20}
+"""Of each kind of planner, by the number of scenarios."""
 
 
 @dataclass(frozen=True)
@@ -145,13 +146,13 @@ def driven(planner, baselines, runs):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=200, help="simulated, of each kind and size")
-    parser.add_argument("--sizes", type=int, nargs="*", default=SIZES, help="of simulated suites")
-    parser.add_argument("--baselines", type=int, default=5, help="of each driven planner")
-    parser.add_argument("--runs", type=int, default=4, help="against each of those")
+    parser.add_argument("--trials", type=int, help="simulated, of each kind and size")
+    parser.add_argument("--sizes", type=int, nargs="*", default=TRIALS, help="of simulated suites")
+    parser.add_argument("--baselines", type=int, default=2, help="of each driven planner")
+    parser.add_argument("--runs", type=int, default=3, help="against each of those")
     options = parser.parse_args()
     for size in options.sizes:
-        simulate(np.random.default_rng(size), size, options.trials)
+        simulate(np.random.default_rng(size), size, options.trials or TRIALS.get(size, 100))
     for planner in ("gate:Erratic", "route-follower"):
         statuses = driven(planner, options.baselines, options.runs)
         print(f"driven, {planner} against itself: {statuses}")

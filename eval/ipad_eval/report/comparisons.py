@@ -9,7 +9,7 @@ from typing import Any
 from ipad_eval.report.content import printable, score_decimals
 from ipad_eval.report.scene_changes import change_tables, changes_as_json
 from ipad_eval.results.causes import Cause
-from ipad_eval.results.comparison import Comparison, Pair, Scenario, Total, mean_score
+from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair, Total, mean_score
 from ipad_eval.results.evidence import Shift
 from ipad_eval.results.statistics import CONFIDENCE, Estimate
 from ipad_eval.results.verdicts import LEAST_TO_SHOW_NOISE, Verdict
@@ -148,7 +148,7 @@ def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign
     return f"{mean} [{', '.join(bounds)}]" if bounds else mean
 
 
-def explain(scenario: Scenario, decimals: int) -> str:
+def explain(scenario: JudgedScenario, decimals: int) -> str:
     """What happened in the seeds that matter, worst first."""
     pairs = sorted(scenario.pairs, key=lambda pair: list(Verdict).index(pair.verdict))
     changed = [pair for pair in pairs if pair.shifts or pair.after.any_problem]
@@ -287,7 +287,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
     }
 
 
-def _gain(scenario: Scenario) -> float:
+def _gain(scenario: JudgedScenario) -> float:
     return fmean(pair.gain for pair in scenario.pairs)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Report, Row
 from ipad_eval.report.scene_changes import change_tables
-from ipad_eval.results.comparison import Comparison, Pair, Scenario
+from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
 from ipad_eval.results.verdicts import Verdict
 from ipad_eval.runner.store import Run
 
@@ -37,7 +37,7 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
     return replace(report, totals=totals, facts=facts, notices=notices, rows=rows, tables=tables)
 
 
-def _compared_row(row: Row, scenario: Scenario, pair: Pair, *, has_baseline: bool) -> Row:
+def _compared_row(row: Row, scenario: JudgedScenario, pair: Pair, *, has_baseline: bool) -> Row:
     notes = [f"The scenario fails the gate. {scenario.objection}"] if scenario.objection else []
     if pair.verdict is Verdict.UNDECIDED:
         notes.append(f"It is undecided. {summaries.what_would_decide(pair)}")

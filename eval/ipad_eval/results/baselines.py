@@ -25,7 +25,7 @@ Key = tuple[str, int]
 _Model = TypeVar("_Model", bound=BaseModel)
 
 
-class Sample(BaseModel):
+class ResultSample(BaseModel):
     """How one drive of a route, or one plan for a scene, turned out.
 
     Attributes:
@@ -47,7 +47,7 @@ class _Named(BaseModel):
     seed: int = 0
 
 
-class Result(Sample, _Named):
+class Result(ResultSample, _Named):
     """One scenario with one seed: its first sample, and any later ones.
 
     Attributes:
@@ -61,14 +61,14 @@ class Result(Sample, _Named):
     definition: str = ""
     sub_scores: tuple[float | None, ...] = ()
     labels: Mapping[str, str] = Field(default_factory=dict, exclude=True)
-    repeats: Annotated[tuple[Sample, ...], Field(max_length=MAX_DRIVES - 1)] = ()
+    repeats: Annotated[tuple[ResultSample, ...], Field(max_length=MAX_DRIVES - 1)] = ()
 
     @property
     def key(self) -> Key:
         return self.scenario, self.seed
 
     @property
-    def samples(self) -> tuple[Sample, ...]:
+    def samples(self) -> tuple[ResultSample, ...]:
         return (self, *self.repeats)
 
     @property
@@ -76,8 +76,8 @@ class Result(Sample, _Named):
         """A planner that crashes only now and then has no valid result either."""
         return next((each.problem for each in self.samples if each.problem), "")
 
-    def as_sample(self) -> Sample:
-        return Sample(**{name: getattr(self, name) for name in Sample.model_fields})
+    def as_sample(self) -> ResultSample:
+        return ResultSample(**{name: getattr(self, name) for name in ResultSample.model_fields})
 
 
 class SceneFacts(BaseModel):
@@ -140,7 +140,7 @@ class ResultSet(BaseModel):
         return not any(result.any_problem for result in self.results)
 
     def with_repeats(
-        self, repeats: Mapping[Key, Sequence[Sample]], repeatable: bool | None
+        self, repeats: Mapping[Key, Sequence[ResultSample]], repeatable: bool | None
     ) -> "ResultSet":
         """With more samples, and what is now known of whether the planner repeats itself."""
         results = tuple(

@@ -65,7 +65,7 @@ class Pair:
 
 
 @dataclass(frozen=True, slots=True)
-class Scenario:
+class JudgedScenario:
     """A scenario over all its seeds. `objection` is why it fails the gate, if it does."""
 
     name: str
@@ -118,7 +118,7 @@ class Comparison:
     noise: Noise
     total_fell: bool
     total_rose: bool
-    scenarios: Sequence[Scenario]
+    scenarios: Sequence[JudgedScenario]
 
     @cached_property
     def pairs(self) -> list[Pair]:
@@ -343,12 +343,12 @@ def _rose(varying: Sequence[Pair], tolerance: float) -> bool:
     return rose
 
 
-def _scenario(name: str, pairs: Sequence[Pair], *, is_suite: bool) -> Scenario:
+def _scenario(name: str, pairs: Sequence[Pair], *, is_suite: bool) -> JudgedScenario:
     verdicts = {pair.verdict for pair in pairs}
     verdict = min(verdicts - {Verdict.NEW} or verdicts, key=_URGENCY.__getitem__)
     if verdict is Verdict.REGRESSED:
-        return Scenario(name, pairs, verdict, "It is worse than in the baseline.")
-    return Scenario(name, pairs, verdict, _other_objection(pairs, is_suite=is_suite))
+        return JudgedScenario(name, pairs, verdict, "It is worse than in the baseline.")
+    return JudgedScenario(name, pairs, verdict, _other_objection(pairs, is_suite=is_suite))
 
 
 def _other_objection(pairs: Sequence[Pair], *, is_suite: bool) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
 
-from ipad_eval.results.baselines import Sample
+from ipad_eval.results.baselines import ResultSample
 from ipad_eval.results.causes import COLLISIONS, Cause
 from ipad_eval.results.expectations import Expectation
 from ipad_eval.results.statistics import chance_of_rise
@@ -57,8 +57,8 @@ class Shift:
 
 
 def shifts_between(
-    before: Sequence[Sample],
-    after: Sequence[Sample],
+    before: Sequence[ResultSample],
+    after: Sequence[ResultSample],
     wanted: Sequence[Expectation],
     tolerance: float,
     *,
@@ -90,7 +90,7 @@ def shifts_between(
 
 
 def chance_together(
-    sides: Sequence[tuple[Sequence[Sample], Sequence[Sample]]], tolerance: float
+    sides: Sequence[tuple[Sequence[ResultSample], Sequence[ResultSample]]], tolerance: float
 ) -> float:
     """How often noise alone would make several scenarios look this much worse, taken together.
 
@@ -108,12 +108,16 @@ def chance_together(
     return min(chances)
 
 
-def _score_lost(before: Sequence[Sample], after: Sequence[Sample], tolerance: float) -> Shift:
+def _score_lost(
+    before: Sequence[ResultSample], after: Sequence[ResultSample], tolerance: float
+) -> Shift:
     old, new = (tuple(-each.score for each in side) for side in (before, after))
     return Shift(None, old, new, tolerance)
 
 
-def _any_of(causes: frozenset[Cause], before: Sequence[Sample], after: Sequence[Sample]) -> Shift:
+def _any_of(
+    causes: frozenset[Cause], before: Sequence[ResultSample], after: Sequence[ResultSample]
+) -> Shift:
     old, new = (
         tuple(not causes.isdisjoint(each.causes) for each in side) for side in (before, after)
     )

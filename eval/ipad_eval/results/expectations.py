@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
 
-from ipad_eval.results.baselines import Sample
+from ipad_eval.results.baselines import ResultSample
 from ipad_eval.results.causes import COLLISIONS, Cause
 from ipad_sim.io.yaml_files import suggest
 
@@ -38,12 +38,12 @@ class Expectation:
             raise ValueError(f"unknown expectation {text!r}. {suggest(words, valid)}")
         return cls(words)
 
-    def is_met(self, result: Sample) -> bool:
+    def is_met(self, result: ResultSample) -> bool:
         if self.minimum_score is not None:
             return result.score >= self.minimum_score
         return FORBIDDEN_CAUSES[self.words].isdisjoint(result.causes)
 
 
-def unmet(expectations: Iterable[Expectation], result: Sample) -> list[str]:
+def unmet(expectations: Iterable[Expectation], result: ResultSample) -> list[str]:
     """The words of each expectation that a result breaks."""
     return [each.words for each in expectations if not each.is_met(result)]

@@ -6,7 +6,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from ipad_eval.results.baselines import FORMAT_VERSION, ResultSet, Sample, validated
+from ipad_eval.results.baselines import FORMAT_VERSION, ResultSample, ResultSet, validated
 from ipad_eval.results.comparison import Comparison, Demands, compare
 from ipad_eval.results.expectations import Expectation
 from ipad_sim.io.files import write_text
@@ -35,7 +35,7 @@ class Gate(BaseModel):
     baseline: ResultSet | None
     lacking: frozenset[str] = frozenset()
     divergences: dict[str, dict[int, str]] = {}
-    repeats: dict[str, dict[int, tuple[Sample, ...]]] = {}
+    repeats: dict[str, dict[int, tuple[ResultSample, ...]]] = {}
     repeatable: bool | None = None
 
     @classmethod
@@ -47,7 +47,7 @@ class Gate(BaseModel):
 
     def store_in(self, folder: Path, candidate: ResultSet) -> None:
         """With the repeats that the candidate now has."""
-        repeats: dict[str, dict[int, tuple[Sample, ...]]] = {}
+        repeats: dict[str, dict[int, tuple[ResultSample, ...]]] = {}
         for each in candidate.results:
             if each.repeats:
                 repeats.setdefault(each.scenario, {})[each.seed] = each.repeats

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from math import ceil
 
-from ipad_eval.results.baselines import Key, Result, ResultSet, Sample
+from ipad_eval.results.baselines import Key, Result, ResultSample, ResultSet
 from ipad_eval.results.comparison import Comparison, GateStatus
 from ipad_eval.results.verdicts import ALWAYS, LEAST_TO_SHOW_NOISE
 
@@ -85,7 +85,7 @@ def _extended(found: ResultSet, drives: Mapping[Key, int], again: Again) -> Resu
     ]
     if not asked:
         return found
-    added: dict[Key, list[Sample]] = {}
+    added: dict[Key, list[ResultSample]] = {}
     repeatable = found.repeatable is not False
     for (key, _), result in zip(asked, again(asked), strict=True):
         added.setdefault(key, []).append(result.as_sample())
