@@ -7,6 +7,7 @@ from ipad_eval.cli import (
     convert,
     doctor,
     drive,
+    emulate,
     export,
     learn,
     probe,
@@ -48,4 +49,5 @@ app.command()(learn.learn)
 app.command()(convert.convert)
 app.command()(export.export)
 app.command()(serve.serve)
+app.command()(emulate.emulate)
 app.command()(doctor.doctor)
