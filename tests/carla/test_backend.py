@@ -4,16 +4,14 @@ import io
 import json
 import os
 import pickle
-import shutil
 import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from ipad_eval.backends.carla.ports import claim_ports
@@ -27,71 +25,9 @@ from ipad_eval.runner.store import Run
 from ipad_eval.runner.supervisor import Supervisor
 from ipad_eval.runner.worker import Worker
 from ipad_sim.maps import read_routes
+from tests.carla.bench import IDLE, ROUTE, SCRIPTED, STAND_IN
 from tests.runner.commands import ipad
 from tests.runner.processes import wait_until, wait_until_gone
-
-STAND_IN = Path(__file__).with_name("stand_in")
-IDLE = ["--agent", STAND_IN / "idle_agent.py"]
-SCRIPTED = "tests.carla.planners:Scripted"
-ROUTE = """<route id="{id}" town="Town01">
-<waypoints><position x="0.123456" y="0" z="0"/><position x="50" y="0" z="0"/></waypoints>
-<scenarios><scenario name="{script}" type="HardBreakRoute">
-<trigger_point x="1" y="0" z="0" yaw="0"/></scenario></scenarios>
-<weathers><weather route_percentage="0" fog_distance="7"/></weathers></route>"""
-
-
-class Bench:
-    """A checkout, a CARLA install and a route file, and what the evaluators noted."""
-
-    def __init__(self, folder):
-        self.checkout = shutil.copytree(STAND_IN, folder / "Bench 2 Drive é")
-        self.carla, self.notes, self.out = folder / "carla", folder / "notes", folder / "my run"
-        self.routes = folder / "my routes.xml"
-        self.notes.mkdir()
-        self.carla.mkdir()
-        (self.carla / "CarlaUE4.sh").write_text("#!/bin/sh\nexec sleep 3600\n")
-        (self.carla / "CarlaUE4.sh").chmod(0o755)
-        self.write_routes("drive")
-
-    def write_routes(self, *scripts):
-        routes = (ROUTE.format(id=number, script=script) for number, script in enumerate(scripts))
-        self.routes.write_text(f"<routes>{''.join(routes)}</routes>", encoding="utf-8-sig")
-
-    @property
-    def flags(self):
-        places = ["--bench2drive", self.checkout, "--carla-root", self.carla]
-        return [*places, "--evaluator-python", sys.executable]
-
-    def arguments(self, *more):
-        return ["drive", self.routes, "--out", self.out, "--backend", "carla", *self.flags, *more]
-
-    def drive(self, *more):
-        return ipad(*self.arguments(*more))
-
-    def attempts(self, route="*"):
-        return [json.loads(path.read_text()) for path in sorted(self.notes.glob(f"{route}-*.json"))]
-
-    def records(self):
-        return json.loads((self.out / "results.json").read_text())["_checkpoint"]["records"]
-
-    def survivors(self):
-        pids = [pid for attempt in self.attempts() for pid in attempt["pids"]]
-        pids += [int(path.stem) for path in self.notes.glob("*.planner")]
-        assert pids
-        found = []
-        for pid in pids:
-            with suppress(psutil.NoSuchProcess):
-                found.append(psutil.Process(pid))
-        return found
-
-
-@pytest.fixture
-def bench(tmp_path, monkeypatch):
-    bench = Bench(tmp_path)
-    monkeypatch.setenv("STAND_IN_NOTES", str(bench.notes))
-    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
-    monkeypatch.delenv("SAVE_PATH", raising=False)
-    return bench
 
 
 def test_every_route_gets_a_record_and_no_process_is_left(bench):
@@ -162,6 +98,31 @@ def test_an_evaluator_that_would_misbehave_is_refused(bench, source, reason):
     done = bench.drive(*IDLE)
     assert done.returncode == 2 and reason in done.stderr
     assert reason in ipad("doctor", *bench.flags).stdout
+
+
+def test_a_server_that_exits_in_silence_is_not_waited_for(bench):
+    bench.write_routes("connect")
+    (bench.carla / "CarlaUE4.sh").write_text("#!/bin/sh\nsleep 0.2 &\n")
+    assert bench.drive(*IDLE).returncode == 3
+    assert "CARLA vanished before the first tick" in bench.records()[0]["invalid_reason"]
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "subprocess.Popen(f'{touch}; true | grep x | xargs -r echo kill -9', shell=True).wait()",
+        "subprocess.run(['sh', '-c', f'{touch}; echo pkill CarlaUE4'])",
+        "os.system(f'{touch}; echo kill $(true)')",
+    ],
+)
+def test_a_command_that_kills_by_name_is_never_run(bench, call):
+    """These only look the part: each would leave a file, and echo the rest."""
+    evaluator = bench.checkout / "leaderboard/leaderboard/leaderboard_evaluator.py"
+    with evaluator.open("a") as file:
+        file.write(f"    touch = 'touch ran'\n    {call}\n    os.system('touch other')\n")
+    assert bench.drive(*IDLE).returncode == 0
+    assert (bench.checkout / "other").exists() and not (bench.checkout / "ran").exists()
+    assert "kills processes by name" in (bench.out / "logs/0.log").read_text()
 
 
 def test_a_hang_is_noticed_by_lack_of_progress(bench, monkeypatch):
@@ -358,7 +319,8 @@ def test_a_dry_run_prints_the_commands_and_starts_nothing(bench):
         ([*IDLE, "--gpus", "0,1", "--adapters", "0=1,1=1"], "may appear once"),
         ([*IDLE, "--workers", 2], "make room for 1"),
         ([*IDLE, "--video"], "embedded world only"),
-        ([*IDLE, "--backend", "embedded"], "--bench2drive needs --backend carla"),
+        ([*IDLE, "--backend", "embedded"], "--bench2drive needs --backend carla or emulated"),
+        ([*IDLE, "--backend", "emulated", "--gpus", "0"], "--gpus needs --backend carla."),
         ([*IDLE, "--bench2drive", "."], "no Bench2Drive checkout"),
         ([*IDLE, "--evaluator-python", "/no/python"], "no such program"),
         ([*IDLE, "--evaluator-python", "true"], "no working Python"),

@@ -34,7 +34,13 @@ class CarlaRoute:
     """
 
     def __init__(
-        self, planner: Planner, route: Sequence[RoutePoint], *, seed: int, blank_cameras: bool
+        self,
+        planner: Planner,
+        route: Sequence[RoutePoint],
+        *,
+        seed: int,
+        blank_cameras: bool,
+        images: ImageSource = ImageSource.CARLA,
     ) -> None:
         points = mirrored([(point.x, point.y) for point in route])
         origin = fit_origin(np.array([(point.lat, point.lon) for point in route]), points)
@@ -46,6 +52,7 @@ class CarlaRoute:
         self._pilot = Pilot(planner, seed=seed)
         self._cameras = {camera.name: camera for camera in planner.cameras}
         self._blank_cameras = blank_cameras
+        self._images = images
         self._spare: defaultdict[str, list[bytearray]] = defaultdict(list)
         self._speed_mps = 0.0
         self._had_compass = False
@@ -123,7 +130,7 @@ class CarlaRoute:
                 for name, camera in self._cameras.items()
             },
             cameras=self._cameras,
-            image_source=ImageSource.CARLA,
+            image_source=self._images,
             time_s=round(self._ticks * STEP_S, 2),
         )
 

@@ -28,10 +28,18 @@ _SHARED_MEMORY = "/dev/shm"
 class Service:
     """A planner has state, so single plans take turns and a route has it to itself."""
 
-    def __init__(self, planner: Planner, *, seed: int = 0, blank_cameras: bool = False) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        *,
+        seed: int = 0,
+        blank_cameras: bool = False,
+        images: ImageSource = ImageSource.CARLA,
+    ) -> None:
         self._planner = planner
         self._seed = seed
         self._blank_cameras = blank_cameras
+        self._images = images
         self._turn = threading.Lock()
 
     def converse(self, connection: socket.socket, token: str | None = None) -> None:
@@ -69,7 +77,7 @@ class Service:
                     case Start() as request, None:
                         answer = {
                             "sensors": sensors_for(self._planner),
-                            "notices": image_notices(self._planner, ImageSource.CARLA),
+                            "notices": image_notices(self._planner, self._images),
                         }
                         route = held.enter_context(self._route(request))
                         memory = self._image_memory(held) if can_lend else None
@@ -133,7 +141,11 @@ class Service:
             raise InputError("The server is driving another route. Start one for each evaluator.")
         try:
             yield CarlaRoute(
-                self._planner, request.route, seed=self._seed, blank_cameras=self._blank_cameras
+                self._planner,
+                request.route,
+                seed=self._seed,
+                blank_cameras=self._blank_cameras,
+                images=self._images,
             )
         finally:
             self._turn.release()

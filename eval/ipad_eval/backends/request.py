@@ -13,6 +13,7 @@ import numpy as np
 from ipad_eval.runner.job import Execution, Job
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
+from ipad_sim.core.geometry import arc_lengths
 from ipad_sim.maps import Route
 
 _DEFINITION_DECIMALS = 6
@@ -73,6 +74,10 @@ class Backend(ABC):
     @abstractmethod
     def prepare(self, request: Request, execution: Execution) -> tuple[Job, Execution]:
         """Check everything that can be checked early. Return the job, and where it should run."""
+
+    def cost(self, request: Request, trial: Trial) -> float:
+        """As in `Item.cost`: by default the route's length."""
+        return float(arc_lengths(trial.route.keypoints)[-1]) + 1
 
     def identity(self, request: Request) -> Mapping[str, Any]:
         """What decides results besides planner, routes and seeds, once `prepare` has run."""

@@ -12,14 +12,17 @@ if TYPE_CHECKING:
 
 STALL_TIMEOUT_S = 120.0
 
+_FOR_GPUS = ("gpus", "adapters", "per_gpu")
+
 
 class Simulator(str, Enum):
     EMBEDDED = "embedded"
+    EMULATED = "emulated"
     CARLA = "carla"
 
 
 def _for_carla(text: str, **settings: Any) -> Any:
-    return Option(help=text, rich_help_panel="CARLA", **settings)
+    return Option(help=text, rich_help_panel="CARLA, and its emulator", **settings)
 
 
 Name = Annotated[Simulator, Option("--backend", help="The simulator.")]
@@ -61,20 +64,27 @@ def choose(
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.core.errors import InputError
 
+    for name, default in CarlaOptions._field_defaults.items():
+        takers = ["carla"] if name in _FOR_GPUS else ["carla", "emulated"]
+        if getattr(carla, name) != default and simulator.value not in takers:
+            raise InputError(f"--{name.replace('_', '-')} needs --backend {' or '.join(takers)}.")
     if simulator is Simulator.EMBEDDED:
         from ipad_eval.backends.embedded import Embedded
 
-        for name, default in CarlaOptions._field_defaults.items():
-            if getattr(carla, name) != default:
-                raise InputError(f"--{name.replace('_', '-')} needs --backend carla.")
         return Embedded(), PlannerSpec.resolve(planner, planner_args)
 
     from ipad_eval.backends.carla.agents import StockAgent
-    from ipad_eval.backends.carla.backend import Carla
+    from ipad_eval.backends.carla.backend import Carla, Emulated
     from ipad_eval.backends.carla.installation import Installation
 
-    installation = Installation.find(carla.bench2drive, carla.carla_root, carla.evaluator_python)
-    backend = Carla(installation, carla.gpus, carla.adapters, carla.per_gpu, carla.stall_timeout)
+    emulated = simulator is Simulator.EMULATED
+    places = carla.bench2drive, carla.carla_root, carla.evaluator_python
+    installation = Installation.find(*places, emulated=emulated)
+    backend = (
+        Emulated(installation, carla.stall_timeout)
+        if emulated
+        else Carla(installation, carla.stall_timeout, carla.gpus, carla.adapters, carla.per_gpu)
+    )
     if carla.agent is None:
         if carla.agent_config is not None:
             raise InputError("--agent-config needs --agent. A planner takes --planner-arg.")

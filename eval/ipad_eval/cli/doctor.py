@@ -19,6 +19,10 @@ def doctor(
     split: Annotated[
         str | None, Option(metavar="NAME|FILTER.yaml", help="A NAVSIM split to look through.")
     ] = None,
+    backend: Annotated[
+        backends.Simulator | None,
+        Option(help="The simulator to check for.", show_default="carla if given, or emulated"),
+    ] = None,
 ) -> None:
     """Check this install, the GPUs, CARLA, Bench2Drive and NAVSIM's data, and say what to fix."""
     from ipad_eval.jobs.doctor import SetUp, Verdict, examine
@@ -26,7 +30,16 @@ def doctor(
 
     sound = True
     for found in examine(
-        SetUp(bench2drive, carla_root, evaluator_python, gpus, towns, data, split)
+        SetUp(
+            bench2drive,
+            carla_root,
+            evaluator_python,
+            gpus,
+            towns,
+            data,
+            split,
+            backend and backend.value,
+        )
     ):
         print(f"{found.verdict.value:5}{found.topic}: {printable(found.text)}", flush=True)
         sound &= found.verdict is not Verdict.PROBLEM

@@ -24,6 +24,9 @@ def serve(
     blank_cameras: Annotated[
         bool, Option("--blank-cameras", help="Give the planner black images.")
     ] = False,
+    emulated: Annotated[
+        bool, Option("--emulated", help="The images will come from `ipad emulate`, not CARLA.")
+    ] = False,
     print_agent: Annotated[
         bool, Option("--print-agent", help="Only print the file for CARLA's evaluator's --agent.")
     ] = False,
@@ -37,11 +40,14 @@ def serve(
     from ipad_agent.loading import load_planner, parse_arguments
     from ipad_agent.server.listening import listen, serve_forever, token_for
     from ipad_agent.server.service import Service
-    from ipad_sim.core.planning import check_declarations
+    from ipad_sim.core.cameras import ImageSource
+    from ipad_sim.core.planning import check_declarations, refuse_range_sensors
 
     loaded = load_planner(planner, arguments=parse_arguments(planner_arg), device=device)
     check_declarations(loaded)
-    service = Service(loaded, seed=seed, blank_cameras=blank_cameras)
+    refuse_range_sensors(loaded, "through `ipad serve`")
+    images = ImageSource.RENDERED if emulated else ImageSource.CARLA
+    service = Service(loaded, seed=seed, blank_cameras=blank_cameras, images=images)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
         suppress(KeyboardInterrupt),

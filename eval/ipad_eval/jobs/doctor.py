@@ -1,4 +1,4 @@
-"""The checks behind `ipad doctor`. They change nothing but caches, and start no simulator."""
+"""The checks behind `ipad doctor`. They change nothing but caches, and start no CARLA."""
 
 import os
 import platform
@@ -21,6 +21,8 @@ from ipad_sim.datasets.navsim.dataset import LOGS_FOLDER, Dataset
 from ipad_sim.datasets.navsim.logs import CAMERA_KEYS
 from ipad_sim.datasets.navsim.observations import image_path
 from ipad_sim.datasets.navsim.splits import read_split
+from ipad_sim.emulator.server import Emulator
+from ipad_sim.episode.records import CARLA, EMULATED
 from ipad_sim.io.files import cache_folder
 from ipad_sim.maps.library import available_towns
 from ipad_sim.replay.rules import PDMS
@@ -57,6 +59,7 @@ class SetUp:
     towns: Path | None
     data: Path | None
     split: str | None
+    backend: str | None = None
 
 
 def examine(set_up: SetUp) -> Iterator[Finding]:
@@ -65,10 +68,10 @@ def examine(set_up: SetUp) -> Iterator[Finding]:
     cards = _nvidia_cards()
     yield _check("GPUs", lambda: _gpus(cards, set_up.gpus))
     named = set_up.bench2drive or set_up.carla_root or set_up.evaluator_python
-    if named or os.environ.get("CARLA_ROOT"):
+    if named or set_up.backend in (CARLA, EMULATED) or os.environ.get("CARLA_ROOT"):
         yield from _carla(set_up, cards)
     else:
-        flags = "--bench2drive, --carla-root and --evaluator-python"
+        flags = "--bench2drive and --evaluator-python, and for a real server --carla-root"
         yield Finding(Verdict.NOTE, "CARLA", f"Not checked: give {flags}.")
     if set_up.data or set_up.split or os.environ.get("OPENSCENE_DATA_ROOT"):
         yield _check("NAVSIM", lambda: _navsim(set_up.data, set_up.split))
@@ -139,18 +142,36 @@ def _gpus(cards: dict[int, tuple[str, str]], wanted: str | None) -> str:
 
 
 def _carla(set_up: SetUp, cards: dict[int, tuple[str, str]]) -> Iterator[Finding]:
+    has_carla = set_up.carla_root or os.environ.get("CARLA_ROOT")
+    emulated = set_up.backend == EMULATED or (set_up.backend is None and not has_carla)
+
     def evaluator() -> str:
         found = installation.Installation.find(
-            set_up.bench2drive, set_up.carla_root, set_up.evaluator_python
+            set_up.bench2drive, set_up.carla_root, set_up.evaluator_python, emulated=emulated
         )
-        python = found.check_python(Path(ipad_client.__file__), {})
-        return f"{python} imports {found.checkout}'s evaluator and our agent."
+        python, client = found.check_python(Path(ipad_client.__file__), {})
+        return f"{python} with carla {client} imports {found.checkout}'s evaluator and our agent."
 
+    if emulated:
+        yield _check("Bench2Drive", evaluator)
+        yield _check("Emulator", lambda: _emulator(set_up.towns))
+        return
     yield (install := _check("CARLA", lambda: installation.find_carla(set_up.carla_root)))
     if install.verdict is Verdict.OK:
         yield _carla_towns(installation.find_carla(set_up.carla_root))
         yield _check("Bench2Drive", evaluator)
     yield _check("Graphics adapters", lambda: _adapters(cards))
+
+
+def _emulator(towns: Path | None) -> str:
+    with Emulator(0, towns=towns).in_background():
+        found = "It starts, so --backend emulated needs no GPU. --carla-root checks CARLA instead."
+    if absent := [town for town in _BENCH2DRIVE_TOWNS if town not in available_towns(towns)]:
+        raise InputError(
+            f"It starts, but lacks Bench2Drive's {', '.join(absent)}. Give their folder with "
+            "--towns, or run `ipad towns --install`."
+        )
+    return found
 
 
 def _carla_towns(root: Path) -> Finding:

@@ -11,7 +11,6 @@ from ipad_eval.results.bench2drive import write_results
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item
 from ipad_eval.runner.store import Run
-from ipad_sim.core.geometry import arc_lengths
 
 KIND = "drive"
 
@@ -26,7 +25,7 @@ def drive_routes(
     for trial in request.trials:
         name = trial.route.id if one_seed else f"{trial.route.id}-seed{trial.seed}"
         wanted = (video_path(name),) if request.video else ()
-        items.append(Item(name, trial, _length_m(trial), backend.deadline_s, wanted))
+        items.append(Item(name, trial, backend.cost(request, trial), backend.deadline_s, wanted))
     with _driven(request, backend, items, out, execution) as run:
         write_results(run)
         yield run
@@ -44,7 +43,7 @@ def drive_again(
         Item(
             f"{trial.route.id}-seed{trial.seed}-repeat{number}",
             trial,
-            1 / _length_m(trial),
+            1 / backend.cost(request, trial),
             backend.deadline_s,
         )
         for trial, number in zip(request.trials, numbers, strict=True)
@@ -86,10 +85,6 @@ def _driven(
         execution=execution,
         files=request.files,
     )
-
-
-def _length_m(trial: Trial) -> float:
-    return float(arc_lengths(trial.route.keypoints)[-1]) + 1
 
 
 def _describe(trial: Trial) -> dict[str, Any]:

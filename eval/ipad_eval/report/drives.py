@@ -7,7 +7,7 @@ from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION
 from ipad_eval.results.causes import CAUSES, Cause
-from ipad_eval.results.drives import drive_of
+from ipad_eval.results.drives import drives_of
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
 from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, DriveResult, Event, Status
@@ -22,9 +22,9 @@ _ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT
 def describe(run: Run) -> Report:
     """Totals are over every route that was asked for."""
     items = list(run.records())
-    records = [drive_of(run, item) for item in items]
+    records = drives_of(run)
     rows = [_row(run, item, record) for item, record in zip(items, records, strict=True)]
-    simulator = run.identity["simulator"]
+    simulator = records[0].simulator
     where = "CARLA" if simulator == CARLA else simulator
     invalid = sum(row.score is None for row in rows)
     successes = sum(record.success for record in records)  # As the official tools count them.

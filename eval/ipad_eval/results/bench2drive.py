@@ -58,12 +58,12 @@ class Stamp(BaseModel):
         repeats = [drive.repeatable for drive in drives if drive.repeatable is not None]
         return cls(
             version=identity["version of ipad-drive"],
-            simulator=identity["simulator"],
+            simulator=drives[0].simulator,
             planner=run.details["planner"],
             planner_hash=run.planner_hash,
             seeds=identity["seed"],
             blank_cameras=identity["--blank-cameras"],
-            images=images_in(identity["simulator"], blank=identity["--blank-cameras"]),
+            images=images_in(drives[0].simulator, blank=identity["--blank-cameras"]),
             warnings=tuple(dict.fromkeys(text for drive in drives for text in drive.notices)),
             repeatable=all(repeats) if repeats else None,
             definitions=identity["routes"],

@@ -11,7 +11,7 @@ from ipad_eval.results.stock_evaluator import excuse_known_skip
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.store import Record, Run, file_stem
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import DriveResult, ScenarioResult, Scores, Status
+from ipad_sim.episode.records import EMULATED, DriveResult, ScenarioResult, Scores, Status
 
 _ADAPTER = TypeAdapter(DriveResult)
 
@@ -22,8 +22,14 @@ def stored(drive: DriveResult) -> dict[str, Any]:
 
 
 def drives_of(run: Run) -> list[DriveResult]:
-    """One for every item, in the run's order."""
-    return [drive_of(run, item) for item in run.records()]
+    """One for every item, in the run's order.
+
+    All are labelled as emulated if a server that was given as CARLA turned out to be ours.
+    """
+    drives = [drive_of(run, item) for item in run.records()]
+    if any(drive.simulator == EMULATED for drive in drives):
+        return [replace(drive, simulator=EMULATED) for drive in drives]
+    return drives
 
 
 def drive_of(run: Run, item: Record) -> DriveResult:

@@ -1,5 +1,6 @@
 """The user's Bench2Drive checkout, CARLA install and evaluator's Python, and what they need."""
 
+import hashlib
 import json
 import os
 import re
@@ -8,13 +9,14 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
-from ipad_eval.backends.carla import import_check
+from ipad_eval.backends.carla import launcher
 from ipad_eval.backends.carla.evaluator_source import check_evaluator
 from ipad_sim.core.errors import InputError
+from ipad_sim.io.files import file_hash
 
 EVALUATOR = "leaderboard/leaderboard/leaderboard_evaluator.py"
-LAUNCHER = "CarlaUE4.sh"
 
 _ROUTE_PARSER = "leaderboard/leaderboard/utils/route_parser.py"
 _NEWEST_STOCK_PYTHON = (3, 8)
@@ -22,7 +24,10 @@ _IMPORT_TIMEOUT_S = 600.0
 _SPECIAL_IN_SHELL = re.compile(r"[^\w@%+=,./-]")
 _RECIPE = "docs/carla.md has a recipe for its environment."
 _CURES = {
-    "agents": "It comes with CARLA, in PythonAPI/carla/agents: check --carla-root.",
+    "agents": (
+        "It comes with CARLA, in PythonAPI/carla/agents: check --carla-root. Without CARLA, put "
+        "that folder's parent on PYTHONPATH: docs/emulator.md says how to get it."
+    ),
     "carla": "Install it there: pip install carla==0.9.15.",
     "pkg_resources": "Install it there: pip install 'setuptools<81'.",
 }
@@ -50,10 +55,12 @@ def find_carla(folder: Path | None) -> Path:
             f"{folder}: the evaluator puts this path in a shell command, unquoted, where "
             f"{special[0]!r} would be misread. Give a symbolic link with a plain path instead."
         )
-    if not (folder / LAUNCHER).is_file():
-        raise InputError(f"{folder} is no CARLA install: it has no {LAUNCHER}.")
-    if not os.access(folder / LAUNCHER, os.X_OK):
-        raise InputError(f"{folder / LAUNCHER} is not executable. Make it so with chmod +x.")
+    if not (folder / launcher.SERVER_SCRIPT).is_file():
+        raise InputError(f"{folder} is no CARLA install: it has no {launcher.SERVER_SCRIPT}.")
+    if not os.access(folder / launcher.SERVER_SCRIPT, os.X_OK):
+        raise InputError(
+            f"{folder / launcher.SERVER_SCRIPT} is not executable. Make it so with chmod +x."
+        )
     return folder
 
 
@@ -83,33 +90,64 @@ def town_folder(carla_root: Path, name: str) -> Path | None:
     return next((file.parent for file in files if file.stem == name), None)
 
 
+class Versions(NamedTuple):
+    """Of the evaluator's Python, such as `Python 3.8`, and of its `carla` package."""
+
+    python: str
+    client: str
+
+
 @dataclass(frozen=True)
 class Installation:
     """Absolute paths, from the `find_` functions.
 
     Attributes:
+        carla_root: The emulator needs none, and takes only the `agents` package from one.
         user_path: The user's own PYTHONPATH. A worker's is this package's, for another Python.
     """
 
     checkout: Path
-    carla_root: Path
+    carla_root: Path | None
     python: Path
     user_path: str
+    emulated: bool
 
     @classmethod
     def find(
-        cls, checkout: Path | None, carla_root: Path | None, python: Path | None
+        cls,
+        checkout: Path | None,
+        carla_root: Path | None,
+        python: Path | None,
+        *,
+        emulated: bool = False,
     ) -> "Installation":
+        checkout = find_checkout(checkout)
+        if emulated:
+            given = carla_root or os.environ.get("CARLA_ROOT")
+            carla_root = Path(given).expanduser().absolute() if given else None
+        else:
+            carla_root = find_carla(carla_root)
         user_path = os.environ.get("PYTHONPATH", "")
-        return cls(find_checkout(checkout), find_carla(carla_root), find_python(python), user_path)
+        return cls(checkout, carla_root, find_python(python), user_path, emulated)
+
+    def command(self, *mode: str) -> list[str]:
+        """What runs the evaluator, less its options."""
+        return [str(self.python), launcher.__file__, *mode, str(self.checkout / EVALUATOR)]
+
+    def rules_hash(self) -> str:
+        """Of the checkout's code that sets scenarios up and scores them."""
+        packages = ("leaderboard/leaderboard", "scenario_runner/srunner")
+        files = sorted(file for each in packages for file in self.checkout.glob(f"{each}/**/*.py"))
+        return hashlib.sha256("".join(map(file_hash, files)).encode()).hexdigest()[:12]
 
     def variables(self) -> dict[str, str]:
         """What Bench2Drive's own start scripts export for every agent."""
         leaderboard, runner = self.checkout / "leaderboard", self.checkout / "scenario_runner"
-        api = self.carla_root / "PythonAPI"
-        path = [api, api / "carla", leaderboard, leaderboard / "team_code", runner]
+        root = self.carla_root
+        api = [root / "PythonAPI", root / "PythonAPI/carla"] if root else []
+        path = [*api, leaderboard, leaderboard / "team_code", runner]
         return {
-            "CARLA_ROOT": str(self.carla_root),
+            "CARLA_ROOT": str(root or ""),
             "LEADERBOARD_ROOT": str(leaderboard),
             "SCENARIO_RUNNER_ROOT": str(runner),
             "IS_BENCH2DRIVE": "True",
@@ -117,13 +155,12 @@ class Installation:
             "PYTHONUNBUFFERED": "1",  # It does not flush its warning about a skipped scenario.
         }
 
-    def check_python(self, agent: Path, agent_variables: dict[str, str]) -> str:
-        """Refuse a Python that cannot run the evaluator with this agent. Return its version."""
-        check_evaluator(self.checkout / EVALUATOR, must_start_server=True)
-        command = [self.python, import_check.__file__, self.checkout / EVALUATOR, agent]
+    def check_python(self, agent: Path, agent_variables: dict[str, str]) -> Versions:
+        """Refuse a Python that cannot run the evaluator with this agent."""
+        check_evaluator(self.checkout / EVALUATOR, must_start_server=not self.emulated)
         try:
             done = subprocess.run(
-                list(map(str, command)),
+                self.command(launcher.CHECK, str(agent)),
                 cwd=self.checkout,
                 env={**os.environ, **self.variables(), **agent_variables},
                 stdin=subprocess.DEVNULL,
@@ -157,4 +194,4 @@ class Installation:
             raise InputError(
                 f"{self.python} cannot import the evaluator and its agent: {problem}. {cure}"
             )
-        return name
+        return Versions(name, found["client"])

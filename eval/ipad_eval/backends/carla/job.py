@@ -1,4 +1,4 @@
-"""One attempt at a route: a planner server and an evaluator, which starts its own CARLA."""
+"""One attempt at a route: a planner server and an evaluator, in CARLA or our emulator."""
 
 import json
 import os
@@ -7,13 +7,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 from ipad_agent.bridge import ipad_client
 from ipad_agent.server.listening import short_folder
 from ipad_eval.backends.carla import agents
-from ipad_eval.backends.carla.installation import EVALUATOR, Installation, town_folder
+from ipad_eval.backends.carla.installation import Installation
 from ipad_eval.backends.carla.ports import Ports, claim_ports
+from ipad_eval.backends.carla.simulators import Launch, Simulator, Simulators
 from ipad_eval.backends.carla.watch import Watch
 from ipad_eval.backends.request import Trial
 from ipad_eval.results.abilities import ABILITIES, TRAFFIC_SIGNS, junction_share
@@ -21,13 +21,19 @@ from ipad_eval.results.drives import stored
 from ipad_eval.results.official_records import read_records
 from ipad_eval.results.smoothness import metric_path, saved_folder
 from ipad_eval.results.stock_evaluator import check_penalty, excuse_known_skip
-from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import Failure, Fault, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import NO_MEASURE_OF_DRIVING, DriveResult, ScenarioResult, Status
+from ipad_sim.episode.records import (
+    CARLA,
+    EMULATED,
+    NO_MEASURE_OF_DRIVING,
+    DriveResult,
+    ScenarioResult,
+    Status,
+)
 from ipad_sim.maps import Route, load_town, plan_route
 
 _ROUTE, _RESULT, _SOCKET, _SAVED = "route.xml", "result.json", "planner", "saved"
@@ -36,30 +42,20 @@ _CUT_SHORT = (Status.STARTED, Status.FAILED)
 _LINES_KEPT_OF_A_FAILURE = 40
 
 
-class Launch(NamedTuple):
-    """A command, and what is added to its environment."""
-
-    command: list[str]
-    variables: dict[str, str]
-
-
 @dataclass(frozen=True)
-class CarlaJob(Job):
+class EvaluatorJob(Job):
     """Drives each route with new processes, so that no crash reaches the next.
 
     Attributes:
+        simulators: Gives each worker its own.
         route_files: By route id.
-        gpus: Workers take them in turn, by slot. Empty on a cluster, where Ray allots GPUs.
-        adapters: By GPU. Empty where each GPU's number is its adapter's.
         notices: For every result.
     """
 
     installation: Installation
+    simulators: Simulators
     planner: PlannerSpec
     route_files: Mapping[str, bytes]
-    towns: Path | None
-    gpus: tuple[int, ...]
-    adapters: Mapping[int, int]
     device: str
     blank_cameras: bool
     planner_timeout_s: float
@@ -67,29 +63,26 @@ class CarlaJob(Job):
     notices: Sequence[str]
 
     def inputs(self) -> Sequence[Path]:
-        return self.planner.inputs
+        return [*self.planner.inputs, *self.simulators.inputs()]
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome | Failure]:
-        if self.gpus:
-            gpu = self.gpus[worker.slot % len(self.gpus)]
-        elif (allotted := os.environ.get("CUDA_VISIBLE_DEVICES", "")).isdecimal():
-            gpu = int(allotted)
-        else:
-            raise InputError(f"Ray gave a worker the GPU {allotted!r}; CARLA needs one by number.")
-        if self.adapters and gpu not in self.adapters:
-            raise InputError(f"Ray gave a worker GPU {gpu}, which --adapters leaves out.")
-        return partial(self._drive, worker, gpu)
+        return partial(self._drive, worker, self.simulators.open(worker))
 
     def server(
-        self, trial: Trial, gpu: int, scratch: Path, local: Callable[[Path], Path] = Path
+        self,
+        trial: Trial,
+        simulator: Simulator,
+        scratch: Path,
+        local: Callable[[Path], Path] = Path,
     ) -> Launch | None:
-        """None for a stock agent, which needs none."""
+        """The planner server. None for a stock agent, which needs none."""
         if isinstance(self.planner, agents.StockAgent):
             return None
         command = agents.serve_command(self.planner, local)
         command += ["--socket", str(scratch / _SOCKET), "--device", self.device]
         command += ["--seed", str(trial.seed), *["--blank-cameras"] * self.blank_cameras]
-        return Launch(command, _only(gpu))
+        command += ["--emulated"] * self.installation.emulated
+        return Launch(command, simulator.variables)
 
     def agent(self, scratch: Path) -> tuple[Path, dict[str, str]]:
         """The agent's file, and the variables that Bench2Drive's start scripts give an agent."""
@@ -107,7 +100,8 @@ class CarlaJob(Job):
             ipad_client.TIMEOUT_VARIABLE: str(self.planner_timeout_s),
         }
 
-    def evaluator(self, trial: Trial, gpu: int, ports: Ports, scratch: Path) -> Launch:
+    def evaluator(self, trial: Trial, simulator: Simulator, ports: Ports, scratch: Path) -> Launch:
+        """Its options, without the program."""
         file, variables = self.agent(scratch)
         is_stock = isinstance(self.planner, agents.StockAgent)
         options = {
@@ -120,21 +114,20 @@ class CarlaJob(Job):
             "port": ports.rpc,
             "traffic-manager-port": ports.traffic_manager,
             "traffic-manager-seed": trial.seed,
-            "gpu-rank": self.adapters.get(gpu, gpu),
+            **simulator.options,
         }
         if trial.route.id.isdecimal():  # Names the route in a process list. Others would crash it.
             options["routes-subset"] = trial.route.id
-        command = [str(self.installation.python), str(self.installation.checkout / EVALUATOR)]
-        command += [f"--{name}={value}" for name, value in options.items()]
-        return Launch(command, {**self.installation.variables(), **variables, **_only(gpu)})
+        words = [f"--{name}={value}" for name, value in options.items()]
+        return Launch(words, {**self.installation.variables(), **variables, **simulator.variables})
 
-    def _drive(self, worker: Worker, gpu: int, item: Item) -> Outcome | Failure:
+    def _drive(self, worker: Worker, simulator: Simulator, item: Item) -> Outcome | Failure:
         trial: Trial = item.payload
         worker.check_planner_files(self.planner)  # Each route loads it afresh.
         with short_folder() as scratch, claim_ports() as ports, ExitStack() as running:
             server_log = scratch / "server.log"
             server_log.touch()
-            if server := self.server(trial, gpu, scratch, worker.local):
+            if server := self.server(trial, simulator, scratch, worker.local):
                 variables = {
                     **server.variables,
                     **agents.serve_variables(self.planner, worker.local),
@@ -149,8 +142,14 @@ class CarlaJob(Job):
 
             (scratch / _ROUTE).write_bytes(self.route_files[trial.route.id])
             (scratch / _SAVED).mkdir()
-            launch = self.evaluator(trial, gpu, ports, scratch)
-            ending, watch = self._evaluate(launch, ports, scratch / "evaluator.log")
+            launch = self.evaluator(trial, simulator, ports, scratch)
+            (log := scratch / "evaluator.log").touch()
+            with (
+                log.open("rb") as output,
+                simulator.evaluating(trial, launch, ports, log) as evaluator,
+            ):
+                watch = Watch(output, ports.rpc, self.stall_timeout_s)
+                ending = watch.until_the_end(evaluator).strip()
             record = _final_record(scratch / _RESULT)
             if record is None or record.status in NO_MEASURE_OF_DRIVING:
                 stack = "\n".join([_tail(list(watch.lines)), _tail(_lines(server_log))])
@@ -160,28 +159,21 @@ class CarlaJob(Job):
             except InputError as error:
                 return Failure(Fault.INFRASTRUCTURE, str(error))
             saved = Path(launch.variables["SAVE_PATH"])
-            return self._outcome(item, record, watch, saved, _lines(server_log))
-
-    def _evaluate(self, launch: Launch, ports: Ports, log: Path) -> tuple[str, Watch]:
-        with log.open("ab") as output, log.open("rb") as reader:
-            watch = Watch(reader, ports.rpc, self.stall_timeout_s)
-            evaluator = Guarded(
-                launch.command,
-                env={**os.environ, **launch.variables},
-                cwd=self.installation.checkout,
-                output=output,
-            )
-            try:
-                return watch.until_the_end(evaluator).strip(), watch
-            finally:
-                evaluator.kill()
+            return self._outcome(item, simulator, record, watch, saved, _lines(server_log))
 
     def _outcome(
-        self, item: Item, record: DriveResult, watch: Watch, saved: Path, server_said: list[str]
+        self,
+        item: Item,
+        simulator: Simulator,
+        record: DriveResult,
+        watch: Watch,
+        saved: Path,
+        server_said: list[str],
     ) -> Outcome:
         trial: Trial = item.payload
         files = {f"logs/{file_stem(item.id)}.log": "\n".join([*watch.lines, *server_said]).encode()}
-        warnings = []
+        remarks = dict.fromkeys([*watch.stood_in, *simulator.remarks])
+        warnings = [f"Route {trial.route.id}: {remark}" for remark in remarks]
         if folder := saved_folder(saved, record.save_name):
             files[metric_path(item.id)] = (folder / ipad_client.METRIC_FILE).read_bytes()
             with suppress(FileNotFoundError):  # Only our agent counts them.
@@ -191,10 +183,12 @@ class CarlaJob(Job):
                     for fallback, ticks in fallbacks.items()
                 ]
         scenarios = [ScenarioResult(each.name, each.type) for each in trial.route.scenarios]
+        share = _junction_share(trial.route, simulator)
         record = replace(
             record,
+            simulator=EMULATED if self.installation.emulated or watch.is_emulated else CARLA,
             scenarios=tuple(_with_skips(scenarios, watch.skipped)),
-            measures=replace(record.measures, junction_share=self._junction_share(trial.route)),
+            measures=replace(record.measures, junction_share=share),
             seed=trial.seed,
             warnings=tuple(warnings),
             notices=tuple(self.notices),
@@ -204,15 +198,15 @@ class CarlaJob(Job):
             record = excuse_known_skip(replace(record, invalid_reason=reason))
         return Outcome(stored(record), files)
 
-    def _junction_share(self, route: Route) -> float | None:
-        if route.scenarios[0].type not in ABILITIES[TRAFFIC_SIGNS]:
-            return None
-        try:
-            folder = self.towns or town_folder(self.installation.carla_root, route.town)
-            town = load_town(route.town, folder)
-            return junction_share(town, plan_route(town, route))
-        except InputError:
-            return None  # The drive stands. `ipad summarize` says what this one ability lacks.
+
+def _junction_share(route: Route, simulator: Simulator) -> float | None:
+    if route.scenarios[0].type not in ABILITIES[TRAFFIC_SIGNS]:
+        return None
+    try:
+        town = load_town(route.town, simulator.town_folder(route.town))
+        return junction_share(town, plan_route(town, route))
+    except InputError:
+        return None  # The drive stands. `ipad summarize` says what this one ability lacks.
 
 
 def _with_skips(scenarios: list[ScenarioResult], said: Sequence[str]) -> Iterator[ScenarioResult]:
@@ -223,11 +217,6 @@ def _with_skips(scenarios: list[ScenarioResult], said: Sequence[str]) -> Iterato
     for each in scenarios:
         lines = by_name[each.name]
         yield replace(each, set_up=False, fired=False, failure=lines[0]) if lines else each
-
-
-def _only(gpu: int) -> dict[str, str]:
-    """The one GPU that CUDA may see, numbered as nvidia-smi does. CARLA ignores these."""
-    return {"CUDA_DEVICE_ORDER": "PCI_BUS_ID", "CUDA_VISIBLE_DEVICES": str(gpu)}
 
 
 def _final_record(path: Path) -> DriveResult | None:

@@ -5,9 +5,12 @@ a note in the folder `STAND_IN_NOTES`. With `STAND_IN_COMPANY`, it waits for tha
 """
 
 import argparse
+import atexit
 import importlib
 import json
 import os
+import random
+import signal
 import socket
 import subprocess
 import sys
@@ -38,8 +41,24 @@ def parse_arguments():
 def start_simulator(port):
     """Detached like the real one, and holding its port. Nothing here ever ends it."""
     with socket.create_server(("127.0.0.1", port)) as listener:
-        launcher = Path(os.environ["CARLA_ROOT"]) / "CarlaUE4.sh"
-        return subprocess.Popen([launcher], start_new_session=True, pass_fds=[listener.fileno()])
+        return subprocess.Popen([script()], start_new_session=True, pass_fds=[listener.fileno()])
+
+
+def connect(port):
+    """Start a server that takes its own port, as the real evaluator does, and wait for it."""
+    command = f"{script()} -RenderOffScreen -nosound -carla-rpc-port={port}"
+    server = subprocess.Popen(command, shell=True, preexec_fn=os.setsid)
+    atexit.register(os.killpg, server.pid, signal.SIGKILL)
+    while True:
+        time.sleep(0.1)
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                print("load_world success , attempts=0")
+                return server
+
+
+def script():
+    return Path(os.environ["CARLA_ROOT"]) / "CarlaUE4.sh"
 
 
 def tick():
@@ -86,10 +105,17 @@ def main():
     event = script[min(attempt, len(script) - 1)]
     if event == "port":
         print("Exception thrown: bind: Address already in use\nSignal 11 caught.")
-    simulator = start_simulator(arguments.port) if event != "port" else None
+    if event == "connect" or arguments.gpu_rank is None:  # The emulator needs no GPU.
+        simulator = connect(arguments.port)
+    else:
+        simulator = start_simulator(arguments.port) if event != "port" else None
+    if event == "connect":
+        time.sleep(2)  # No real route is over sooner.
     note = {
         **vars(arguments),
         "pids": [os.getpid(), *([simulator.pid] if simulator else [])],
+        "parent": os.getppid(),
+        "draw": random.random(),
         "environment": dict(os.environ),
         "route": Path(arguments.routes).read_text(),
     }
