@@ -25,6 +25,8 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
     totals = {"Gate": comparison.status.value, **report.totals}
     facts = dict(report.facts)
     notices = [summaries.tally(comparison), *summaries.findings(comparison).values()]
+    if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
+        notices.append("Scores are of each first try. Open a row to see what its repeats showed.")
     notices += dict.fromkeys([*summaries.cautions(comparison), *report.notices])
     score = comparison.totals["score"]
     if comparison.baseline is not None and score.baseline and score.difference:
