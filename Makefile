@@ -35,7 +35,7 @@ bench: $(INSTALLED)
 	$(BIN)/python benchmarks/bridge.py
 	$(BIN)/python benchmarks/job_runner.py
 	$(BIN)/python benchmarks/report.py
-	$(BIN)/python benchmarks/gate.py --trials 60
+	$(BIN)/python benchmarks/gate.py
 	$(BIN)/python benchmarks/inference.py $(RELEASED)
 	$(BIN)/python benchmarks/inference.py --preset bench2drive $(RELEASED)
 	$(BIN)/python benchmarks/training.py feed "$(IPAD_REFERENCE)"
