@@ -6,6 +6,7 @@ import os
 import pickle
 import struct
 import sys
+import zlib
 from collections import OrderedDict
 from fractions import Fraction
 from functools import reduce
@@ -163,3 +164,12 @@ def test_a_small_audited_pickle_cannot_take_much(tmp_path, name):
     (tmp_path / "a").write_bytes(content)
     with pytest.raises(InputError, match=cause):
         read_pickle(tmp_path / "a", "data", audit=True)
+
+
+def test_an_xz_file_cannot_ask_for_a_huge_window(tmp_path):
+    content = bytearray(lzma.compress(pickle.dumps(1), preset=0))
+    content[16] = 40  # 4 GiB. The block header's checksum follows it.
+    struct.pack_into("<I", content, 20, zlib.crc32(content[12:20]))
+    (tmp_path / "a").write_bytes(content)
+    with pytest.raises(InputError, match=r"(?i)memory usage"):
+        read_pickle(tmp_path / "a", "data", xz=True)
