@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -27,6 +27,10 @@ _ON_BOARD_M = 1.5
 _FOLLOWS_M = 30.0
 """A sensor further than this to the side of its parent has scenery of its own."""
 _BURIED_M = 0.5
+_OVERPASS_M = 15.0
+_SEARCH_M = 500.0
+_GROUNDED_M = 1.0
+"""Terrain is level with a parent that is this close to the nearest road's height."""
 _VEHICLES = (ActorKind.CAR, ActorKind.VAN, ActorKind.TRUCK, ActorKind.EMERGENCY_VEHICLE)
 _TAG_OF = {
     **dict.fromkeys((Label.EMERGENCY_VEHICLE, Label.CAR_DOOR), Tag.CAR),
@@ -75,16 +79,20 @@ class View:
     ) -> None:
         self._moment, self._reach_m, bodies = moment, reach_m + _FOLLOWS_M, moment.actors
         shown = np.ones(len(bodies.ids), bool)
+        x, y, z = position_m
         if carrier:
             row, on_board = carrier
             shown[row] = not on_board
-            pose = to_world(np.array([-LINCOLN_MKZ.rear_axle_to_centre_m, 0, 0]), bodies.poses[row])
-            elevation_m, pitch_rad = bodies.elevations_m[row], bodies.pitches_rad[row]
-            elevation_m -= LINCOLN_MKZ.rear_axle_to_centre_m * math.tan(pitch_rad)
-            self.viewpoint = Viewpoint(pose, elevation_m, pitch_rad, bodies.kinds[row] in _VEHICLES)
+            (x, y, _), z = bodies.poses[row], bodies.elevations_m[row]
+        ground_m = self._road_height_m(x, y, z, otherwise=z if carrier else min(z, 0.0))
+        if carrier and abs(z - ground_m) < _GROUNDED_M:
+            back_m, pitch_rad = LINCOLN_MKZ.rear_axle_to_centre_m, bodies.pitches_rad[row]
+            pose = to_world(np.array([-back_m, 0, 0]), bodies.poses[row])
+            is_vehicle = bodies.kinds[row] in _VEHICLES
+            self.viewpoint = Viewpoint(
+                pose, z - back_m * math.sin(pitch_rad), pitch_rad, is_vehicle
+            )
         else:
-            x, y, z = position_m
-            ground_m = self._road_height_m(x, y, z, otherwise=0.0)
             self.viewpoint = Viewpoint(np.array([x, y, 0.0]), ground_m, has_headlights=False)
 
         # Scenarios park actors underground, and terrain hides nothing.
@@ -118,5 +126,9 @@ class View:
         return ids.take(sight.ids), found
 
     def _road_height_m(self, x: float, y: float, z: float, *, otherwise: float) -> float:
-        nearest = self._moment.town.locate(x, y, z, kinds=LaneKind.ANY)
-        return nearest.elevation_m if nearest else otherwise
+        """Of the nearest road. Where one passes over another, z decides, however far off it is."""
+        locate = partial(self._moment.town.locate, x, y, kinds=LaneKind.ANY, within_m=_SEARCH_M)
+        if not (nearest := locate()):
+            return otherwise
+        z = min(max(z, nearest.elevation_m - _OVERPASS_M), nearest.elevation_m + _OVERPASS_M)
+        return (locate(z) or nearest).elevation_m
