@@ -196,7 +196,11 @@ def test_misshapen_proposals_are_refused(proposals, message):
         ({"prepared_for": None}, EMBEDDED, r"steps of 0\.1 s"),
         ({"reference_progress_m": None}, None, "need a reference"),
         ({"centerline": None}, None, "need a centreline"),
-        ({"prepared_for": None, "expert_poses": None, "step_s": 0.25}, EMBEDDED, "need the expert"),
+        (
+            {"prepared_for": None, "expert_poses": None},
+            replace(EMBEDDED, step_s=0.1, steps=40, track_steps=41),
+            "need the expert",
+        ),
         ({"red_lights": StopAreas(stop_line(9).polygons, [[True] * 40])}, None, "signals"),
     ],
 )
