@@ -53,6 +53,11 @@ def peak_mb(function):
     return peak / 1e6
 
 
+def with_labels(scene, poses):
+    labels = score_proposals(scene, poses).labels
+    return labels.key_agent_corners, labels.key_agent_valid
+
+
 def start_official(python):
     one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
     return subprocess.Popen(
@@ -71,7 +76,7 @@ def side_by_side(caches, goldens, scenes, proposals, official):
             stored = Path(folder) / scene.token
             save_scene(scene, stored)
             row = {
-                "score": cpu_ms(partial(score_proposals, scene, poses)),
+                "score": cpu_ms(partial(with_labels, scene, poses)),
                 "load": cpu_ms(partial(load_scene, stored)),
                 "load cache": cpu_ms(partial(load_metric_cache, cache), 1),
             }
@@ -168,7 +173,7 @@ def main():
     goldens = [options.navsim / "goldens" / f"{cache.parent.name}.npz" for cache in caches]
     scenes = [load_metric_cache(cache) for cache in caches]
     proposals = np.array([np.load(golden)["trajectories"] for golden in goldens], dtype=float)
-    score_batch(scenes, proposals)
+    with_labels(scenes[0], proposals[0])
     print(f"Means over {len(scenes)} scenes.")
     if options.navsim_python:
         with start_official(options.navsim_python) as official:

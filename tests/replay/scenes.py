@@ -1,9 +1,11 @@
 """Small made-up scenes: a straight road along x, with the ego at the origin in its right lane."""
 
+import numba
 import numpy as np
 
 from ipad_sim.core.scene import STATE_SIZE, VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import PACIFICA
+from ipad_sim.replay.areas import Ground, is_in_intersection, is_in_multiple_lanes
 from ipad_sim.replay.rules import EMBEDDED, Tracker
 from ipad_sim.replay.scorer import with_reference
 
@@ -67,3 +69,18 @@ def make_scene(rules=EMBEDDED, *objects, speed=10.0, **parts):
         return scene
     reference = np.vstack([np.zeros(3), plan(speed, poses=STEPS - 1, dt_s=rules.step_s)])
     return with_reference(scene, reference, rules)
+
+
+def asked_on_demand(scene, boxes):
+    """For ego boxes (N, S, 4): is it in multiple lanes, and is its centre in an intersection?"""
+    answers = np.empty((2, *boxes.shape[:2]), bool)
+    half_size = scene.vehicle.length_m / 2, scene.vehicle.width_m / 2
+    _ask(Ground.of(scene.road_map), boxes.reshape(-1, 4), *half_size, *answers.reshape(2, -1))
+    return answers
+
+
+@numba.njit
+def _ask(ground, boxes, half_length, half_width, multiple_lanes, in_intersection):
+    for at, box in enumerate(boxes):
+        multiple_lanes[at] = is_in_multiple_lanes(ground, box, half_length, half_width)
+        in_intersection[at] = is_in_intersection(ground, box[0], box[1])

@@ -48,9 +48,17 @@ def test_a_scene_scores_the_same_after_being_saved_and_moved(tmp_path):
 
 def test_a_scene_of_format_1_still_opens():
     scene = load_scene(STORED)
+    assert scene.traffic is None
     assert (scene.token, scene.tracks.ids) == ("made-up", ("object-0",))
     result = score_proposals(scene, [plan(10), plan(10, acceleration=-4)])
     assert_array_equal(result.no_at_fault_collisions, [0, 1])
+
+
+def test_a_scene_of_format_2_opens_with_its_traffic():
+    scene = load_scene(STORED.with_name("prepared_v2.scene"))
+    for traffic, score in (("log-replay", 1), ("reactive", 0)):
+        result = score_proposals(scene, [plan(8)], traffic=traffic, human_filter=False)
+        assert result.no_at_fault_collisions == score
 
 
 def test_a_stale_or_foreign_scene_file_is_named(tmp_path):
@@ -159,6 +167,8 @@ def test_a_scene_whose_ego_has_no_centre_is_refused():
 def test_the_manuals_examples_run(reference, tmp_path, monkeypatch, capsys):
     root = reference / "navsim"
     (tmp_path / "metric_cache").symlink_to(root / "metric_cache")
+    for name in ("metric_cache_v2", "maps"):
+        (tmp_path / name).symlink_to(root / name)
     monkeypatch.chdir(tmp_path)
     tokens = list(find_metric_caches("metric_cache"))[20:23]
     goldens = [np.load(root / "goldens" / f"{token}.npz") for token in tokens]

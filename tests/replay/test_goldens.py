@@ -5,10 +5,11 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from ipad_sim.core.geometry import HEADING, wrap_angle
-from ipad_sim.core.scene import Area
+from ipad_sim.replay.areas import locate
 from ipad_sim.replay.collisions import LOOKAHEAD, STEP, TRACK
 from ipad_sim.replay.rules import EPDMS, PDMS, PROGRESS
 from ipad_sim.replay.scorer import score_proposals
+from tests.replay.scenes import asked_on_demand
 
 
 @pytest.fixture(scope="module")
@@ -46,13 +47,13 @@ def test_simulated_states(cases):
 
 
 def test_flags(cases):
-    for _, golden, result in cases:
-        on_road = (result.point_areas[..., :4] & Area.DRIVABLE).all(axis=-1)
-        assert_array_equal(on_road, ~golden["off_road"])
-        assert_array_equal(result.point_areas[..., 4] & Area.ROUTE == 0, golden["off_route"])
+    for scene, golden, result in cases:
+        footprints = locate(scene, result.states)
+        assert_array_equal(footprints.on_road, ~golden["off_road"])
+        assert_array_equal(footprints.on_route, ~golden["off_route"])
         assert_array_equal(result.labels.on_road, ~golden["off_road"][:, 1:])
         assert_array_equal(result.labels.on_route, ~golden["off_route"][:, 1:])
-        assert_array_equal(result.multiple_lanes, golden["multiple_lanes"])
+        assert_array_equal(asked_on_demand(scene, footprints.boxes)[0], golden["multiple_lanes"])
         assert_array_equal(result.comfort_steps < 0, golden["comfort_checks"])
 
 

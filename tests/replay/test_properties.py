@@ -18,7 +18,7 @@ from ipad_sim.replay.comfort import smoothing_matrix
 from ipad_sim.replay.progress import project
 from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED, EPDMS, PDMS
 from ipad_sim.replay.stop_areas import first_steps_in
-from tests.replay.scenes import LABELS, make_scene
+from tests.replay.scenes import LABELS, asked_on_demand, make_scene
 from tests.replay.stress_scenes import build, describe
 
 CAR = Vehicle(length_m=4, width_m=2, wheelbase_m=3, rear_axle_to_centre_m=1)
@@ -69,13 +69,18 @@ def test_areas_agree_with_shapely(seed, lattice):
     scene = make_scene(road_map=RoadMap(Polygons.from_shapely(polygons), areas), vehicle=CAR)
     found = locate(scene, states)
 
-    points = np.concatenate([corners, corners.mean(2, keepdims=True), states[..., None, :2]], 2)
+    points = np.concatenate([corners, corners.mean(2, keepdims=True)], 2)
     shapely.prepare(polygons)
     inside = shapely.contains_xy(polygons, points[..., :1], points[..., 1:])
-    assert_array_equal(found.point_areas, np.bitwise_or.reduce(inside * areas, axis=-1))
+    under = np.bitwise_or.reduce(inside * areas, axis=-1)
+    multiple_lanes, in_intersection = asked_on_demand(scene, found.boxes)
+    assert_array_equal(found.corners_on_road, under[..., :4] & Area.DRIVABLE != 0)
+    assert_array_equal(found.on_route, under[..., 4] & Area.ROUTE != 0)
+    assert_array_equal(found.in_intersection, under[..., 4] & Area.INTERSECTION != 0)
+    assert_array_equal(in_intersection, found.in_intersection)
     corners_in_lane = inside[:, :, :4, areas & Area.LANE != 0].sum(axis=2)
     several = ((corners_in_lane > 0).sum(axis=-1) > 1) & (corners_in_lane < 4).all(axis=-1)
-    assert_array_equal(found.multiple_lanes, several)
+    assert_array_equal(multiple_lanes, several)
     if lattice:
         assert shapely.touches(polygons[:10], shapely.points(points)[..., None]).any()
 

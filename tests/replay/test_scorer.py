@@ -1,7 +1,9 @@
 """The scorer as users call it, and the failures that they report of other scorers."""
 
+import pickle
 import subprocess
 import sys
+import tracemalloc
 from dataclasses import replace
 
 import numpy as np
@@ -266,3 +268,47 @@ def test_the_scorer_imports_neither_torch_nor_ray_nor_navsim():
         "assert not {'torch', 'ray', 'navsim', 'nuplan'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_human_filter_can_be_turned_off_and_the_result_says_so():
+    scene = make_scene(EPDMS, (30, 0, 0, True))
+    filtered, plain = (score_proposals(scene, [plan(10)], human_filter=on) for on in (True, False))
+    assert (filtered.no_at_fault_collisions, plain.no_at_fault_collisions) == (1, 0)
+    assert filtered.rules is EPDMS
+    assert plain.rules.version == f"{EPDMS.version}, no human filter"
+    assert plain.rules.with_options(human_filter=True) == EPDMS
+    assert score_batch([scene], [[plan(10)]], human_filter=False).score == 0
+    assert score_proposals(replace(scene, expert_poses=None), [plan(10)]).score == 0
+
+
+def test_a_large_batch_takes_little_memory_until_its_labels_are_read():
+    scene, proposals = stress(2)
+    batch = np.tile(proposals, (4, 100, 1, 1))
+    expected = score_proposals(scene, proposals)
+    tracemalloc.start()
+    result = score_batch([scene] * 4, batch)
+    held, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    batch[:] = 0
+    result = pickle.loads(pickle.dumps(result))
+    assert max(4 * held, 2 * peak) < result.labels.key_agent_corners.nbytes
+    assert result.labels.key_agent_valid.any()
+    assert_same(result, expected, np.s_[3, -len(proposals) :])
+
+
+def test_a_proposal_of_a_batch_is_explained():
+    cars = [make_scene(PDMS, (x, 0, 0, True), token=str(x)) for x in (20, 30)]
+    proposals = [plan(10, acceleration=-5), plan(10)]
+    batch = score_batch(cars, [proposals] * 2)
+    expected = explain(cars[1], score_proposals(cars[1], proposals), 1)
+    assert expected[0].message.startswith("The ego hits")
+    assert explain(cars[1], batch, 1) == explain(cars[1], batch, (1, np.int64(-1))) == expected
+    for scene, result, index, message in (
+        (cars, batch, 0, "takes one scene"),
+        (cars[0], batch, (1, 0), "Scene 1 of the batch is not"),
+        (cars[0], batch, 2, "no proposal 2 among 2"),
+        (cars[0], score_batch(cars[:1] * 2, [proposals] * 2), 0, "in the batch 2 times"),
+        (cars[0], score_proposals(cars[1], proposals), 0, "of the scene '30'"),
+    ):
+        with pytest.raises(InputError, match=message):
+            explain(scene, result, index)

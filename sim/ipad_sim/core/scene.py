@@ -62,6 +62,13 @@ def _offsets(counts: ArrayLike) -> Ints:
     return np.concatenate([[0], np.cumsum(counts, dtype=np.int64)])
 
 
+def _ranges(starts: Ints, chosen: Ints) -> tuple[Ints, Ints]:
+    """The items of the chosen ranges, one range after another, and where each now starts."""
+    counts = starts[chosen + 1] - starts[chosen]
+    offsets = _offsets(counts)
+    return np.repeat(starts[chosen] - offsets[:-1], counts) + np.arange(offsets[-1]), offsets
+
+
 @dataclass(frozen=True, eq=False)
 class Polygons:
     """P polygons with holes, packed together.
@@ -117,6 +124,12 @@ class Polygons:
             _offsets(shapely.get_num_coordinates(rings)),
             _offsets(np.bincount(owners[ring_parts], minlength=len(geometries))),
         )
+
+    def take(self, indices: Ints) -> Polygons:
+        """Some of the polygons, in the order given."""
+        rings, polygon_starts = _ranges(self.polygon_starts, indices)
+        vertices, ring_starts = _ranges(self.ring_starts, rings)
+        return Polygons(self.vertices[vertices], ring_starts, polygon_starts)
 
     def rings(self, index: int) -> list[Floats]:
         """The closed rings (n, 2) of one polygon. Inside means within an odd number of them."""

@@ -15,41 +15,57 @@ import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.core.geometry import HEADING, X, Y
-from ipad_sim.core.scene import Area, Scene
+from ipad_sim.core.scene import Area, RoadMap, Scene
+from ipad_sim.replay.kernels import cos_sin, helper, inlined
 
-FRONT_LEFT, REAR_LEFT, REAR_RIGHT, FRONT_RIGHT, CENTRE, REAR_AXLE = range(6)
 CORNERS = 4
-POINTS = 6
+"""Front-left, rear-left, rear-right and front-right."""
 COS, SIN = 2, 3
 """Columns of a box, after the X and Y of its centre."""
 
 _DRIVABLE, _LANE, _ROUTE = int(Area.DRIVABLE), int(Area.LANE), int(Area.ROUTE)
+_INTERSECTION = int(Area.INTERSECTION)
 _BLOCK = 64
 _POINTS_PER_BAND = 16
-# Each point has one word of marks: its `Area` flags, and above them a bit for each lane.
-_FLAG_BITS = 8
-_LANES_PER_ROUND = 55
-_FLAG_MASK = (1 << _FLAG_BITS) - 1
-_IN_ONE_LANE = -1  # In place of a count of lanes.
+
+
+class Ground(NamedTuple):
+    """A `RoadMap`'s arrays, as compiled code takes them."""
+
+    vertices: Floats
+    ring_starts: Ints
+    polygon_starts: Ints
+    bounds: Floats
+    areas: Ints
+
+    @classmethod
+    def of(cls, road_map: RoadMap) -> Ground:
+        shapes = road_map.polygons
+        return cls(
+            shapes.vertices,
+            shapes.ring_starts,
+            shapes.polygon_starts,
+            shapes.bounds,
+            road_map.areas,
+        )
 
 
 class Footprints(NamedTuple):
-    """The ego at each of S + 1 steps of N proposals.
+    """The ego at each of S + 1 steps of N proposals. A point on a polygon's boundary is outside.
 
     Attributes:
         boxes: (N, S + 1, 4) x and y of the centre, cosine and sine of the heading.
-        point_areas: (N, S + 1, 6), the `Area` flags under each point. A point on a polygon's
-            boundary is outside it.
-        multiple_lanes: (N, S + 1), the corners are in several lanes and no lane holds all four.
-        on_road: (N, S + 1), every corner is on drivable ground.
+        corners_on_road: (N, S + 1, 4), each corner is on drivable ground.
+        on_road: (N, S + 1), all four are.
         on_route: (N, S + 1), the centre is in a lane of the route.
+        in_intersection: (N, S + 1), the centre is in an intersection.
     """
 
     boxes: Floats
-    point_areas: Ints
-    multiple_lanes: Bools
+    corners_on_road: Bools
     on_road: Bools
     on_route: Bools
+    in_intersection: Bools
 
 
 def in_blocks(*arrays: Any) -> Iterator[tuple[Any, ...]]:
@@ -65,139 +81,219 @@ def in_blocks(*arrays: Any) -> Iterator[tuple[Any, ...]]:
 def locate(scene: Scene, states: Floats) -> Footprints:
     """Put simulated states (N, S + 1, 11) on the scene's map."""
     shape = states.shape[:2]
-    footprints = Footprints(
-        np.empty((*shape, 4)),
-        np.empty((*shape, POINTS), np.uint8),
-        np.empty(shape, np.bool_),
-        np.empty(shape, np.bool_),
-        np.empty(shape, np.bool_),
-    )
-    polygons, vehicle = scene.road_map.polygons, scene.vehicle
-    for block, *outputs in in_blocks(states, *footprints):
-        _locate(
-            block,
-            vehicle.length_m / 2,
-            vehicle.width_m / 2,
-            float(vehicle.rear_axle_to_centre_m),
-            polygons.vertices,
-            polygons.ring_starts,
-            polygons.polygon_starts,
-            polygons.bounds,
-            scene.road_map.areas,
-            *outputs,
-        )
+    flags = np.empty((3, *shape), np.bool_)
+    footprints = Footprints(np.empty((*shape, 4)), np.empty((*shape, CORNERS), np.bool_), *flags)
+    ground, vehicle = Ground.of(scene.road_map), scene.vehicle
+    size = vehicle.length_m / 2, vehicle.width_m / 2, float(vehicle.rear_axle_to_centre_m)
+    for block in in_blocks(states, *footprints):
+        _locate(*size, *ground, *block)
     return footprints
 
 
-@compiled
-def _place_points(
-    states: Floats, half_length: float, half_width: float, axle_to_centre: float, boxes: Floats
-) -> Floats:
-    """Fill `boxes`, and return all points (2, N * (S + 1) * 6)."""
-    points = np.empty((2, states.shape[0] * states.shape[1] * POINTS))
-    first = 0
-    for n in range(states.shape[0]):
-        for t in range(states.shape[1]):
-            cos, sin = math.cos(states[n, t, HEADING]), math.sin(states[n, t, HEADING])
-            boxes[n, t, COS], boxes[n, t, SIN] = cos, sin
-            for axis in range(2):
-                forward, left = (cos, -sin) if axis == X else (sin, cos)
-                centre = states[n, t, axis] + axle_to_centre * forward
-                ahead, aside = half_length * forward, half_width * left
-                boxes[n, t, axis] = centre
-                points[axis, first + FRONT_LEFT] = centre + (ahead + aside)
-                points[axis, first + REAR_LEFT] = centre - (ahead - aside)
-                points[axis, first + REAR_RIGHT] = centre - (ahead + aside)
-                points[axis, first + FRONT_RIGHT] = centre + (ahead - aside)
-                points[axis, first + CENTRE] = centre
-                points[axis, first + REAR_AXLE] = states[n, t, axis]
-            first += POINTS
-    return points
+@helper
+def is_in_intersection(ground: Ground, x: float, y: float) -> bool:
+    """For one point. Few verdicts ask this of the rear axle, so `locate` leaves it out."""
+    for polygon in range(len(ground.areas)):
+        if ground.areas[polygon] & _INTERSECTION and _holds(ground, polygon, x, y):
+            return True
+    return False
 
 
-@compiled
-def _band(value: float, start: float, bands_per_m: float, bands: int) -> np.uint64:
+@helper
+def is_in_multiple_lanes(
+    ground: Ground, box: Floats, half_length: float, half_width: float
+) -> bool:
+    """Whether the corners of a box (4,) are in several lanes, and no lane holds all four.
+
+    Few verdicts depend on it, so `locate` leaves it out.
+    """
+    lanes, bounds, reach = 0, ground.bounds, half_length + half_width
+    for polygon in range(len(bounds)):
+        outside = max(
+            bounds[polygon, X] - box[X],
+            bounds[polygon, Y] - box[Y],
+            box[X] - bounds[polygon, 2 + X],
+            box[Y] - bounds[polygon, 2 + Y],
+        )
+        if outside > reach or not ground.areas[polygon] & _LANE:
+            continue
+        held = 0
+        for corner in range(CORNERS):
+            x, y = _corner(box[X], box[Y], box[COS], box[SIN], half_length, half_width, corner)
+            held += _holds(ground, polygon, x, y)
+        if held == CORNERS:
+            return False
+        lanes += held > 0
+    return lanes > 1
+
+
+@inlined
+def _corner(
+    x: float, y: float, cos: float, sin: float, half_length: float, half_width: float, corner: int
+) -> tuple[float, float]:
+    ahead = -half_length if 0 < corner < 3 else half_length
+    left = half_width if corner < 2 else -half_width
+    return x + (ahead * cos - left * sin), y + (ahead * sin + left * cos)
+
+
+@inlined
+def _is_on_edge(u: float, v: float, u0: float, v0: float, u1: float, v1: float) -> bool:
+    between = min(u0, u1) <= u <= max(u0, u1) and min(v0, v1) <= v <= max(v0, v1)
+    return between and (v1 - v0) * (u - u0) == (u1 - u0) * (v - v0)
+
+
+@helper
+def _holds(ground: Ground, polygon: int, x: float, y: float) -> bool:
+    vertices, bounds, inside = ground.vertices, ground.bounds[polygon], False
+    if not (bounds[X] < x < bounds[2 + X] and bounds[Y] < y < bounds[2 + Y]):
+        return False
+    for ring in range(ground.polygon_starts[polygon], ground.polygon_starts[polygon + 1]):
+        for at in range(ground.ring_starts[ring], ground.ring_starts[ring + 1] - 1):
+            x0, y0, x1, y1 = (
+                vertices[at, X],
+                vertices[at, Y],
+                vertices[at + 1, X],
+                vertices[at + 1, Y],
+            )
+            if _is_on_edge(x, y, x0, y0, x1, y1):
+                return False
+            if (x0 <= x) != (x1 <= x):
+                inside ^= ((y1 - y0) * (x - x0) > (x1 - x0) * (y - y0)) == (x0 < x1)
+    return inside
+
+
+@inlined
+def _band(value: float, start: float, bands_per_m: float, bands: int) -> np.uint32:
     """Never decreases with `value`, and is in range for any value at all."""
     position = (value - start) * bands_per_m
-    return np.uint64(np.int64(min(position, bands - 1.0) if position > 0 else 0.0))
-
-
-@compiled
-def _count_lanes(marks: Ints, places: Ints, lane_counts: Ints) -> None:
-    """Add one round of lanes to each pose's count, which stops at two."""
-    for pose in range(len(lane_counts)):
-        some, every = 0, -1
-        for corner in range(CORNERS):
-            lanes = marks[places[pose * POINTS + corner]] >> _FLAG_BITS
-            some, every = some | lanes, every & lanes
-        if every:
-            lane_counts[pose] = _IN_ONE_LANE
-        elif some and lane_counts[pose] != _IN_ONE_LANE:
-            lane_counts[pose] = 2 if some & (some - 1) or lane_counts[pose] else 1
+    position = position if position > 0 else 0.0
+    return np.uint32(np.int32(position if position < bands - 1 else bands - 1.0))
 
 
 @compiled
 def _locate(
-    states: Floats,
     half_length: float,
     half_width: float,
     axle_to_centre: float,
     vertices: Floats,
     ring_starts: Ints,
     polygon_starts: Ints,
-    bounds: Floats,
+    polygon_bounds: Floats,
     areas: Ints,
+    states: Floats,
     boxes: Floats,
-    point_areas: Ints,
-    multiple_lanes: Bools,
+    corners_on_road: Bools,
     on_road: Bools,
     on_route: Bools,
+    in_intersection: Bools,
 ) -> None:
-    points = _place_points(states, half_length, half_width, axle_to_centre, boxes)
-    count = points.shape[1]
+    ground, steps = (
+        Ground(vertices, ring_starts, polygon_starts, polygon_bounds, areas),
+        states.shape[1],
+    )
+    count = len(states) * steps
+    centres, corners = np.empty((4, count)), np.empty((2, CORNERS * count))
     low_x = low_y = math.inf
     high_x = high_y = -math.inf
-    for i in range(CENTRE, count, POINTS):
-        low_x, high_x = min(low_x, points[X, i]), max(high_x, points[X, i])
-        low_y, high_y = min(low_y, points[Y, i]), max(high_y, points[Y, i])
+    for n in range(len(states)):
+        for t in range(steps):
+            x, y = states[n, t, X], states[n, t, Y]
+            centres[X, n * steps + t], centres[Y, n * steps + t] = x, y
+            centres[COS, n * steps + t] = states[n, t, HEADING]
+            low_x, high_x, low_y, high_y = (
+                min(low_x, x),
+                max(high_x, x),
+                min(low_y, y),
+                max(high_y, y),
+            )
+    xs, ys, cosines, sines = centres[X], centres[Y], centres[COS], centres[SIN]
+    for i in range(count):
+        cos, sin = cos_sin(cosines[i])
+        xs[i], ys[i] = xs[i] + axle_to_centre * cos, ys[i] + axle_to_centre * sin
+        cosines[i], sines[i] = cos, sin
+    for corner in range(CORNERS):
+        corner_xs, corner_ys = corners[X, corner * count :], corners[Y, corner * count :]
+        for i in range(count):
+            corner_xs[i], corner_ys[i] = _corner(
+                xs[i], ys[i], cosines[i], sines[i], half_length, half_width, corner
+            )
+
     reach = half_length + half_width + abs(axle_to_centre)
-    low_x, low_y, high_x, high_y = low_x - reach, low_y - reach, high_x + reach, high_y + reach
+    bounds = low_x - reach, low_y - reach, high_x + reach, high_y + reach
+    scratch = np.empty((2, CORNERS * count)), np.empty((2, CORNERS * count), np.int64)
+    places, band_starts = np.empty(CORNERS * count, np.uint32), np.empty(count + 4, np.uint32)
+    under_corners, under_centres = np.empty(CORNERS * count, np.uint8), np.empty(count, np.uint8)
+    for points, wanted, found in (
+        (corners, _DRIVABLE, under_corners),
+        (centres, _ROUTE | _INTERSECTION, under_centres),
+    ):
+        _find_areas(ground, wanted, points, bounds, *scratch, places, band_starts, found)
+
+    for n in range(len(states)):
+        for t in range(steps):
+            i, all_on_road = n * steps + t, True
+            for column in range(4):
+                boxes[n, t, column] = centres[column, i]
+            for corner in range(CORNERS):
+                corners_on_road[n, t, corner] = under_corners[corner * count + i]
+                all_on_road &= under_corners[corner * count + i] != 0
+            on_road[n, t], on_route[n, t] = all_on_road, under_centres[i] & _ROUTE
+            in_intersection[n, t] = under_centres[i] & _INTERSECTION
+
+
+@helper
+def _find_areas(
+    ground: Ground,
+    wanted: int,
+    points: Floats,
+    extent: tuple[float, float, float, float],
+    ordered: Floats,
+    words: Ints,
+    places: Ints,
+    band_starts: Ints,
+    found: Ints,
+) -> None:
+    """Set `found` to the `wanted` flags under points (2, P), which lie within the extent.
+
+    The other arrays are scratch.
+    """
+    vertices, ring_starts, polygon_starts, bounds, areas = ground
+    low_x, low_y, high_x, high_y = extent
+    count = len(found)
 
     # u runs along the sorted axis and v across it. Unsigned indices let the loops vectorise.
     u_axis, v_axis = (X, Y) if high_x - low_x > high_y - low_y else (Y, X)
-    low_u, high_u = (low_x, high_x) if u_axis == X else (low_y, high_y)
-    low_v = low_y if u_axis == X else low_x
+    low_u, high_u, low_v = (low_x, high_x, low_y) if u_axis == X else (low_y, high_y, low_x)
     bands = count // _POINTS_PER_BAND + 1
     bands_per_m = bands / (high_u - low_u)
-    one = np.uint64(1)
-    band_starts = np.zeros(bands + 2, np.uint64)
-    places = np.empty(count, np.uint64)
+    given_us, given_vs, us, vs = points[u_axis], points[v_axis], ordered[0], ordered[1]
+    inside, marks = words[0], words[1]  # All bits of `inside` are set after an odd crossing.
+    band_ends, band_counts = band_starts[1:], band_starts[2:]
+    for band in range(bands + 2):
+        band_starts[band] = 0
     for i in range(count):
-        places[i] = _band(points[u_axis, i], low_u, bands_per_m, bands) + one
-        band_starts[places[i] + one] += one
+        places[i], inside[i], marks[i] = _band(given_us[i], low_u, bands_per_m, bands), 0, 0
+    for i in range(count):
+        band_counts[places[i]] += 1
     for band in range(bands):
         band_starts[band + 2] += band_starts[band + 1]
-    us, vs = np.empty(count), np.empty(count)
     for i in range(count):
-        place = band_starts[places[i]]
-        band_starts[places[i]] = place + one
-        places[i], us[place], vs[place] = place, points[u_axis, i], points[v_axis, i]
+        place = band_ends[places[i]]
+        band_ends[places[i]] = place + 1
+        places[i], us[place], vs[place] = place, given_us[i], given_vs[i]
 
-    inside = np.zeros(count, np.int64)  # All bits set after an odd number of crossings.
-    on_edge = np.zeros(count, np.bool_)
-    marks = np.zeros(count, np.int64)
-    lane_counts = np.zeros(count // POINTS, np.int8)
-    lanes = 0
     for polygon in range(len(bounds)):
+        mark = np.int64(areas[polygon]) & wanted
         if (
-            bounds[polygon, X] > high_x
+            not mark
+            or bounds[polygon, X] > high_x
             or bounds[polygon, Y] > high_y
             or bounds[polygon, 2 + X] < low_x
             or bounds[polygon, 2 + Y] < low_y
         ):
             continue
         # Each point casts a ray towards greater v, and counts the edges that it crosses.
-        touched = False
+        in_line = 0
         for ring in range(polygon_starts[polygon], polygon_starts[polygon + 1]):
             for vertex in range(ring_starts[ring], ring_starts[ring + 1] - 1):
                 u0, v0 = vertices[vertex, u_axis], vertices[vertex, v_axis]
@@ -206,48 +302,21 @@ def _locate(
                     u0, v0, u1, v1 = u1, v1, u0, v0
                 if u1 < low_u or u0 > high_u or max(v0, v1) < low_v:
                     continue
-                start = band_starts[_band(u0, low_u, bands_per_m, bands)]
-                end = band_starts[_band(u1, low_u, bands_per_m, bands) + one]
-                in_line = 0
-                for at in range(start, end):
+                start = np.uint64(band_starts[_band(u0, low_u, bands_per_m, bands)])
+                for at in range(start, np.uint64(band_ends[_band(u1, low_u, bands_per_m, bands)])):
                     u = us[at]
                     edge, point = (v1 - v0) * (u - u0), (u1 - u0) * (vs[at] - v0)
                     inside[at] ^= -np.int64((u >= u0) & (u < u1) & (edge > point))
                     in_line += edge == point
-                for at in range(start, end if in_line else start):
-                    u, v = us[at], vs[at]
-                    between = u0 <= u <= u1 and min(v0, v1) <= v <= max(v0, v1)
-                    if between and (v1 - v0) * (u - u0) == (u1 - u0) * (v - v0):
-                        on_edge[at] = touched = True
 
-        start = band_starts[_band(bounds[polygon, u_axis], low_u, bands_per_m, bands)]
-        end = band_starts[_band(bounds[polygon, 2 + u_axis], low_u, bands_per_m, bands) + one]
-        for at in range(start, end if touched else start):
-            if on_edge[at]:
-                inside[at], on_edge[at] = 0, False
-        mark = np.int64(areas[polygon])
-        if mark & _LANE:
-            mark |= 1 << (_FLAG_BITS + lanes)
-            lanes += 1
+        start = np.uint64(band_starts[_band(bounds[polygon, u_axis], low_u, bands_per_m, bands)])
+        end = np.uint64(band_ends[_band(bounds[polygon, 2 + u_axis], low_u, bands_per_m, bands)])
+        for at in range(start, end if in_line else start):  # Some point may be on the boundary.
+            x, y = (us[at], vs[at]) if u_axis == X else (vs[at], us[at])
+            if inside[at] and not _holds(ground, polygon, x, y):
+                inside[at] = 0
         for at in range(start, end):
             marks[at] |= mark & inside[at]
             inside[at] = 0
-        if lanes == _LANES_PER_ROUND:
-            _count_lanes(marks, places, lane_counts)
-            for i in range(count):
-                marks[i] &= _FLAG_MASK
-            lanes = 0
-    _count_lanes(marks, places, lane_counts)
-
-    pose = 0
-    for n in range(states.shape[0]):
-        for t in range(states.shape[1]):
-            under_every_corner = _FLAG_MASK
-            for point in range(POINTS):
-                point_areas[n, t, point] = marks[places[pose * POINTS + point]] & _FLAG_MASK
-                if point < CORNERS:
-                    under_every_corner &= point_areas[n, t, point]
-            on_road[n, t] = under_every_corner & _DRIVABLE
-            on_route[n, t] = point_areas[n, t, CENTRE] & _ROUTE
-            multiple_lanes[n, t] = lane_counts[pose] > 1
-            pose += 1
+    for i in range(count):
+        found[i] = marks[places[i]]

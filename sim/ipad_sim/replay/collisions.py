@@ -1,17 +1,29 @@
-"""Collisions and near collisions. Boxes that touch collide."""
+"""Collisions and near collisions. Boxes that touch collide.
+
+At each step, an ego and a track are first compared by boxes that hold them at every look-ahead.
+That is done for all egos side by side, and leaves few pairs to be examined one by one.
+"""
 
 from __future__ import annotations
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Bools, Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.core.geometry import HEADING, X, Y
-from ipad_sim.core.scene import VX, VY, Area, Scene
-from ipad_sim.replay.areas import COS, REAR_AXLE, SIN, Footprints, in_blocks
-from ipad_sim.replay.kernels import cos_sin, helper, kernel
+from ipad_sim.core.scene import VX, VY, Scene
+from ipad_sim.replay.areas import (
+    COS,
+    SIN,
+    Footprints,
+    Ground,
+    in_blocks,
+    is_in_intersection,
+    is_in_multiple_lanes,
+)
+from ipad_sim.replay.kernels import cos_sin, helper, inlined
 from ipad_sim.replay.labels import SLOTS, KeyAgents
 from ipad_sim.replay.rules import Definitions, Rules
 
@@ -19,9 +31,8 @@ STEP, TRACK, LOOKAHEAD = range(3)
 ZERO_STEP, ZERO_TRACK = 2, 3
 """The last columns of a collision: the first one that scores zero."""
 
-_VX, _VY = 4, 5
-"""Rows of the egos that are still undecided, after those of their boxes."""
-
+_HALF_LENGTH, _HALF_WIDTH = 4, 5
+"""Rows of the egos' swept boxes, after X, Y, COS and SIN."""
 _Box = tuple[float, float, float, float]
 """Cosine and sine of the heading, half the length and half the width."""
 _Bounds = tuple[float, float, float, float]
@@ -33,7 +44,7 @@ _TTC_STOPPED_MPS = 0.005
 _COS_AHEAD = math.cos(math.radians(30))
 _COS_BEHIND = math.cos(math.radians(150))
 _STATIC_OBJECT_SCORE = 0.5
-_INTERSECTION = int(Area.INTERSECTION)
+_ROUNDING_M = 1e-6
 
 
 class Collisions(NamedTuple):
@@ -63,10 +74,9 @@ class Collisions(NamedTuple):
 
 
 class _Setting(NamedTuple):
-    """The ego's size, what the tracks are, and the rules.
+    """The ego's size and the rules.
 
     Attributes:
-        lookaheads: 0 for collisions, then those for near ones.
         any_overlap: As for Bench2Drive, nothing is excused, the present is not examined, and the
             ego is projected along its velocity against objects that stay put.
         drop_touching: Tracks that touch the ego at present are ignored throughout.
@@ -74,33 +84,37 @@ class _Setting(NamedTuple):
 
     half_length: float
     half_width: float
+    step_s: float
+    ttc_last_step: int
+    any_overlap: bool
+    drop_touching: bool
+
+
+class _Kinds(NamedTuple):
+    """What A tracks are, as in `Tracks`."""
+
     sizes: Floats
     is_agent: Bools
     speeds: Floats
-    lookaheads: Ints
-    ttc_last_step: int
-    step_s: float
-    any_overlap: bool
-    drop_touching: bool
 
 
 class _Scratch(NamedTuple):
     """For the G egos and A tracks of one world.
 
     Attributes:
-        live: (6, G), the egos whose sub-score can still fall, at one step.
-        live_egos: (G,), which those are.
-        hits: (G,), whether each overlaps the track in hand.
+        swept: (6, G) boxes of the egos whose sub-scores can still fall, at one step.
+        undecided: (G,), which egos those are.
+        hits: (G,), whether each of those boxes overlaps that of the track in hand.
         close: (A,), the tracks that ever come near an ego.
-        reaches: (A,); centres further apart than this cannot collide.
+        pairs: (A * G + 1, 2), each a track and an ego that may meet at one step.
         excused: (2, A, G). Collisions and near ones each keep their own.
     """
 
-    live: Floats
-    live_egos: Ints
-    hits: Bools
+    swept: Floats
+    undecided: Ints
+    hits: Ints
     close: Ints
-    reaches: Floats
+    pairs: Ints
     excused: Bools
 
 
@@ -108,10 +122,9 @@ def find_collisions(
     scene: Scene, states: Floats, footprints: Footprints, rules: Rules
 ) -> Collisions:
     """Replay the tracks against simulated states (N, S + 1, 11)."""
-    found, egos = Collisions.empty(len(states)), np.arange(len(states))
-    for rows, *outputs in in_blocks(egos, *found):
-        block = Collisions(*outputs)
-        collide(scene, scene.tracks.poses[None], rows[None], states, footprints, rules, block)
+    found, worlds = Collisions.empty(len(states)), scene.tracks.poses[None]
+    for egos, *outputs in in_blocks(np.arange(len(states)), *found):
+        collide(scene, worlds, egos[None], states, footprints, rules, Collisions(*outputs))
     return found
 
 
@@ -130,32 +143,23 @@ def collide(
         worlds: (W, A, S + 1 or more, 3), the poses of the scene's tracks in each.
         egos: (W, G) rows of `states` and `footprints`.
     """
-    tracks, count = scene.tracks, egos.shape[1]
     setting = _Setting(
         half_length=scene.vehicle.length_m / 2,
         half_width=scene.vehicle.width_m / 2,
-        sizes=tracks.sizes_m,
-        is_agent=tracks.is_agent,
-        speeds=tracks.speeds_mps,
-        lookaheads=np.array((0, *rules.ttc_lookaheads), np.int64),
-        ttc_last_step=rules.ttc_last_step,
         step_s=float(rules.step_s),
+        ttc_last_step=rules.ttc_last_step,
         any_overlap=rules.definitions is Definitions.BENCH2DRIVE,
         # Official quirk: only log replay deletes what touches the ego at the start.
         drop_touching=rules.definitions is Definitions.NAVSIM_V2 and not rules.reactive,
     )
-    scratch = _Scratch(
-        live=np.empty((_VY + 1, count)),
-        live_egos=np.empty(count, np.int64),
-        hits=np.empty(count, np.bool_),
-        close=np.empty(len(tracks.poses), np.int64),
-        reaches=np.empty(len(tracks.poses)),
-        excused=np.empty((2, len(tracks.poses), count), np.bool_),
-    )
-    _find_collisions(setting, worlds, egos, states, footprints, scratch, found)
+    kinds = _Kinds(scene.tracks.sizes_m, scene.tracks.is_agent, scene.tracks.speeds_mps)
+    lookaheads, ground = np.array((0, *rules.ttc_lookaheads), np.int64), Ground.of(scene.road_map)
+    # Plain tuples, because Numba takes several microseconds to recognise a named one.
+    parts = tuple(setting), tuple(kinds), tuple(ground), tuple(found)
+    _find_collisions(*parts, lookaheads, worlds, egos, states, footprints.boxes, footprints.on_road)
 
 
-@helper
+@inlined
 def _overlap(dx: float, dy: float, box: _Box, other: _Box) -> bool:
     """Whether no axis separates two boxes; (dx, dy) leads from the first centre to the other."""
     cos, sin, half_length, half_width = box
@@ -173,18 +177,18 @@ def _overlap(dx: float, dy: float, box: _Box, other: _Box) -> bool:
     )
 
 
-@helper
-def _widen(bounds: _Bounds, x: float, y: float, margin: float) -> _Bounds:
+@inlined
+def _widen(bounds: _Bounds, x: float, y: float, reach_x: float, reach_y: float) -> _Bounds:
     west, east, south, north = bounds
     return (
-        min(west, x - margin),
-        max(east, x + margin),
-        min(south, y - margin),
-        max(north, y + margin),
+        min(west, x - reach_x),
+        max(east, x + reach_x),
+        min(south, y - reach_y),
+        max(north, y + reach_y),
     )
 
 
-@helper
+@inlined
 def _is_within(bounds: _Bounds, x: float, y: float, margin: float) -> bool:
     west, east, south, north = bounds
     return (
@@ -192,83 +196,142 @@ def _is_within(bounds: _Bounds, x: float, y: float, margin: float) -> bool:
     )
 
 
-@kernel
+@inlined
+def _slide(setting: _Setting, state: Floats) -> tuple[float, float]:
+    """The velocity that projects an ego, in its frame. NAVSIM's is forward even when reversing."""
+    vx, vy = state[VX], state[VY]
+    if setting.any_overlap:
+        return vx, vy
+    return math.sqrt(vx * vx + vy * vy) if vy else abs(vx), 0.0
+
+
+@compiled
 def _find_collisions(
-    setting: _Setting,
+    setting_fields: tuple[Any, ...],
+    kinds_fields: tuple[Any, ...],
+    ground_fields: tuple[Any, ...],
+    found_fields: tuple[Any, ...],
+    lookaheads: Ints,
     worlds: Floats,
     egos: Ints,
     states: Floats,
-    footprints: Footprints,
+    boxes: Floats,
+    on_road: Bools,
+) -> None:
+    """The first of the `lookaheads` is 0, for collisions. The others are for near ones."""
+    setting, kinds = _Setting(*setting_fields), _Kinds(*kinds_fields)
+    ground, found = Ground(*ground_fields), Collisions(*found_fields)
+    count, tracks = egos.shape[1], worlds.shape[1]
+    scratch = _Scratch(
+        np.empty((_HALF_WIDTH + 1, count)),
+        np.empty(count, np.int64),
+        np.empty(count, np.int64),
+        np.empty(tracks, np.int64),
+        np.empty((tracks * count + 1, 2), np.int64),
+        np.empty((2, tracks, count), np.bool_),
+    )
+    for world in range(len(worlds)):
+        first = world * count
+        _collide_in_world(
+            setting,
+            kinds,
+            ground,
+            lookaheads,
+            worlds[world],
+            egos[world],
+            states,
+            boxes,
+            on_road,
+            scratch,
+            found,
+            first,
+        )
+
+
+@helper
+def _collide_in_world(
+    setting: _Setting,
+    kinds: _Kinds,
+    ground: Ground,
+    lookaheads: Ints,
+    poses: Floats,
+    egos: Ints,
+    states: Floats,
+    boxes: Floats,
+    on_road: Bools,
     scratch: _Scratch,
     found: Collisions,
+    first: int,
 ) -> None:
-    for row in range(len(found.collision)):
+    """Fill the rows of `found` from `first` on."""
+    for row in range(first, first + len(egos)):
         found.no_collisions[row] = found.time_to_collision[row] = 1.0
         for column in range(found.collision.shape[1]):
             found.collision[row, column] = -1
         for column in range(found.near_collision.shape[1]):
             found.near_collision[row, column] = -1
-    for world in range(len(worlds)):
-        poses, rows, first = worlds[world], egos[world], world * egos.shape[1]
-        close = _find_close_tracks(setting, poses, rows, states, footprints.boxes, scratch)
-        for t in range(int(setting.any_overlap), states.shape[1] if close else 0):
-            for near in range(2 if t <= setting.ttc_last_step else 1):
-                scores = (found.time_to_collision if near else found.no_collisions)[first:]
-                count, places, velocities = _gather_undecided(
-                    setting, rows, states, footprints.boxes, scores, t, near, scratch
-                )
-                for attempt in range(near, len(setting.lookaheads) if near else 1):
-                    lookahead = setting.lookaheads[attempt]
-                    step = t if setting.any_overlap else t + lookahead
-                    ahead_s = lookahead * setting.step_s
-                    bounds = (
-                        places[0] + velocities[0] * ahead_s,
-                        places[1] + velocities[1] * ahead_s,
-                        places[2] + velocities[2] * ahead_s,
-                        places[3] + velocities[3] * ahead_s,
-                    )
-                    for at in range(close if count and step < poses.shape[1] else 0):
-                        track = scratch.close[at]
-                        x, y = poses[track, step, X], poses[track, step, Y]
-                        if not _is_within(bounds, x, y, scratch.reaches[track]):
-                            continue
-                        cos, sin = cos_sin(poses[track, step, HEADING])
-                        box = cos, sin, setting.sizes[track, 0] / 2, setting.sizes[track, 1] / 2
-                        if not _find_hits(setting, x, y, box, ahead_s, count, scratch):
-                            continue
-                        if setting.drop_touching and t == 0 and not near:
-                            scratch.reaches[track] = -math.inf
-                            continue
-                        for i in range(count):
-                            n = scratch.live_egos[i]
-                            if not scratch.hits[i] or scratch.excused[near, track, n]:
-                                continue
-                            if setting.any_overlap or _is_at_fault(
-                                setting, states, footprints, rows[n], t, near, track, x, y, box
-                            ):
-                                _record(setting, found, first + n, t, near, track, lookahead)
-                            else:
-                                scratch.excused[near, track, n] = True
+    longest_s = 0.0
+    for lookahead in lookaheads:
+        longest_s = max(longest_s, lookahead * setting.step_s)
+    close = _find_close_tracks(setting, kinds.sizes, poses, egos, states, boxes, longest_s, scratch)
+
+    for t in range(int(setting.any_overlap), states.shape[1] if close else 0):
+        attempts = lookaheads[: len(lookaheads) if t <= setting.ttc_last_step else 1]
+        ahead_s = longest_s if len(attempts) > 1 else 0.0
+        count, bounds = _sweep_egos(setting, egos, states, boxes, t, ahead_s, found, first, scratch)
+        pairs, moving = 0, attempts[: 1 if setting.any_overlap else len(attempts)]
+        for track in scratch.close[: close if count else 0]:
+            x, y, box = _sweep_track(poses[track, t:], kinds.sizes[track], moving, bounds)
+            if not math.isnan(x):
+                pairs = _add_pairs(track, x, y, box, count, pairs, scratch)
+
+        for attempt, lookahead in enumerate(attempts):
+            near, step = min(attempt, 1), t if setting.any_overlap else t + lookahead
+            scores = found.time_to_collision if near else found.no_collisions
+            for pair in range(pairs if step < poses.shape[1] else 0):
+                track, n = scratch.pairs[pair, 0], scratch.pairs[pair, 1]
+                if scores[first + n] == 0 or scratch.excused[near, track, n]:
+                    continue
+                state, ego_box, pose = states[egos[n], t], boxes[egos[n], t], poses[track, step]
+                cos, sin = cos_sin(pose[HEADING])
+                box = cos, sin, kinds.sizes[track, 0] / 2, kinds.sizes[track, 1] / 2
+                if not _meets(setting, state, ego_box, near, lookahead, pose, box):
+                    continue
+                # Official quirk: a track is stopped or not by its first step, whatever follows.
+                stopped = not kinds.is_agent[track] or kinds.speeds[track] <= _STOPPED_MPS
+                if setting.drop_touching and t == 0 and not near:
+                    scratch.excused[0, track, n] = scratch.excused[1, track, n] = True
+                elif setting.any_overlap or _is_at_fault(
+                    setting, ground, state, ego_box, on_road[egos[n], t], near, pose, box, stopped
+                ):
+                    zero = kinds.is_agent[track] or setting.any_overlap
+                    _record(found, first + n, t, near, track, lookahead, zero)
+                else:
+                    scratch.excused[near, track, n] = True
 
 
-@helper
+@inlined
 def _find_close_tracks(
-    setting: _Setting, poses: Floats, egos: Ints, states: Floats, boxes: Floats, scratch: _Scratch
+    setting: _Setting,
+    sizes: Floats,
+    poses: Floats,
+    egos: Ints,
+    states: Floats,
+    boxes: Floats,
+    longest_s: float,
+    scratch: _Scratch,
 ) -> int:
     """List the tracks that ever come near the egos, projected or not. Return how many."""
-    longest_s, bounds, count = 0.0, _NOWHERE, 0
-    for lookahead in setting.lookaheads:
-        longest_s = max(longest_s, lookahead * setting.step_s)
+    bounds, count = _NOWHERE, 0
     for ego in egos:
         for t in range(states.shape[1]):
             slide = (abs(states[ego, t, VX]) + abs(states[ego, t, VY])) * longest_s
-            bounds = _widen(bounds, boxes[ego, t, X], boxes[ego, t, Y], slide)
-    ego_radius = math.sqrt(setting.half_length**2 + setting.half_width**2) + 1e-6
+            bounds = _widen(bounds, boxes[ego, t, X], boxes[ego, t, Y], slide, slide)
     for track in range(len(poses)):
-        radius = math.sqrt(setting.sizes[track, 0] ** 2 + setting.sizes[track, 1] ** 2) / 2
+        reach = (sizes[track, 0] + sizes[track, 1]) / 2 + setting.half_length + setting.half_width
         for t in range(poses.shape[1]):
-            if _is_within(bounds, poses[track, t, X], poses[track, t, Y], radius + ego_radius):
-                scratch.close[count], scratch.reaches[track] = track, radius + ego_radius
+            if _is_within(bounds, poses[track, t, X], poses[track, t, Y], reach):
+                scratch.close[count] = track
                 for n in range(len(egos)):
                     scratch.excused[0, track, n] = scratch.excused[1, track, n] = False
                 count += 1
@@ -276,101 +339,141 @@ def _find_close_tracks(
     return count
 
 
-@helper
-def _gather_undecided(
+@inlined
+def _sweep_egos(
     setting: _Setting,
     egos: Ints,
     states: Floats,
     boxes: Floats,
-    scores: Floats,
     t: int,
-    near: int,
+    longest_s: float,
+    found: Collisions,
+    first: int,
     scratch: _Scratch,
-) -> tuple[int, _Bounds, _Bounds]:
-    """Fill `scratch.live`. Return how many egos it has, and the bounds of places and velocities."""
-    live, count, places, velocities = scratch.live, 0, _NOWHERE, _NOWHERE
-    for n in range(len(egos)):
-        if scores[n] == 0:
+) -> tuple[int, _Bounds]:
+    """Fill `scratch.swept`. Return how many boxes it has, and their bounds."""
+    swept, count, bounds = scratch.swept, 0, _NOWHERE
+    for n, ego in enumerate(egos):
+        half_s = longest_s / 2 if found.time_to_collision[first + n] else 0.0
+        if not (found.no_collisions[first + n] or found.time_to_collision[first + n]):
             continue
-        ego = egos[n]
-        vx, vy = states[ego, t, VX], states[ego, t, VY]
-        if not setting.any_overlap:  # NAVSIM slides the box forward, even when it is reversing.
-            vx, vy = math.sqrt(vx * vx + vy * vy) if vy else abs(vx), 0.0
-            if near and vx < _TTC_STOPPED_MPS:
-                continue
-        x, y, cos, sin = boxes[ego, t, X], boxes[ego, t, Y], boxes[ego, t, COS], boxes[ego, t, SIN]
-        vx, vy = cos * vx - sin * vy, sin * vx + cos * vy
-        live[X, count], live[Y, count], live[COS, count], live[SIN, count] = x, y, cos, sin
-        live[_VX, count], live[_VY, count], scratch.live_egos[count] = vx, vy, n
-        places, velocities = _widen(places, x, y, 0.0), _widen(velocities, vx, vy, 0.0)
+        vx, vy = _slide(setting, states[ego, t])
+        cos, sin = boxes[ego, t, COS], boxes[ego, t, SIN]
+        x = boxes[ego, t, X] + (cos * vx - sin * vy) * half_s
+        y = boxes[ego, t, Y] + (sin * vx + cos * vy) * half_s
+        length = setting.half_length + abs(vx) * half_s + _ROUNDING_M
+        width = setting.half_width + abs(vy) * half_s + _ROUNDING_M
+        swept[X, count], swept[Y, count], swept[COS, count], swept[SIN, count] = x, y, cos, sin
+        swept[_HALF_LENGTH, count], swept[_HALF_WIDTH, count] = length, width
+        scratch.undecided[count] = n
+        cos, sin = abs(cos), abs(sin)
+        bounds = _widen(bounds, x, y, length * cos + width * sin, length * sin + width * cos)
         count += 1
-    return count, places, velocities
+    return count, bounds
 
 
-@helper
-def _find_hits(
-    setting: _Setting, x: float, y: float, box: _Box, ahead_s: float, count: int, scratch: _Scratch
-) -> bool:
-    """Mark the undecided egos that overlap a box when projected. Return whether any does."""
-    live, hits, total = scratch.live, scratch.hits, 0
+@inlined
+def _sweep_track(
+    poses: Floats, size: Floats, lookaheads: Ints, egos: _Bounds
+) -> tuple[float, float, _Box]:
+    """A box that holds a track at each look-ahead at which it is near the egos; else x is NaN."""
+    radius, extent = (size[0] + size[1]) / 2, _NOWHERE
+    x = y = heading = cos = sin = math.nan
+    for step in lookaheads:
+        if step >= len(poses) or not _is_within(egos, poses[step, X], poses[step, Y], radius):
+            continue
+        if math.isnan(x):
+            x, y, heading = poses[step, X], poses[step, Y], poses[step, HEADING]
+            cos, sin = cos_sin(heading)
+        dx, dy = poses[step, X] - x, poses[step, Y] - y
+        swing = radius * min(abs(poses[step, HEADING] - heading), 1.0)  # How far corners turn.
+        extent = _widen(extent, dx * cos + dy * sin, dy * cos - dx * sin, swing, swing)
+    rear, front, right, left = extent
+    ahead, aside = (rear + front) / 2, (right + left) / 2
+    box = cos, sin, (size[0] + front - rear) / 2, (size[1] + left - right) / 2
+    return x + ahead * cos - aside * sin, y + ahead * sin + aside * cos, box
+
+
+@inlined
+def _add_pairs(
+    track: int, x: float, y: float, box: _Box, count: int, pairs: int, scratch: _Scratch
+) -> int:
+    """Pair a track with each ego whose swept box meets its own. Return how many pairs there are."""
+    swept, hits, total = scratch.swept, scratch.hits, 0
     for i in range(count):
-        dx = x - (live[X, i] + live[_VX, i] * ahead_s)
-        dy = y - (live[Y, i] + live[_VY, i] * ahead_s)
-        hit = _overlap(
-            dx, dy, (live[COS, i], live[SIN, i], setting.half_length, setting.half_width), box
-        )
+        ego_box = swept[COS, i], swept[SIN, i], swept[_HALF_LENGTH, i], swept[_HALF_WIDTH, i]
+        hit = np.int64(_overlap(x - swept[X, i], y - swept[Y, i], ego_box, box))
         hits[i] = hit
         total += hit
-    return total > 0
+    for i in range(count if total else 0):
+        scratch.pairs[pairs, 0], scratch.pairs[pairs, 1] = track, scratch.undecided[i]
+        pairs += hits[i]
+    return pairs
 
 
-@helper
-def _is_at_fault(
+@inlined
+def _meets(
     setting: _Setting,
-    states: Floats,
-    footprints: Footprints,
-    ego: int,
-    t: int,
+    state: Floats,
+    ego_box: Floats,
     near: int,
-    track: int,
-    x: float,
-    y: float,
+    lookahead: int,
+    pose: Floats,
     box: _Box,
 ) -> bool:
-    """NAVSIM's verdict on a collision, or a near one, with a track whose box is at (x, y)."""
-    cos, sin = footprints.boxes[ego, t, COS], footprints.boxes[ego, t, SIN]
-    # Bearings are from the rear axle of the ego as it is, not as projected.
-    to_x, to_y = x - states[ego, t, X], y - states[ego, t, Y]
-    bearing_cos = (to_x * cos + to_y * sin) / math.sqrt(to_x * to_x + to_y * to_y)
-    behind = bearing_cos < _COS_BEHIND
-    astray = footprints.multiple_lanes[ego, t] or not footprints.on_road[ego, t]
-    if near:
-        crossing = footprints.point_areas[ego, t, REAR_AXLE] & _INTERSECTION != 0
-        return bool(bearing_cos > _COS_AHEAD or ((astray or crossing) and not behind))
-    if math.sqrt(states[ego, t, VX] ** 2 + states[ego, t, VY] ** 2) <= _STOPPED_MPS:
+    """Whether the ego, projected ahead, overlaps a track's box."""
+    vx, vy = _slide(setting, state)
+    if near and vx < _TTC_STOPPED_MPS and not setting.any_overlap:
         return False
-    # Official quirk: a track is stopped or not by its first step, whatever it does later.
-    if not setting.is_agent[track] or setting.speeds[track] <= _STOPPED_MPS:
+    cos, sin, ahead_s = ego_box[COS], ego_box[SIN], lookahead * setting.step_s
+    dx = pose[X] - (ego_box[X] + (cos * vx - sin * vy) * ahead_s)
+    dy = pose[Y] - (ego_box[Y] + (sin * vx + cos * vy) * ahead_s)
+    return _overlap(dx, dy, (cos, sin, setting.half_length, setting.half_width), box)
+
+
+@inlined
+def _is_at_fault(
+    setting: _Setting,
+    ground: Ground,
+    state: Floats,
+    ego_box: Floats,
+    on_road: bool,
+    near: int,
+    pose: Floats,
+    box: _Box,
+    stopped: bool,
+) -> bool:
+    """NAVSIM's verdict on a collision with a track, or on a near one."""
+    cos, sin, half_length = ego_box[COS], ego_box[SIN], setting.half_length
+    # Bearings are from the rear axle of the ego as it is, not as projected.
+    to_x, to_y = pose[X] - state[X], pose[Y] - state[Y]
+    bearing_cos = (to_x * cos + to_y * sin) / math.sqrt(to_x * to_x + to_y * to_y)
+    if not near and _slide(setting, state)[0] <= _STOPPED_MPS:
+        return False
+    if bearing_cos > _COS_AHEAD if near else stopped:
         return True
-    dx = x - footprints.boxes[ego, t, X] - setting.half_length * cos
-    dy = y - footprints.boxes[ego, t, Y] - setting.half_length * sin
-    front_edge = cos, sin, 0.0, setting.half_width
-    return not behind and (astray or _overlap(dx, dy, front_edge, box))
+    if bearing_cos < _COS_BEHIND:
+        return False
+    # The front edge is a box of no length.
+    dx, dy = pose[X] - ego_box[X] - half_length * cos, pose[Y] - ego_box[Y] - half_length * sin
+    if not on_road or (not near and _overlap(dx, dy, (cos, sin, 0.0, setting.half_width), box)):
+        return True
+    if near and is_in_intersection(ground, state[X], state[Y]):
+        return True
+    return is_in_multiple_lanes(ground, ego_box, half_length, setting.half_width)
 
 
-@helper
+@inlined
 def _record(
-    setting: _Setting, found: Collisions, row: int, t: int, near: int, track: int, lookahead: int
+    found: Collisions, row: int, t: int, near: int, track: int, lookahead: int, zero: bool
 ) -> None:
     if near:
-        if found.time_to_collision[row]:
-            found.time_to_collision[row] = 0.0
-            found.near_collision[row, STEP], found.near_collision[row, TRACK] = t, track
-            found.near_collision[row, LOOKAHEAD] = lookahead
-    elif found.no_collisions[row]:
-        if found.no_collisions[row] == 1:
-            found.collision[row, STEP], found.collision[row, TRACK] = t, track
-        found.no_collisions[row] = _STATIC_OBJECT_SCORE
-        if setting.is_agent[track] or setting.any_overlap:
-            found.no_collisions[row] = 0.0
-            found.collision[row, ZERO_STEP], found.collision[row, ZERO_TRACK] = t, track
+        found.time_to_collision[row] = 0.0
+        found.near_collision[row, STEP], found.near_collision[row, TRACK] = t, track
+        found.near_collision[row, LOOKAHEAD] = lookahead
+        return
+    if found.no_collisions[row] == 1:
+        found.collision[row, STEP], found.collision[row, TRACK] = t, track
+    found.no_collisions[row] = 0.0 if zero else _STATIC_OBJECT_SCORE
+    if zero:
+        found.collision[row, ZERO_STEP], found.collision[row, ZERO_TRACK] = t, track

@@ -12,6 +12,7 @@ from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.core.scene import AX, AY, STATE_SIZE, YAW_ACCELERATION, YAW_RATE, Scene
+from ipad_sim.replay.kernels import LANES, inlined, weighted_sum
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, Definitions, Rules
 
 
@@ -72,14 +73,21 @@ def smoothing_matrix(
 
 @lru_cache
 def _filters(length: int, step_s: float, version_2: bool) -> Floats:
-    """(bounds, inputs, outputs). Yaw windows are 5 because NAVSIM drops the length it is given."""
+    """(bounds, outputs, inputs). Yaw windows are 5 because NAVSIM drops the length it is given."""
     acceleration = smoothing_matrix(length, 8 if version_2 else length, 2)
     slope = smoothing_matrix(length, 15 if version_2 else length, 2, 1, step_s)
     jerk = np.einsum("ik,kj", slope, smoothing_matrix(length, 8, 2))
     yaw_acceleration = smoothing_matrix(length, 5, 3, 2, step_s)
     yaw_rate = smoothing_matrix(length, 5, 2, 1, step_s)
-    matrices = np.stack([acceleration, acceleration, jerk, jerk, yaw_acceleration, yaw_rate])
-    return np.ascontiguousarray(matrices.transpose(0, 2, 1))
+    return np.stack([acceleration, acceleration, jerk, jerk, yaw_acceleration, yaw_rate])
+
+
+@lru_cache
+def _banded_filters(length: int, step_s: float, version_2: bool) -> tuple[Floats, Ints]:
+    """The filters, and for each output the range (bounds, outputs, 2) of inputs that it reads."""
+    filters = _filters(length, step_s, version_2)
+    used = filters != 0
+    return filters, np.stack([used.argmax(axis=2), length - used[..., ::-1].argmax(axis=2)], axis=2)
 
 
 def navsim_comfort(scene: Scene, states: Floats, rules: Rules) -> Ints:
@@ -95,9 +103,9 @@ def navsim_comfort(scene: Scene, states: Floats, rules: Rules) -> Ints:
         return steps
     if len(past) > MAX_STEPS:
         raise InputError(f"The past of {scene!r} is over the limit of {MAX_STEPS} steps.")
-    filters = _filters(len(past) + states.shape[1], rules.step_s, version_2)
+    filters, spans = _banded_filters(len(past) + states.shape[1], rules.step_s, version_2)
     lever_m = float(scene.vehicle.rear_axle_to_centre_m) if version_2 else 0.0
-    _first_breaches(past, states, filters, _LIMITS, lever_m, steps)
+    _first_breaches(past, states, filters, spans, _LIMITS, lever_m, steps)
     return steps
 
 
@@ -158,46 +166,58 @@ def extended_comfort(states: Floats, previous_states: Floats, interval_s: float)
 @lru_cache
 def _extended_filters(length: int) -> tuple[Floats, ...]:
     acceleration, _, jerk, _, _, yaw_rate = _filters(length, EPDMS.step_s, True)
-    return acceleration.T, jerk.T, yaw_rate.T, smoothing_matrix(length, 5, 2, 2, EPDMS.step_s)
+    return acceleration, jerk, yaw_rate, smoothing_matrix(length, 5, 2, 2, EPDMS.step_s)
+
+
+@inlined
+def _read_signals(
+    past: Floats, states: Floats, count: int, lever_m: float, signals: Floats
+) -> None:
+    """Fill `signals` (4, H + S + 1, LANES) from the past and the first `count` states."""
+    for n in range(count):
+        yaw = states[n, 0, HEADING]
+        for t in range(signals.shape[1]):
+            state = past[t] if t < len(past) else states[n, t - len(past)]
+            ax, ay = state[AX], state[AY]
+            swing = state[YAW_RATE] * state[YAW_RATE] + state[YAW_ACCELERATION]
+            turns = (state[HEADING] - yaw) * (0.5 / math.pi)
+            yaw = state[HEADING]
+            if abs(turns) > 0.5:
+                yaw -= 2 * math.pi * np.rint(turns)
+            signals[_FORWARD, t, n], signals[_LATERAL, t, n] = ax + lever_m * swing, ay
+            signals[_MAGNITUDE, t, n] = math.sqrt(ax * ax + ay * ay) if ay else abs(ax)
+            signals[_YAW, t, n] = yaw
 
 
 @compiled
 def _first_breaches(
-    past: Floats, states: Floats, filters: Floats, limits: Floats, lever_m: float, steps: Ints
+    past: Floats,
+    states: Floats,
+    filters: Floats,
+    spans: Ints,
+    limits: Floats,
+    lever_m: float,
+    steps: Ints,
 ) -> None:
     length = filters.shape[1]
-    signals, smoothed = np.empty((4, length)), np.empty(length)
-    sequence = np.empty((length, STATE_SIZE))
-    for t in range(len(past)):
-        for column in range(STATE_SIZE):
-            sequence[t, column] = past[t, column]
-    for n in range(len(states)):
-        for t in range(states.shape[1]):
-            for column in range(STATE_SIZE):
-                sequence[len(past) + t, column] = states[n, t, column]
-        yaw = states[n, 0, HEADING]
-        for t in range(length):
-            ax, ay = sequence[t, AX], sequence[t, AY]
-            swing = sequence[t, YAW_RATE] ** 2 + sequence[t, YAW_ACCELERATION]
-            turns = (sequence[t, HEADING] - yaw) * (0.5 / math.pi)
-            yaw = sequence[t, HEADING] - (2 * math.pi * np.rint(turns) if abs(turns) > 0.5 else 0.0)
-            signals[_FORWARD, t], signals[_LATERAL, t] = ax + lever_m * swing, ay
-            signals[_MAGNITUDE, t] = math.sqrt(ax * ax + ay * ay) if ay else abs(ax)
-            signals[_YAW, t] = yaw
+    signals, smoothed = np.empty((4, length, LANES)), np.empty(LANES)
+    breaches = np.empty(LANES, np.int64)
+    for first in range(0, len(states), LANES):
+        count = min(LANES, len(states) - first)
+        _read_signals(past, states[first:], count, lever_m, signals)
         for bound in range(len(filters)):
-            signal = _SIGNAL_OF_BOUND[bound]
-            for t in range(length):
-                smoothed[t] = 0.0
-            for source in range(length):
-                value = signals[signal, source]
-                if value:
-                    for t in range(length):
-                        smoothed[t] += filters[bound, source, t] * value
-            steps[n, bound] = -1
-            for t in range(length):
-                if not limits[bound, 0] < smoothed[t] < limits[bound, 1]:
-                    steps[n, bound] = max(t - len(past), 0)
-                    break
+            signal, low, high = signals[_SIGNAL_OF_BOUND[bound]], limits[bound, 0], limits[bound, 1]
+            for n in range(count):
+                breaches[n] = -1
+            for t in range(length - 1, -1, -1):
+                start, end = spans[bound, t, 0], spans[bound, t, 1]
+                weighted_sum(filters[bound, t, start:end], signal[start:], count, smoothed)
+                step = max(t - len(past), 0)
+                for n in range(count):
+                    within = (low < smoothed[n]) & (smoothed[n] < high)
+                    breaches[n] = breaches[n] if within else step
+            for n in range(count):
+                steps[first + n, bound] = breaches[n]
 
 
 @compiled

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.scene import Area, Scene
+from ipad_sim.core.scene import Scene
 from ipad_sim.replay import rules as names
-from ipad_sim.replay.areas import CORNERS
 from ipad_sim.replay.comfort import NAVSIM_BOUNDS, SIMPLE_BOUNDS
 from ipad_sim.replay.results import BatchScores, Replay
 from ipad_sim.replay.scorer import score_proposals
@@ -118,7 +117,7 @@ def _what_happened(
         gap = f"{lookahead * result.rules.step_s:g} s from hitting" if lookahead else "touching"
         return f"The ego is {gap} {_describe(scene, track)}", {"step": step, "track": track}
     if rule == names.DRIVABLE_AREA:
-        off_road = np.argwhere(result.point_areas[index, :, :CORNERS] & int(Area.DRIVABLE) == 0)
+        off_road = np.argwhere(~result.corners_on_road[index])
         if not len(off_road):
             return "The ego does not keep to the ground that the expert drives on", {}
         step, corner = off_road[0].tolist()

@@ -8,7 +8,14 @@ from typing import Any, Callable, TypeVar, cast
 import numba
 import numpy as np
 
+from ipad_sim.core.arrays import Floats
+
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+_HELPER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+
+LANES = 32
+"""How many proposals go through a loop side by side, in the processor's vector registers."""
 
 
 def helper(function: _Function) -> _Function:
@@ -17,14 +24,17 @@ def helper(function: _Function) -> _Function:
     It needs no entry point for Python, which shortens compiling, and it counts no references to
     the arrays that it is given, which would take longer than most of these functions do.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast("_Function", numba.njit(error_model="numpy", **options)(function))
+    return cast("_Function", numba.njit(**_HELPER_OPTIONS)(function))
+
+
+def inlined(function: _Function) -> _Function:
+    """As `helper`, for a small function that must become part of its caller's loop."""
+    return cast("_Function", numba.njit(forceinline=True, **_HELPER_OPTIONS)(function))
 
 
 def kernel(function: _Function) -> _Function:
     """As `compiled`, for a function that makes no arrays and so need not count references."""
-    options = {"cache": True, "nogil": True, "no_cfunc_wrapper": True, "_nrt": False}
-    return cast("_Function", numba.njit(error_model="numpy", **options)(function))
+    return cast("_Function", numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 
 # Pi / 2 in two parts, of which the first has so few bits that its multiples are exact.
@@ -34,7 +44,7 @@ _SIN_TERMS = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(7, 0, -1
 _COS_TERMS = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, 0, -1))
 
 
-@helper
+@inlined
 def cos_sin(angle_rad: float) -> tuple[float, float]:
     """Cosine and sine, within 1e-15. Unlike the C library's, a loop of these can be vectorised."""
     quarters = np.rint(angle_rad * (2 / math.pi))
@@ -49,3 +59,19 @@ def cos_sin(angle_rad: float) -> tuple[float, float]:
     quarters -= 4 * np.rint(quarters / 4)  # From -2 to 2.
     turn_cos, turn_sin = 1 - abs(quarters), quarters * (2 - abs(quarters))
     return turn_cos * cos - turn_sin * sin, turn_sin * cos + turn_cos * sin
+
+
+@inlined
+def weighted_sum(weights: Floats, rows: Floats, count: int, sums: Floats) -> None:
+    """Set the first `count` sums (LANES,) to weights (K,) times rows (K or more, LANES)."""
+    for n in range(count):
+        sums[n] = 0.0
+    for k in range(len(weights) // 4):  # Four at a time, to load and store the sums less often.
+        a, b, c, d = weights[4 * k], weights[4 * k + 1], weights[4 * k + 2], weights[4 * k + 3]
+        four = rows[4 * k :]
+        for n in range(count):
+            sums[n] += (a * four[0, n] + b * four[1, n]) + (c * four[2, n] + d * four[3, n])
+    for k in range(len(weights) // 4 * 4, len(weights)):
+        weight, row = weights[k], rows[k]
+        for n in range(count):
+            sums[n] += weight * row[n]

@@ -11,6 +11,7 @@ import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.replay.kernels import cos_sin
 
 SLOTS = 2
 _CORNERS = 4
@@ -35,7 +36,9 @@ class KeyAgents(NamedTuple):
 
     def first(self, count: int) -> KeyAgents:
         """For the first proposals only."""
-        return self._replace(rows=self.rows[:count], steps=self.steps[:count])
+        return KeyAgents(
+            self.ego_state, self.poses, self.sizes_m, self.rows[:count], self.steps[:count]
+        )
 
     def trimmed(self) -> KeyAgents:
         """Without the objects that no proposal meets, for keeping."""
@@ -111,7 +114,7 @@ def _fill_corners(
                     dx, dy = poses[row, t + 1, X] - ego[X], poses[row, t + 1, Y] - ego[Y]
                     x, y = cos * dx + sin * dy, cos * dy - sin * dx
                     turn = poses[row, t + 1, HEADING] - ego[HEADING]
-                    turn_cos, turn_sin = math.cos(turn), math.sin(turn)
+                    turn_cos, turn_sin = cos_sin(turn)
                     for corner in range(_CORNERS):
                         ahead = sizes[row, 0] * (-0.5 if 0 < corner < 3 else 0.5)
                         left = sizes[row, 1] * (0.5 if corner < 2 else -0.5)

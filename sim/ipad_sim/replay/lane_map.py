@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -13,8 +13,11 @@ from numpy.typing import NDArray
 from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, arc_lengths
+from ipad_sim.core.scene import Area, Polygons, RoadMap
 
 _REPEATED_M = 1e-8
+_NO_GROUND = shapely.Polygon([(0, 0)] * 4)
+"""Stands for a polygon that the map lacks, so that one flaw does not refuse a whole city."""
 
 
 @dataclass(eq=False)
@@ -124,6 +127,44 @@ class LaneMap:
         for point, lane in _holding(self._connector_tree, shapes[rest]):
             found[rest[point]].append(self._connectors[lane])
         return found, on_network | crossing
+
+    def road_map(self, point: Floats, reach_m: float, route: Collection[Block]) -> RoadMap:
+        """The ground that meets a square about the point (2,), with all lanes of its blocks."""
+        ground, first_rows = self._ground
+        on_route = set(route)
+        rows: list[int] = []
+        routed: list[int] = []
+        for index in _meeting(self._block_tree, point, reach_m):
+            block = self._blocks[index]
+            rows += range(first_rows[index], first_rows[index + 1])
+            if block in on_route:
+                routed += range(len(rows) - len(block.lanes), len(rows))
+        first = first_rows[-1]
+        for tree in (self._intersection_tree, self._car_park_tree):
+            rows += (first + index for index in _meeting(tree, point, reach_m))
+            first += len(tree.geometries)
+        chosen = np.array(rows, np.int64)
+        areas = ground.areas[chosen]
+        areas[routed] |= np.uint8(Area.ROUTE)
+        return RoadMap(ground.polygons.take(chosen), areas)
+
+    @cached_property
+    def _ground(self) -> tuple[RoadMap, list[int]]:
+        """The city's blocks, intersections and car parks, and each block's first row."""
+        parts: list[tuple[shapely.Polygon, Area]] = []
+        first_rows = [0]
+        for block in self._blocks:
+            if not block.is_connector:
+                parts.append((block.polygon, Area.DRIVABLE))
+            parts += [(lane.polygon, Area.LANE) for lane in block.lanes]
+            first_rows.append(len(parts))
+        crossing = Area.DRIVABLE | Area.INTERSECTION
+        parts += [(polygon, crossing) for polygon in self._intersection_tree.geometries]
+        parts += [(polygon, Area.DRIVABLE) for polygon in self._car_park_tree.geometries]
+        shapes = np.array([polygon for polygon, _ in parts], dtype=object)
+        shapes[shapely.get_num_coordinates(shapes) == 0] = _NO_GROUND
+        polygons = Polygons.from_shapely(shapes)
+        return RoadMap(polygons, np.array([area for _, area in parts], np.uint8)), first_rows
 
     def intersections_near(self, point: Floats, reach_m: float) -> list[shapely.Polygon]:
         tree = self._intersection_tree

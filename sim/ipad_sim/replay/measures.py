@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import Scene
 from ipad_sim.replay import comfort, progress
@@ -79,7 +79,7 @@ def measure(scene: Scene, paths: Floats, rules: Rules, reference_m: float | None
     """
     states = simulate(scene, paths, rules)
     # States accumulate, so the last one shows whether any was not finite.
-    if not np.isfinite(states[:, -1]).all():
+    if not math.isfinite(states[:, -1].sum()):
         index = np.flatnonzero(~np.isfinite(states[:, -1]).all(axis=1))[0]
         raise InputError(f"The simulation of proposal {index} in {scene!r} is not finite.")
     footprints = locate(scene, states)
@@ -89,7 +89,7 @@ def measure(scene: Scene, paths: Floats, rules: Rules, reference_m: float | None
         collisions = find_collisions(scene, states, footprints, rules)
         measures = _measures(states, footprints, collisions, collisions.key_agents(scene))
         if reference_m is not None:
-            measures.reference_progress_m = np.full(len(states), reference_m)
+            measures.reference_progress_m = np.array([reference_m]).repeat(len(states))
     if rules.definitions in _PROGRESS_SLACK_M:
         _measure_against_expert(scene, rules, measures)
     else:
@@ -124,7 +124,7 @@ def _measures(
 ) -> Measures:
     sub_scores = {
         NO_COLLISIONS: collisions.no_collisions,
-        DRIVABLE_AREA: footprints.on_road.all(axis=1).astype(float),
+        DRIVABLE_AREA: _always(footprints.on_road),
         TIME_TO_COLLISION: collisions.time_to_collision,
     }
     return Measures(states, footprints, collisions, key_agents, sub_scores)
@@ -159,7 +159,7 @@ def _measure_navsim(scene: Scene, rules: Rules, measures: Measures) -> None:
         progress.driving_direction(footprints, rules.step_s, free_in_intersections=version_2)
     )
     measures.comfort_steps = comfort.navsim_comfort(scene, measures.states, rules)
-    comfortable = (measures.comfort_steps.max(axis=1) < 0).astype(float)
+    comfortable = _always(measures.comfort_steps < 0)
     sub_scores[HISTORY_COMFORT if version_2 else COMFORT] = comfortable
     if version_2:
         on_red = first_steps_in(scene.red_lights, footprints.boxes, scene.vehicle, entering=False)
@@ -169,29 +169,49 @@ def _measure_navsim(scene: Scene, rules: Rules, measures: Measures) -> None:
         sub_scores[EXTENDED_COMFORT] = np.full(len(comfortable), np.nan)
 
     raw_m = measures.raw_progress_m = progress.centerline_progress(scene.centerline, footprints)
-    multiplier = rules.multiplier(sub_scores)
+    multiplier = np.asarray(rules.multiplier(sub_scores))
     earned_m = raw_m * multiplier
     reference_m = measures.reference_progress_m
     best_m = np.maximum(earned_m, earned_m.max() if reference_m is None else reference_m)
     if version_2:
-        sub_scores[PROGRESS] = _share_of_best(raw_m, best_m, 1.0)
+        sub_scores[PROGRESS] = _share_of_best(raw_m, best_m, np.ones(len(raw_m)))
     else:
-        sub_scores[PROGRESS] = _share_of_best(earned_m, best_m, multiplier > 0)
+        sub_scores[PROGRESS] = _share_of_best(earned_m, best_m, multiplier)
     if rules.reactive:
-        reference_raw_m = measures.reference_raw_progress_m
-        measures.reference_sub_scores[PROGRESS] = _share_of_best(reference_raw_m, best_m, 1.0)
+        reference_raw_m = np.full(len(raw_m), measures.reference_raw_progress_m)
+        shares = _share_of_best(reference_raw_m, best_m, np.ones(len(raw_m)))
+        measures.reference_sub_scores[PROGRESS] = shares
 
 
-def _share_of_best(progress_m: ArrayLike, best_m: Floats, if_short: ArrayLike) -> Floats:
-    ratio = progress_m / np.maximum(best_m, _MIN_PROGRESS_M)
-    return np.where(best_m > _MIN_PROGRESS_M, np.minimum(ratio, 1.0), if_short)
+@compiled
+def _always(holds: Bools) -> Floats:
+    """1 for each row of (N, K) that is true throughout, else 0. NumPy is slow along short rows."""
+    scores = np.empty(len(holds))
+    for n in range(len(holds)):
+        always = True
+        for k in range(holds.shape[1]):
+            always &= holds[n, k]
+        scores[n] = always
+    return scores
+
+
+@compiled
+def _share_of_best(progress_m: Floats, best_m: Floats, multipliers: Floats) -> Floats:
+    """Where even the best is short, any progress earns 1, unless its multiplier is 0."""
+    shares = np.empty(len(best_m))
+    for n in range(len(shares)):
+        if best_m[n] > _MIN_PROGRESS_M:
+            shares[n] = min(progress_m[n] / best_m[n], 1.0)
+        else:
+            shares[n] = multipliers[n] > 0
+    return shares
 
 
 def _measure_against_expert(scene: Scene, rules: Rules, measures: Measures) -> None:
     assert scene.expert_poses is not None, "The expert's path is among those measured."
     states, footprints, sub_scores = measures.states, measures.footprints, measures.sub_scores
     measures.comfort_steps = comfort.simple_comfort(states, rules.step_s)
-    sub_scores[COMFORT] = (measures.comfort_steps.max(axis=1) < 0).astype(float)
+    sub_scores[COMFORT] = _always(measures.comfort_steps < 0)
 
     if rules.definitions is Definitions.EMBEDDED:
         for name, areas in ((TRAFFIC_LIGHTS, scene.red_lights), (STOP_SIGNS, scene.stop_signs)):

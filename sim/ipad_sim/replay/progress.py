@@ -8,8 +8,8 @@ import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints, compiled
 from ipad_sim.core.geometry import HEADING, X, Y
-from ipad_sim.core.scene import Area
-from ipad_sim.replay.areas import CENTRE, Footprints
+from ipad_sim.replay.areas import Footprints
+from ipad_sim.replay.kernels import helper
 
 _SEGMENTS_PER_CHUNK = 16
 _LANE_DEVIATION_M = 0.5
@@ -19,7 +19,9 @@ _DIRECTION_HALF_M = 2.0
 _DIRECTION_ZERO_M = 6.0
 _HALF_SCORE_DISTANCE_M = 0.5
 _RUN_ON_M = 500.0
-_INTERSECTION = int(Area.INTERSECTION)
+# Columns of a segment and of a chunk of them, after an X and a Y.
+_COS, _SIN, _LENGTH, _START = range(2, 6)
+_RADIUS = 2
 
 
 def project(line: Floats, poses: Floats, stride: int = 1) -> tuple[Floats, Floats]:
@@ -43,10 +45,9 @@ def centerline_progress(centerline: Floats, footprints: Footprints) -> Floats:
 
 def lane_departures(centerline: Floats, footprints: Footprints, step_s: float) -> Ints:
     """The step (N,) at which the centre has been off the centreline for too long, or -1."""
-    _, distance_m = project(centerline, footprints.boxes)
-    steps = np.empty(len(distance_m), np.int64)
+    steps = np.empty(len(footprints.boxes), np.int64)
     patience = math.ceil(_LANE_DEVIATION_S / step_s)
-    _lane_departures(distance_m, footprints.point_areas, patience, steps)
+    _lane_departures(centerline, footprints.boxes, footprints.in_intersection, patience, steps)
     return steps
 
 
@@ -57,9 +58,9 @@ def driving_direction(
     scores, steps = np.empty(len(footprints.boxes)), np.empty(len(footprints.boxes), np.int64)
     _driving_direction(
         footprints.boxes,
-        footprints.on_route,
-        footprints.point_areas,
-        _INTERSECTION if free_in_intersections else 0,
+        footprints.on_route | footprints.in_intersection
+        if free_in_intersections
+        else footprints.on_route,
         int(_DIRECTION_WINDOW_S / step_s) + 1,
         scores,
         steps,
@@ -93,68 +94,100 @@ def _expert_line(ego: Floats, poses: Floats, line: Floats) -> None:
 
 
 @compiled
-def _project(line: Floats, poses: Floats, stride: int, along: Floats, distance: Floats) -> None:
-    """Of equally near points the first wins. Chunks too far away to matter are skipped."""
-    segments = len(line) - 1
-    chunks = (segments - 1) // _SEGMENTS_PER_CHUNK + 1
-    starts, lengths = np.empty(segments), np.empty(segments)
-    directions = np.empty((segments, 2))
-    total = 0.0
-    for i in range(segments):
+def _index(line: Floats) -> tuple[Floats, Floats]:
+    """The line's segments (C - 1, 6), and circles (chunks, 3) that each hold a run of them."""
+    segments, total = np.empty((len(line) - 1, _START + 1)), 0.0
+    for i in range(len(segments)):
         dx, dy = line[i + 1, X] - line[i, X], line[i + 1, Y] - line[i, Y]
-        starts[i], lengths[i] = total, math.sqrt(dx * dx + dy * dy)
-        scale = 1 / lengths[i] if lengths[i] else 0.0
-        directions[i, X], directions[i, Y] = dx * scale, dy * scale
-        total += lengths[i]
+        length = math.sqrt(dx * dx + dy * dy)
+        scale = 1 / length if length else 0.0
+        segments[i, X], segments[i, Y] = line[i, X], line[i, Y]
+        segments[i, _COS], segments[i, _SIN] = dx * scale, dy * scale
+        segments[i, _LENGTH], segments[i, _START] = length, total
+        total += length
     # A chunk lies within half of its length from the middle of its two ends.
-    circles = np.empty((chunks, 3))
-    for chunk in range(chunks):
-        first, end = chunk * _SEGMENTS_PER_CHUNK, min((chunk + 1) * _SEGMENTS_PER_CHUNK, segments)
-        circles[chunk, X] = (line[first, X] + line[end, X]) / 2
-        circles[chunk, Y] = (line[first, Y] + line[end, Y]) / 2
-        circles[chunk, 2] = (starts[end - 1] + lengths[end - 1] - starts[first]) / 2 + 1e-6
+    circles = np.empty(((len(segments) - 1) // _SEGMENTS_PER_CHUNK + 1, _RADIUS + 1))
+    for chunk in range(len(circles)):
+        first = chunk * _SEGMENTS_PER_CHUNK
+        last = min(first + _SEGMENTS_PER_CHUNK, len(segments)) - 1
+        circles[chunk, X] = (line[first, X] + line[last + 1, X]) / 2
+        circles[chunk, Y] = (line[first, Y] + line[last + 1, Y]) / 2
+        length = segments[last, _START] + segments[last, _LENGTH] - segments[first, _START]
+        circles[chunk, _RADIUS] = length / 2 + 1e-6
+    return segments, circles
 
-    nearest = 0
-    for n in range(along.shape[0]):
-        for t in range(along.shape[1]):
-            x, y = poses[n, t * stride, X], poses[n, t * stride, Y]
-            bound = math.sqrt((x - line[nearest, X]) ** 2 + (y - line[nearest, Y]) ** 2)
-            least, position = math.inf, 0.0
-            for chunk in range(chunks):
-                gap = (x - circles[chunk, X]) ** 2 + (y - circles[chunk, Y]) ** 2
-                if gap > (bound + circles[chunk, 2]) ** 2:
-                    continue
-                first = chunk * _SEGMENTS_PER_CHUNK
-                for i in range(first, min(first + _SEGMENTS_PER_CHUNK, segments)):
-                    dx, dy = x - line[i, X], y - line[i, Y]
-                    ahead = min(max(dx * directions[i, X] + dy * directions[i, Y], 0.0), lengths[i])
-                    gap = (dx - ahead * directions[i, X]) ** 2 + (
-                        dy - ahead * directions[i, Y]
-                    ) ** 2
-                    if gap < least:
-                        least, position, nearest = gap, starts[i] + ahead, i
-                bound = min(bound, math.sqrt(least))
-            along[n, t], distance[n, t] = position, math.sqrt(least)
+
+@helper
+def _nearest(
+    segments: Floats, circles: Floats, x: float, y: float, bound: float
+) -> tuple[float, float]:
+    """Position along the line and distance, if that is within `bound`. Of equals the first wins."""
+    least, position = math.inf, 0.0
+    for chunk in range(len(circles)):
+        dx, dy, reach = (
+            x - circles[chunk, X],
+            y - circles[chunk, Y],
+            bound + circles[chunk, _RADIUS],
+        )
+        if dx * dx + dy * dy > reach * reach:
+            continue
+        first = chunk * _SEGMENTS_PER_CHUNK
+        for segment in segments[first : first + _SEGMENTS_PER_CHUNK]:
+            dx, dy, cos, sin = x - segment[X], y - segment[Y], segment[_COS], segment[_SIN]
+            ahead = min(max(dx * cos + dy * sin, 0.0), segment[_LENGTH])
+            dx, dy = dx - ahead * cos, dy - ahead * sin
+            if dx * dx + dy * dy < least:
+                least, position = dx * dx + dy * dy, segment[_START] + ahead
+        bound = min(bound, math.sqrt(least))
+    return position, math.sqrt(least)
 
 
 @compiled
-def _lane_departures(distance: Floats, point_areas: Ints, patience: int, steps: Ints) -> None:
-    for n in range(len(distance)):
-        steps[n], run = -1, 0
-        for t in range(distance.shape[1]):
-            if not point_areas[n, t, CENTRE] & _INTERSECTION:
-                run = run + 1 if distance[n, t] > _LANE_DEVIATION_M else 0
-                if run >= patience:
-                    steps[n] = t
+def _project(line: Floats, poses: Floats, stride: int, along: Floats, distance: Floats) -> None:
+    segments, circles = _index(line)
+    for n in range(along.shape[0]):
+        for t in range(along.shape[1]):
+            x, y = poses[n, t * stride, X], poses[n, t * stride, Y]
+            if n and x == poses[0, t * stride, X] and y == poses[0, t * stride, Y]:
+                along[n, t], distance[n, t] = along[0, t], distance[0, t]
+                continue
+            squared = math.inf  # The line is no further than the start of any chunk.
+            for i in range(0, len(segments), _SEGMENTS_PER_CHUNK):
+                dx, dy = x - segments[i, X], y - segments[i, Y]
+                squared = min(squared, dx * dx + dy * dy)
+            along[n, t], distance[n, t] = _nearest(segments, circles, x, y, math.sqrt(squared))
+
+
+@compiled
+def _lane_departures(
+    line: Floats, boxes: Floats, in_intersection: Bools, patience: int, steps: Ints
+) -> None:
+    """Each possible run is examined from its end, so that one step in the lane rules it all out."""
+    segments, circles = _index(line)
+    counted = np.empty(boxes.shape[1], np.int64)  # Steps in intersections neither count nor reset.
+    for n in range(len(boxes)):
+        steps[n], count = -1, 0
+        for t in range(boxes.shape[1]):
+            counted[count] = t
+            count += not in_intersection[n, t]
+        first = unknown = 0  # The run would start at `first`, and is off the line up to `unknown`.
+        while first + patience <= count:
+            at = first + patience - 1
+            while at >= unknown:
+                x, y = boxes[n, counted[at], X], boxes[n, counted[at], Y]
+                if _nearest(segments, circles, x, y, _LANE_DEVIATION_M)[1] <= _LANE_DEVIATION_M:
                     break
+                at -= 1
+            if at < unknown:
+                steps[n] = counted[first + patience - 1]
+                break
+            first, unknown = at + 1, first + patience
 
 
 @compiled
 def _driving_direction(
     boxes: Floats,
-    on_route: Bools,
-    point_areas: Ints,
-    free_areas: int,
+    allowed: Bools,
     window: int,
     scores: Floats,
     steps: Ints,
@@ -164,7 +197,7 @@ def _driving_direction(
         scores[n], steps[n] = 1.0, -1
         for t in range(1, boxes.shape[1]):
             moved[t] = 0.0
-            if on_route[n, t] or point_areas[n, t, CENTRE] & free_areas:
+            if allowed[n, t]:
                 continue
             dx, dy = boxes[n, t, X] - boxes[n, t - 1, X], boxes[n, t, Y] - boxes[n, t - 1, Y]
             moved[t] = math.sqrt(dx * dx + dy * dy)

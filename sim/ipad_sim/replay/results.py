@@ -59,9 +59,7 @@ class Replay(Scores):
         timestamp_us: The scene's.
         states: (N, S + 1, 11) simulated ego states, in the scene's world frame.
         raw_progress_m: (N,), before it is normalised.
-        point_areas: (N, S + 1, 6), the `Area` flags under the four corners, the centre and the
-            rear axle.
-        multiple_lanes: (N, S + 1), the corners are in several lanes and no lane holds all four.
+        corners_on_road: (N, S + 1, 4).
         collision: (N, 4) step and track of the first at-fault collision, then of the first that
             scores zero.
         near_collision: (N, 3) step, track and look-ahead of the first time-to-collision infraction.
@@ -78,8 +76,7 @@ class Replay(Scores):
     timestamp_us: int
     states: Floats
     raw_progress_m: Floats
-    point_areas: Ints
-    multiple_lanes: Bools
+    corners_on_road: Bools
     collision: Ints
     near_collision: Ints
     comfort_steps: Ints

@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import reduce
+from operator import add, mul
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -128,25 +131,23 @@ class Rules:
 
     def total(self, sub_scores: Mapping[str, ArrayLike]) -> Floats:
         """The score from sub-scores of one shape. Extended comfort is left out where it is NaN."""
-        weighted: Floats | float = 0.0
-        divisor: Floats | float = 0.0
+        terms: list[Floats] = []
+        divisors: list[Any] = []
         for name, weight in self.weights:
             values = np.asarray(sub_scores[name], dtype=float)
             if name == EXTENDED_COMFORT:
                 known = ~np.isnan(values)
-                weighted = weighted + np.where(known, weight * values, 0.0)
-                divisor = divisor + weight * known
+                terms.append(np.where(known, weight * values, 0.0))
+                divisors.append(weight * known)
             else:
-                weighted = weighted + weight * values
-                divisor = divisor + weight
-        return np.asarray(self.multiplier(sub_scores) * weighted / divisor)
+                terms.append(float(weight) * values)
+                divisors.append(weight)
+        return np.asarray(self.multiplier(sub_scores) * reduce(add, terms) / reduce(add, divisors))
 
     def multiplier(self, sub_scores: Mapping[str, ArrayLike]) -> Floats | float:
         """The product of the multiplier sub-scores."""
-        product: Floats | float = 1.0
-        for name in self.multipliers:
-            product = product * np.asarray(sub_scores[name], dtype=float)
-        return product
+        factors = [np.asarray(sub_scores[name], dtype=float) for name in self.multipliers]
+        return reduce(mul, factors) if factors else 1.0
 
 
 PDMS = Rules(

@@ -127,11 +127,14 @@ def score_batch(
             except InputError as error:
                 raise InputError(f"Scene {index} of the batch: {error}") from error
 
-    with ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(work) for _ in range(min(threads, len(scenes)) - 1)]
+    if (helpers := min(threads, len(scenes)) - 1) == 0:
         work()
-        for other in others:
-            other.result()
+    else:
+        with ThreadPoolExecutor(helpers) as pool:
+            others = [pool.submit(work) for _ in range(helpers)]
+            work()
+            for other in others:
+                other.result()
     sub_scores = dict(zip(rules.sub_scores, scores))
     labels = Labels(on_road, on_route, [chunk for chunks in key_agents for chunk in chunks])
     keys = tuple((scene.token, scene.timestamp_us) for scene in scenes)
@@ -290,8 +293,7 @@ def _replay(
         timestamp_us=scene.timestamp_us,
         states=measures.states[:count],
         raw_progress_m=measures.raw_progress_m[:count],
-        point_areas=footprints.point_areas[:count],
-        multiple_lanes=footprints.multiple_lanes[:count],
+        corners_on_road=footprints.corners_on_road[:count],
         collision=collisions.collision[:count],
         near_collision=collisions.near_collision[:count],
         comfort_steps=measures.comfort_steps[:count],

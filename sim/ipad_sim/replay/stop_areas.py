@@ -11,6 +11,7 @@ from ipad_sim.core.geometry import X, Y
 from ipad_sim.core.scene import StopAreas
 from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.replay.areas import COS, SIN
+from ipad_sim.replay.kernels import helper
 
 
 def first_steps_in(
@@ -42,8 +43,8 @@ def first_steps_in(
     return steps
 
 
-@compiled
-def _meets(
+@helper
+def box_meets(
     vertices: Floats,
     ring_starts: Ints,
     x: float,
@@ -117,9 +118,9 @@ def _first_steps_in(
                 if (
                     bounds[polygon, X] - reach_x <= x <= bounds[polygon, 2 + X] + reach_x
                     and bounds[polygon, Y] - reach_y <= y <= bounds[polygon, 2 + Y] + reach_y
-                    and _meets(vertices, rings, x, y, cos, sin, along, across)
+                    and box_meets(vertices, rings, x, y, cos, sin, along, across)
                     and not (
-                        entering and _meets(vertices, rings, from_x, from_y, 1.0, 0.0, 0.0, 0.0)
+                        entering and box_meets(vertices, rings, from_x, from_y, 1.0, 0.0, 0.0, 0.0)
                     )
                 ):
                     met = t

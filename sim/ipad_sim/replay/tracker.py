@@ -25,6 +25,7 @@ from ipad_sim.core.scene import (
     YAW_RATE,
     Scene,
 )
+from ipad_sim.replay.kernels import LANES, cos_sin, inlined, weighted_sum
 from ipad_sim.replay.rules import Rules, Tracker
 
 _SPEED_PENALTY = 1e-4
@@ -38,6 +39,11 @@ _STOPPING_GAIN = 0.5
 _ACCELERATION_LAG_S = 0.2
 _STEERING_LAG_S = 0.05
 _MAX_STEERING_RAD = math.pi / 3
+
+# What the tracker knows of a path at each step, after its X, Y and HEADING.
+_COS, _SIN, _SPEED, _CURVATURE, _PIVOT = range(3, 8)
+# What it carries from step to step, after the columns of a state.
+_TURN_RATE, _WEIGHT, _TURN = range(STATE_SIZE, STATE_SIZE + 3)
 
 
 def resample(scene: Scene, poses: Floats, dt_s: float, rules: Rules) -> Floats:
@@ -82,11 +88,9 @@ def _speed_smoother(steps: int, step_s: float) -> Floats:
     return np.ascontiguousarray(step_s * np.linalg.inv(normal))
 
 
-@compiled
+@inlined
 def _wrap(angle: float) -> float:
-    if abs(angle) <= math.pi:
-        return angle
-    return float(angle - 2 * math.pi * np.rint(angle / (2 * math.pi)))
+    return float(angle - 2 * math.pi * np.rint(angle * (0.5 / math.pi)))
 
 
 @compiled
@@ -145,26 +149,98 @@ def _follow_exactly(paths: Floats, ego: Floats, step_s: float, states: Floats) -
             states[n, t, YAW_RATE] = turn / step_s
 
 
-@compiled
-def _fit_curvatures(
-    path: Floats, speeds: Floats, step_s: float, pivots: Floats, curvatures: Floats
+@inlined
+def _fit_speeds(
+    paths: Floats, smoother: Floats, count: int, advances: Floats, plan: Floats
 ) -> None:
+    """Fill `plan` (S + 10, 8, LANES) up to the speeds, for the first `count` paths."""
+    steps = len(smoother)
+    for t in range(steps + 1):
+        for n in range(count):
+            for column in range(3):
+                plan[t, column, n] = paths[n, t, column]
+    for t in range(steps):
+        now, following = plan[t], plan[t + 1]
+        for n in range(count):
+            cos, sin = cos_sin(now[HEADING, n])
+            now[_COS, n], now[_SIN, n] = cos, sin
+            dx, dy = following[X, n] - now[X, n], following[Y, n] - now[Y, n]
+            advances[t, n] = dx * cos + dy * sin
+    for t in range(steps):
+        weighted_sum(smoother[t], advances, count, plan[t, _SPEED])
+
+
+@inlined
+def _fit_curvatures(steps: int, dt: float, count: int, plan: Floats, carried: Floats) -> None:
     """Least squares for each step's curvature, which is tridiagonal in the curvatures themselves.
 
     The elimination never subtracts, so it stays accurate for a standing path.
     """
-    steps = len(speeds)
-    coupling = _CURVATURE_RATE_PENALTY / step_s**2
-    carried_weight, carried_turn = _FIRST_CURVATURE_PENALTY, 0.0
+    coupling = _CURVATURE_RATE_PENALTY / dt**2
+    for n in range(count):
+        carried[_WEIGHT, n], carried[_TURN, n] = _FIRST_CURVATURE_PENALTY, 0.0
     for t in range(steps):
-        advance = step_s * speeds[t]
-        weight = advance * advance + carried_weight
-        turn = advance * _wrap(path[t + 1, HEADING] - path[t, HEADING]) + carried_turn
-        pivots[t] = 1.0 / (weight + coupling if t < steps - 1 else weight)
-        curvatures[t] = turn * pivots[t]
-        carried_weight, carried_turn = coupling * weight * pivots[t], coupling * curvatures[t]
+        now, following, onward = plan[t], plan[t + 1], coupling if t < steps - 1 else 0.0
+        for n in range(count):
+            advance = dt * now[_SPEED, n]
+            weight = advance * advance + carried[_WEIGHT, n]
+            turn = advance * _wrap(following[HEADING, n] - now[HEADING, n]) + carried[_TURN, n]
+            pivot = 1.0 / (weight + onward)
+            now[_PIVOT, n], now[_CURVATURE, n] = pivot, turn * pivot
+            carried[_WEIGHT, n] = coupling * weight * pivot
+            carried[_TURN, n] = coupling * (turn * pivot)
     for t in range(steps - 2, -1, -1):
-        curvatures[t] += coupling * pivots[t] * curvatures[t + 1]
+        now, following = plan[t], plan[t + 1]
+        for n in range(count):
+            now[_CURVATURE, n] += coupling * now[_PIVOT, n] * following[_CURVATURE, n]
+    for t in range(steps, len(plan)):  # The preview beyond the end sees the last step.
+        for n in range(count):
+            plan[t, _SPEED, n] = plan[steps - 1, _SPEED, n]
+            plan[t, _CURVATURE, n] = plan[steps - 1, _CURVATURE, n]
+
+
+@inlined
+def _step(preview: Floats, per_wheelbase: float, dt: float, count: int, state: Floats) -> None:
+    """One step of the controller and the bicycle, given the plan from this step on."""
+    preview_s = _LQR_STEPS * dt
+    speed_gain = _SPEED_ERROR_COST * preview_s / (_SPEED_ERROR_COST * preview_s**2 + 1)
+    acceleration_response = dt / (dt + _ACCELERATION_LAG_S)
+    steering_response = dt / (dt + _STEERING_LAG_S)
+    for n in range(count):
+        x, y, heading, speed = state[X, n], state[Y, n], state[HEADING, n], state[VX, n]
+        steering, target_speed = state[STEERING, n], preview[_LQR_STEPS, _SPEED, n]
+        stopping = (speed <= _STOPPING_SPEED_MPS) & (target_speed <= _STOPPING_SPEED_MPS)
+        command = (_STOPPING_GAIN if stopping else speed_gain) * (target_speed - speed)
+
+        # The errors after the preview are linear in the steering rate: error + gain * rate.
+        dx, dy = x - preview[0, X, n], y - preview[0, Y, n]
+        lateral_error = dy * preview[0, _COS, n] - dx * preview[0, _SIN, n]
+        heading_error = _wrap(heading - preview[0, HEADING, n])
+        lateral_gain = heading_gain = 0.0
+        for j in range(_LQR_STEPS):
+            advance = dt * (speed + j * dt * command)
+            lateral_error += advance * heading_error
+            lateral_gain += advance * heading_gain
+            heading_error += advance * (steering * per_wheelbase - preview[j, _CURVATURE, n])
+            heading_gain += advance * (j * dt * per_wheelbase)
+        heading_cost = _HEADING_ERROR_COST * heading_gain
+        steering_command = -(lateral_gain * lateral_error + heading_cost * _wrap(heading_error)) / (
+            lateral_gain * lateral_gain + heading_cost * heading_gain + 1.0
+        )
+
+        acceleration = state[AX, n] + acceleration_response * (command - state[AX, n])
+        steering_rate = 0.0 if stopping else steering_response * steering_command
+        cos, sin = cos_sin(heading)
+        state[X, n], state[Y, n] = x + dt * speed * cos, y + dt * speed * sin
+        state[HEADING, n] = heading + dt * state[_TURN_RATE, n]
+        speed += dt * acceleration
+        steering = min(max(steering + dt * steering_rate, -_MAX_STEERING_RAD), _MAX_STEERING_RAD)
+        cos, sin = cos_sin(steering)
+        turn_rate = speed * (sin / cos) * per_wheelbase
+        state[VX, n], state[VY, n], state[AX, n], state[AY, n] = speed, 0.0, acceleration, 0.0
+        state[STEERING, n], state[STEERING_RATE, n] = steering, steering_rate
+        state[YAW_ACCELERATION, n] = (turn_rate - state[YAW_RATE, n]) * (1 / dt)
+        state[YAW_RATE, n] = state[_TURN_RATE, n] = turn_rate
 
 
 @compiled
@@ -172,68 +248,19 @@ def _follow_with_lqr(
     paths: Floats, ego: Floats, smoother: Floats, wheelbase_m: float, dt: float, states: Floats
 ) -> None:
     steps = paths.shape[1] - 1
-    path_cos, path_sin = np.empty(steps), np.empty(steps)
-    speeds, curvatures, pivots = np.empty(steps), np.empty(steps), np.empty(steps)
-    preview_s = _LQR_STEPS * dt
-    speed_gain = _SPEED_ERROR_COST * preview_s / (_SPEED_ERROR_COST * preview_s**2 + 1)
-    acceleration_response = dt / (dt + _ACCELERATION_LAG_S)
-    steering_response = dt / (dt + _STEERING_LAG_S)
-    per_wheelbase = 1.0 / wheelbase_m
-
-    for n in range(len(paths)):
-        path, state = paths[n], states[n]
-        for t in range(steps):
-            speeds[t] = 0.0
-        for t in range(steps):
-            path_cos[t], path_sin[t] = math.cos(path[t, HEADING]), math.sin(path[t, HEADING])
-            dx, dy = path[t + 1, X] - path[t, X], path[t + 1, Y] - path[t, Y]
-            advance = dx * path_cos[t] + dy * path_sin[t]
-            for i in range(steps):
-                speeds[i] += smoother[t, i] * advance
-        _fit_curvatures(path, speeds, dt, pivots, curvatures)
-
-        for column in range(STATE_SIZE):
-            state[0, column] = ego[column]
-        x, y, heading, speed = ego[X], ego[Y], ego[HEADING], ego[VX]
-        acceleration, steering, yaw_rate = ego[AX], ego[STEERING], ego[YAW_RATE]
-        turn_rate = speed * math.tan(steering) * per_wheelbase
-        for t in range(steps):
-            target_speed = speeds[min(t + _LQR_STEPS, steps - 1)]
-            if speed <= _STOPPING_SPEED_MPS and target_speed <= _STOPPING_SPEED_MPS:
-                command, steering_command = _STOPPING_GAIN * (target_speed - speed), 0.0
-            else:
-                command = speed_gain * (target_speed - speed)
-                # The errors after the preview are linear in the steering rate: error + gain * rate.
-                lateral_error = (y - path[t, Y]) * path_cos[t] - (x - path[t, X]) * path_sin[t]
-                heading_error = _wrap(heading - path[t, HEADING])
-                lateral_gain = heading_gain = 0.0
-                for j in range(_LQR_STEPS):
-                    advance = dt * (speed + j * dt * command)
-                    curvature = curvatures[min(t + j, steps - 1)]
-                    lateral_error += advance * heading_error
-                    lateral_gain += advance * heading_gain
-                    heading_error += advance * (steering * per_wheelbase - curvature)
-                    heading_gain += advance * (j * dt * per_wheelbase)
-                heading_cost = _HEADING_ERROR_COST * heading_gain
-                steering_command = -(
-                    lateral_gain * lateral_error + heading_cost * _wrap(heading_error)
-                ) / (lateral_gain * lateral_gain + heading_cost * heading_gain + 1.0)
-
-            acceleration += acceleration_response * (command - acceleration)
-            steering_rate = steering_response * steering_command
-            x += dt * speed * math.cos(heading)
-            y += dt * speed * math.sin(heading)
-            heading += dt * turn_rate
-            speed += dt * acceleration
-            steering = min(
-                max(steering + dt * steering_rate, -_MAX_STEERING_RAD), _MAX_STEERING_RAD
-            )
-            turn_rate = speed * math.tan(steering) * per_wheelbase
-
-            state[t + 1, X], state[t + 1, Y], state[t + 1, HEADING] = x, y, heading
-            state[t + 1, VX], state[t + 1, VY] = speed, 0.0
-            state[t + 1, AX], state[t + 1, AY] = acceleration, 0.0
-            state[t + 1, STEERING], state[t + 1, STEERING_RATE] = steering, steering_rate
-            state[t + 1, YAW_RATE] = turn_rate
-            state[t + 1, YAW_ACCELERATION] = (turn_rate - yaw_rate) / dt
-            yaw_rate = turn_rate
+    plan, state = np.zeros((steps + _LQR_STEPS, _PIVOT + 1, LANES)), np.empty((_TURN + 1, LANES))
+    advances = np.empty((steps, LANES))
+    for first in range(0, len(paths), LANES):
+        count = min(LANES, len(paths) - first)
+        _fit_speeds(paths[first:], smoother, count, advances, plan)
+        _fit_curvatures(steps, dt, count, plan, state)
+        for n in range(count):
+            for column in range(STATE_SIZE):
+                state[column, n] = ego[column]
+            state[_TURN_RATE, n] = ego[VX] * math.tan(ego[STEERING]) / wheelbase_m
+        for t in range(steps + 1):
+            for n in range(count):
+                for column in range(STATE_SIZE):
+                    states[first + n, t, column] = state[column, n]
+            if t < steps:
+                _step(plan[t:], 1 / wheelbase_m, dt, count, state)

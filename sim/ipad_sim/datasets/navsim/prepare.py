@@ -4,11 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
-from ipad_sim.core.arrays import Ints
+from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.geometry import HEADING
 from ipad_sim.core.scene import Polygons, Scene, StopAreas, Tracks
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex
 from ipad_sim.replay.comfort import sample_past
@@ -69,27 +71,13 @@ def prepare_scene(
 
 def _tracks(frames: Sequence[Objects]) -> tuple[Tracks, Ints]:
     """Tracks from their first sighting to their last, with gaps bridged, and their kinds (A,)."""
-    rows: dict[str, int] = {}
-    track_of = np.array([rows.setdefault(id_, len(rows)) for f in frames for id_ in f.ids], int)
+    sighted = list(chain.from_iterable(frame.ids for frame in frames))
+    rows = {name: row for row, name in enumerate(dict.fromkeys(sighted))}
+    track_of = np.fromiter(map(rows.__getitem__, sighted), np.int64, len(sighted))
     frame_of = np.repeat(np.arange(len(frames)), [len(frame.ids) for frame in frames])
-    seen = np.concatenate([frame.poses for frame in frames])
-
-    # With the sightings in track order on one long time axis, one interpolation serves them all.
-    step_count = (len(frames) - 1) * _STEPS_PER_FRAME + 1
-    times = track_of * step_count + frame_of * _STEPS_PER_FRAME
-    times, order = np.unique(times, return_index=True)
-    grid = np.arange(len(rows) * step_count).reshape(len(rows), step_count)
-    first = np.searchsorted(times, grid[:, 0])
-    last = np.searchsorted(times, grid[:, -1], side="right") - 1
-    poses = np.empty((len(rows), step_count, 3))
-    if rows:
-        x, y, heading = seen[order].T
-        poses = np.stack([np.interp(grid, times, v) for v in (x, y, np.unwrap(heading))], axis=-1)
-    poses[(grid < times[first, None]) | (grid > times[last, None])] = np.nan
-    # Official quirk: what is seen only once stands there throughout.
-    poses[first == last] = seen[order[first[first == last]], None]
-
-    debuts = order[first]
+    _, debuts = np.unique(track_of, return_index=True)
+    poses = np.full((len(rows), (len(frames) - 1) * _STEPS_PER_FRAME + 1, 3), np.nan)
+    _bridge(track_of, frame_of, np.concatenate([frame.poses for frame in frames]), poses)
     tracks = Tracks(
         poses,
         np.concatenate([frame.sizes_m for frame in frames])[debuts, :2],
@@ -98,6 +86,33 @@ def _tracks(frames: Sequence[Objects]) -> tuple[Tracks, Ints]:
         tuple(rows),
     )
     return tracks, np.concatenate([frame.kinds for frame in frames])[debuts]
+
+
+@compiled
+def _bridge(track_of: Ints, frame_of: Ints, seen: Floats, poses: Floats) -> None:
+    """Interpolate poses (A, S, 3) between sightings (K, 3), which come frame by frame."""
+    first, last = np.full(len(poses), -1), np.full(len(poses), -1)
+    for sighting, track in enumerate(track_of):
+        start, end = last[track], frame_of[sighting] * _STEPS_PER_FRAME
+        if start == end:
+            continue
+        for column in range(3):
+            poses[track, end, column] = seen[sighting, column]
+        last[track] = end
+        if start < 0:
+            first[track] = end
+            continue
+        turn = poses[track, end, HEADING] - poses[track, start, HEADING]
+        poses[track, end, HEADING] -= 2 * np.pi * np.rint(turn / (2 * np.pi))
+        for column in range(3):
+            slope = (poses[track, end, column] - poses[track, start, column]) / (end - start)
+            for step in range(start + 1, end):
+                poses[track, step, column] = poses[track, start, column] + slope * (step - start)
+    for track in range(len(poses)):
+        # Official quirk: what is seen only once stands there throughout.
+        for step in range(poses.shape[1] if first[track] == last[track] else 0):
+            for column in range(3):
+                poses[track, step, column] = poses[track, first[track], column]
 
 
 def _red_lights(logged_route: list[Block], frames: Sequence[Annotations]) -> StopAreas:

@@ -10,11 +10,12 @@ import shapely
 
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, box_corners, to_world
-from ipad_sim.core.scene import VX, Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.scene import VX, Polygons, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import PACIFICA
 from ipad_sim.replay.lane_map import Block, LaneMap
 from ipad_sim.replay.pdm_closed.forecast import Objects, extrapolate, nearest
-from ipad_sim.replay.pdm_closed.proposals import FORECAST_STRIDE, STEP_S, STEPS, Obstacles, propose
+from ipad_sim.replay.pdm_closed.obstacles import Obstacles
+from ipad_sim.replay.pdm_closed.proposals import FORECAST_STRIDE, STEP_S, STEPS, propose
 from ipad_sim.replay.pdm_closed.route import centreline, repair_route, starting_lane
 from ipad_sim.replay.rules import Rules
 from ipad_sim.replay.scorer import rank_paths
@@ -62,7 +63,7 @@ def plan(
     heeded = obstacles.heeded[: len(near)]
     poses = np.repeat(forecasts[:, heeded], FORECAST_STRIDE, axis=0).swapaxes(0, 1)
     scene = Scene(
-        road_map=_road_map(lane_map, route, centre[:HEADING]),
+        road_map=lane_map.road_map(centre[:HEADING], _MAP_REACH_M, route),
         vehicle=PACIFICA,
         ego_state=ego_state,
         tracks=Tracks(poses, sizes_m[heeded], objects.is_agent[near[heeded]], speeds_mps[heeded]),
@@ -72,21 +73,3 @@ def plan(
     )
     scores = rank_paths(scene, proposals[:, : rules.steps + 1], rules).score
     return proposals[np.argmax(scores)], replace(scene, red_lights=None)
-
-
-def _road_map(lane_map: LaneMap, route: list[Block], centre: Floats) -> RoadMap:
-    ground: list[tuple[shapely.Polygon, Area]] = []
-    for block in lane_map.blocks_near(centre, _MAP_REACH_M):
-        if not block.is_connector:
-            ground.append((block.polygon, Area.DRIVABLE))
-        area = Area.LANE | Area.ROUTE if block in route else Area.LANE
-        ground += [(lane.polygon, area) for lane in block.lanes]
-    for polygon in lane_map.intersections_near(centre, _MAP_REACH_M):
-        ground.append((polygon, Area.DRIVABLE | Area.INTERSECTION))
-    ground += [
-        (polygon, Area.DRIVABLE) for polygon in lane_map.car_parks_near(centre, _MAP_REACH_M)
-    ]
-    return RoadMap(
-        Polygons.from_shapely([polygon for polygon, _ in ground]),
-        np.array([area for _, area in ground], dtype=np.uint8),
-    )

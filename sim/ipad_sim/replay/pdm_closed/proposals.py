@@ -11,6 +11,9 @@ import shapely.ops
 from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, box_corners, wrap_angle
 from ipad_sim.core.vehicle import Vehicle
+from ipad_sim.replay.kernels import helper
+from ipad_sim.replay.pdm_closed.obstacles import Obstacles
+from ipad_sim.replay.progress import project
 
 STEP_S = 0.1
 STEPS = 50
@@ -32,63 +35,6 @@ _POSITION, _SPEED, _REAR_LENGTH = range(3)
 """Columns of a leader."""
 
 
-class Obstacles:
-    """What the ego may have to follow or stop for: B forecast boxes, then R red connectors.
-
-    Attributes:
-        heeded: (B + R,), false for boxes that touch the ego now and connectors that contain it.
-    """
-
-    def __init__(
-        self,
-        forecasts: Floats,
-        sizes_m: Floats,
-        speeds_mps: Floats,
-        reds: list[shapely.Polygon],
-        ego_box: shapely.Polygon,
-    ) -> None:
-        """The boxes have centre poses (F, B, 3), sizes (B, 2) and unsigned speeds (B,)."""
-        corners = box_corners(forecasts, sizes_m)
-        boxes = shapely.polygons(corners)
-        self.heeded = ~np.append(
-            shapely.intersects(ego_box, boxes[0]), shapely.within(ego_box, reds)
-        )
-        # Of two obstacles that both overlap the ego, the official leader is the one that its
-        # spatial index lists first. So the same index is built here, with the unheeded in it.
-        self._trees = [shapely.STRtree([*forecast, *reds]) for forecast in boxes]
-        red_centres = np.reshape([(*red.centroid.coords[0], 0.0) for red in reds], (1, -1, 3))
-        self._centres = np.hstack([forecasts, red_centres.repeat(len(forecasts), axis=0)])
-        self._speeds_mps = np.append(speeds_mps, np.full(len(reds), np.nan))
-        self._box_edges = np.stack([corners, np.roll(corners, -1, axis=-2)], axis=-2)
-        self._red_edges = [_edges(red) for red in reds]
-
-    def within(self, corridor: shapely.Polygon) -> tuple[Ints, Floats, Floats, Floats, Ints]:
-        """The K shapes that meet the corridor, forecast by forecast.
-
-        Returns:
-            first_shapes: (F + 1,), where each forecast's shapes begin.
-            centres: (K, 3) centroid and heading.
-            speeds_mps: (K,), NaN for a red connector.
-            edges: (E, 2, 2), the ends of every edge of every shape.
-            first_edges: (K + 1,), where each shape's edges begin.
-        """
-        hits = [tree.query(corridor, predicate="intersects") for tree in self._trees]
-        hits = [found[self.heeded[found]] for found in hits]
-        forecasts = np.repeat(np.arange(len(hits)), [len(found) for found in hits])
-        shapes, boxes = np.concatenate(hits), self._box_edges.shape[1]
-        edges = [
-            self._box_edges[forecast, shape] if shape < boxes else self._red_edges[shape - boxes]
-            for forecast, shape in zip(forecasts.tolist(), shapes.tolist())
-        ]
-        return (
-            np.cumsum([0, *map(len, hits)]),
-            self._centres[forecasts, shapes],
-            self._speeds_mps[shapes],
-            np.concatenate([np.empty((0, 2, 2)), *edges]),
-            np.cumsum([0, *map(len, edges)]),
-        )
-
-
 def propose(
     centreline: Floats,
     obstacles: Obstacles,
@@ -107,15 +53,20 @@ def propose(
     left = centreline[:, HEADING] + math.pi / 2
     leftward = np.column_stack([np.cos(left), np.sin(left)])
     headings = np.unwrap(centreline[:, HEADING])
+    # The corners of a corridor's square ends are the furthest from its path.
+    obstacles.keep_near(
+        np.ascontiguousarray(centreline[:, :HEADING]), max(_OFFSETS_M) + vehicle.width_m
+    )
     proposals = []
     for offset_m in _OFFSETS_M:
         points = centreline[:, :HEADING] + offset_m * leftward
         path, arcs_m = np.column_stack([points, headings]), arc_lengths(points)
-        start_m = _project(path, arcs_m, pose[X], pose[Y])
+        start_m = float(project(points, np.array([[pose]]))[0][0, 0])
         end_m = start_m + abs(limit_mps) * STEPS * STEP_S
         corridor = _corridor(points, arcs_m, start_m, end_m, vehicle.width_m)
-        proposals.append(
-            _follow(
+        for in_official_order in (False, True):
+            shapes = obstacles.within(corridor, in_official_order=in_official_order)
+            poses, order_matters = _follow(
                 path,
                 arcs_m,
                 start_m,
@@ -123,9 +74,12 @@ def propose(
                 _SPEED_FRACTIONS * limit_mps,
                 outline,
                 vehicle.length_m,
-                *obstacles.within(corridor),
+                project(points, shapes.centres[None])[0][0],
+                *shapes,
             )
-        )
+            if not order_matters:
+                break
+        proposals.append(poses)
     poses = np.concatenate(proposals)
     poses[..., HEADING] = wrap_angle(poses[..., HEADING])
     return poses
@@ -139,14 +93,7 @@ def _corridor(
         line = shapely.linestrings(ahead)
     else:
         line = shapely.ops.substring(shapely.linestrings(points), start_m, min(end_m, arcs_m[-1]))
-    corridor = line.buffer(width_m / 2, cap_style="square")
-    shapely.prepare(corridor)
-    return corridor
-
-
-def _edges(polygon: shapely.Polygon) -> Floats:
-    rings = map(shapely.get_coordinates, shapely.get_rings(shapely.get_parts(polygon)))
-    return np.concatenate([np.stack([ring[:-1], ring[1:]], axis=1) for ring in rings])
+    return line.buffer(width_m / 2, cap_style="square")
 
 
 @compiled
@@ -158,17 +105,19 @@ def _follow(
     targets_mps: Floats,
     outline: Floats,
     length_m: float,
+    shapes_m: Floats,
     first_shapes: Ints,
     centres: Floats,
     speeds_mps: Floats,
     edges: Floats,
-    first_edges: Ints,
-) -> Floats:
-    """Poses (targets, STEPS + 1, 3) along a path (N, 3), behind `Obstacles.within` it."""
-    shapes_m = np.empty(len(centres))
-    for shape in range(len(centres)):
-        shapes_m[shape] = _project(path, arcs_m, centres[shape, X], centres[shape, Y])
-    count = len(targets_mps)
+    edge_ranges: Ints,
+) -> tuple[Floats, bool]:
+    """Drive along a path (N, 3), behind the `Shapes` that are `shapes_m` (K,) along it.
+
+    Returns:
+        Poses (targets, STEPS + 1, 3), and whether they may depend on the order of the shapes.
+    """
+    count, order_matters = len(targets_mps), False
     poses = np.empty((count, STEPS + 1, 3))
     positions_m, ego_speeds_mps = np.empty(count), np.empty(count)
     # The first step follows this zeroed leader, so that a moving ego brakes.
@@ -193,10 +142,12 @@ def _follow(
                 for shape in range(first_shapes[forecast], first_shapes[forecast + 1]):
                     if shapes_m[shape] > positions_m[ego]:
                         distance_m = _gap(
-                            corners, edges[first_edges[shape] : first_edges[shape + 1]]
+                            corners, edges[edge_ranges[shape, 0] : edge_ranges[shape, 1]]
                         )
                         if distance_m < gap_m:
                             nearest, gap_m = shape, distance_m
+                        elif distance_m == gap_m:
+                            order_matters |= not _lead_alike(speeds_mps[shape], speeds_mps[nearest])
                 if nearest < 0:
                     leader[_POSITION], leader[_REAR_LENGTH] = arcs_m[-1], length_m / 2
                 else:
@@ -210,10 +161,16 @@ def _follow(
             )
             positions_m[ego] += STEP_S * speed_mps
             _place(path, arcs_m, positions_m[ego], poses[ego, step])
-    return poses
+    return poses, order_matters
 
 
-@compiled
+@helper
+def _lead_alike(speed_mps: float, other_mps: float) -> bool:
+    """Whether two obstacles are both red connectors, or both standing."""
+    return (math.isnan(speed_mps) and math.isnan(other_mps)) or speed_mps == other_mps == 0
+
+
+@helper
 def _acceleration(position_m: float, speed_mps: float, target_mps: float, leader: Floats) -> float:
     closing_m = speed_mps * (speed_mps - leader[_SPEED])
     closing_m /= 2 * math.sqrt(_ACCELERATION_MPS2 * _BRAKING_MPS2)
@@ -223,7 +180,7 @@ def _acceleration(position_m: float, speed_mps: float, target_mps: float, leader
     return float(min(max(_ACCELERATION_MPS2 * urge, -_BRAKING_MPS2), _ACCELERATION_MPS2))
 
 
-@compiled
+@helper
 def _place(path: Floats, arcs_m: Floats, arc_m: float, pose: Floats) -> None:
     """Write the pose at a distance along the path."""
     arc_m = min(max(arc_m, _PATH_START_M), arcs_m[-1])
@@ -239,7 +196,7 @@ def _place(path: Floats, arcs_m: Floats, arc_m: float, pose: Floats) -> None:
         pose[column] = slope * (arc_m - arcs_m[low]) + path[low, column]
 
 
-@compiled
+@helper
 def _place_outline(outline: Floats, pose: Floats, corners: Floats) -> None:
     cos, sin = math.cos(pose[HEADING]), math.sin(pose[HEADING])
     for corner in range(4):
@@ -247,7 +204,7 @@ def _place_outline(outline: Floats, pose: Floats, corners: Floats) -> None:
         corners[corner, Y] = pose[Y] + sin * outline[corner, X] + cos * outline[corner, Y]
 
 
-@compiled
+@helper
 def _foot(px: float, py: float, dx: float, dy: float) -> tuple[float, float]:
     """For the segment from the origin to d: the fraction of it nearest p, and distance squared."""
     length2 = dx * dx + dy * dy
@@ -255,20 +212,7 @@ def _foot(px: float, py: float, dx: float, dy: float) -> tuple[float, float]:
     return fraction, (px - fraction * dx) ** 2 + (py - fraction * dy) ** 2
 
 
-@compiled
-def _project(path: Floats, arcs_m: Floats, x: float, y: float) -> float:
-    """Distance along the path of its point nearest to (x, y)."""
-    least, arc_m = math.inf, 0.0
-    for i in range(len(path) - 1):
-        fraction, distance2 = _foot(
-            x - path[i, X], y - path[i, Y], path[i + 1, X] - path[i, X], path[i + 1, Y] - path[i, Y]
-        )
-        if distance2 < least:
-            least, arc_m = distance2, arcs_m[i] + fraction * (arcs_m[i + 1] - arcs_m[i])
-    return arc_m
-
-
-@compiled
+@helper
 def _gap(corners: Floats, edges: Floats) -> float:
     """Distance between a box (4, 2), anticlockwise, and a polygon's edges; 0 if they overlap."""
     least = math.inf

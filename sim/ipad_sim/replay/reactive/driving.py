@@ -15,7 +15,7 @@ from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y
 from ipad_sim.core.scene import VX, VY, Scene
-from ipad_sim.replay.kernels import cos_sin, helper, kernel
+from ipad_sim.replay.kernels import cos_sin, inlined, kernel
 from ipad_sim.replay.reactive.shapes import (
     ARC,
     Shapes,
@@ -157,7 +157,7 @@ def _run(
             _show_parked(fleet, shapes, t, poses[n])
 
 
-@helper
+@inlined
 def _prepare(fleet: _Fleet, shapes: Shapes) -> None:
     """Put the vehicles at their starts, and find who may ever meet whom."""
     driven, count, motion = len(fleet.changed), len(fleet.tracks), fleet.motion
@@ -185,27 +185,27 @@ def _prepare(fleet: _Fleet, shapes: Shapes) -> None:
         fleet.neighbours[vehicle, found] = _NOBODY
 
 
-@helper
+@inlined
 def _earliest_start(shapes: Shapes, vehicle: int, start_m: float) -> float:
     """Where a strip that now starts at `start_m` may start later: perhaps at the last segment."""
     return float(min(start_m, shapes.paths[shapes.path_starts[vehicle + 1] - 2, ARC]))
 
 
-@helper
+@inlined
 def _set_start_box(fleet: _Fleet, shapes: Shapes, vehicle: int) -> None:
     x, y, heading = fleet.starts[vehicle, X], fleet.starts[vehicle, Y], fleet.starts[vehicle, 2]
     half_length, half_width = fleet.half_sizes[vehicle, 0], fleet.half_sizes[vehicle, 1]
     set_box(shapes, vehicle, x, y, math.cos(heading), math.sin(heading), half_length, half_width)
 
 
-@helper
+@inlined
 def _set_path_ahead(fleet: _Fleet, shapes: Shapes, vehicle: int, start_m: float) -> None:
     ahead = len(fleet.tracks) + 1
     set_box(shapes, ahead, 0.0, 0.0, 1.0, 0.0, -1.0, fleet.half_sizes[vehicle, 1])
     add_strip(shapes, ahead, vehicle, start_m, math.inf)
 
 
-@helper
+@inlined
 def _set_moved_box(fleet: _Fleet, shapes: Shapes, shape: int, vehicle: int, t: int) -> None:
     motion, half_sizes = fleet.motion, fleet.half_sizes
     x, y = motion[t, vehicle, X], motion[t, vehicle, Y]
@@ -213,7 +213,7 @@ def _set_moved_box(fleet: _Fleet, shapes: Shapes, shape: int, vehicle: int, t: i
     set_box(shapes, shape, x, y, cos, sin, half_sizes[vehicle, 0], half_sizes[vehicle, 1])
 
 
-@helper
+@inlined
 def _place(fleet: _Fleet, shapes: Shapes, vehicle: int, t: int) -> None:
     """The pose at a vehicle's progress. Official quirk: it stays at the end of its one lane."""
     motion, paths = fleet.motion, shapes.paths
@@ -227,7 +227,7 @@ def _place(fleet: _Fleet, shapes: Shapes, vehicle: int, t: int) -> None:
     motion[t, vehicle, _COS], motion[t, vehicle, _SIN] = cos_sin(heading)
 
 
-@helper
+@inlined
 def _remove_distant(fleet: _Fleet, t: int, ego_x: float, ego_y: float) -> None:
     motion = fleet.motion
     for vehicle in range(len(fleet.changed)):
@@ -240,7 +240,7 @@ def _remove_distant(fleet: _Fleet, t: int, ego_x: float, ego_y: float) -> None:
             fleet.changed[vehicle] = True
 
 
-@helper
+@inlined
 def _nearer_leader(
     fleet: _Fleet, shapes: Shapes, vehicle: int, other: int, leader: int, gap_m: float
 ) -> tuple[int, float]:
@@ -260,7 +260,7 @@ def _nearer_leader(
     return (other, distance_m) if distance_m < gap_m else (leader, gap_m)
 
 
-@helper
+@inlined
 def _take_turn(
     fleet: _Fleet, shapes: Shapes, vehicle: int, t: int, ego_vx: float, ego_vy: float
 ) -> None:
@@ -310,7 +310,7 @@ def _take_turn(
     add_strip(shapes, vehicle, vehicle, progress_m - half_length, progress_m + reach_m)
 
 
-@helper
+@inlined
 def _show_parked(fleet: _Fleet, shapes: Shapes, t: int, poses: Floats) -> None:
     """Official quirk: a parked vehicle is gone while it touches a driven or earlier one."""
     driven, count = len(fleet.changed), len(fleet.tracks)

@@ -15,7 +15,7 @@ import numpy as np
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.geometry import X, Y
-from ipad_sim.replay.kernels import helper
+from ipad_sim.replay.kernels import helper, inlined
 
 ARC = 3
 """The last column of a path, after X, Y and HEADING."""
@@ -94,7 +94,7 @@ def empty_shapes(paths: Floats, path_starts: Ints, count: int) -> Shapes:
     )
 
 
-@helper
+@inlined
 def split_path(shapes: Shapes, path: int, half_width: float) -> None:
     """Divide a path into nearly straight pieces."""
     paths, directions = shapes.paths, shapes.directions
@@ -117,7 +117,7 @@ def split_path(shapes: Shapes, path: int, half_width: float) -> None:
         first = end
 
 
-@helper
+@inlined
 def set_box(
     shapes: Shapes,
     shape: int,
@@ -136,7 +136,7 @@ def set_box(
     shapes.cover_sizes[shape] = shapes.outline_sizes[shape] = _STALE
 
 
-@helper
+@inlined
 def add_strip(shapes: Shapes, shape: int, path: int, start_m: float, end_m: float) -> None:
     """Add a strip to a box just set. One that starts past the path's end is its last segment."""
     last = shapes.path_starts[path + 1] - 1
@@ -147,7 +147,7 @@ def add_strip(shapes: Shapes, shape: int, path: int, start_m: float, end_m: floa
     shapes.spans[shape, END] = min(end_m, shapes.paths[last, ARC])
 
 
-@helper
+@inlined
 def segment_at(shapes: Shapes, path: int, arc_m: float) -> int:
     """The last vertex of a path, but for its very last, that is not beyond an arc length."""
     low, high = shapes.path_starts[path], shapes.path_starts[path + 1] - 1
@@ -254,12 +254,12 @@ def middle_y(shapes: Shapes, shape: int) -> float:
     return (low + high) / 2
 
 
-@helper
+@inlined
 def _length(x: float, y: float) -> float:
     return math.sqrt(x * x + y * y)
 
 
-@helper
+@inlined
 def _foot(px: float, py: float, dx: float, dy: float) -> tuple[float, float]:
     """For the segment from the origin to d: the fraction of it nearest p, and distance squared."""
     fraction = min(max((px * dx + py * dy) / (dx * dx + dy * dy + 1e-300), 0.0), 1.0)
@@ -267,7 +267,7 @@ def _foot(px: float, py: float, dx: float, dy: float) -> tuple[float, float]:
     return fraction, x * x + y * y
 
 
-@helper
+@inlined
 def _nearest_point(shapes: Shapes, shape: int, x: float, y: float) -> tuple[float, float]:
     edges, least, nearest_x, nearest_y = shapes.outlines, math.inf, x, y
     for i in range(shapes.outline_sizes[shape]):
@@ -279,7 +279,7 @@ def _nearest_point(shapes: Shapes, shape: int, x: float, y: float) -> tuple[floa
     return nearest_x, nearest_y
 
 
-@helper
+@inlined
 def _holds(shapes: Shapes, shape: int, other: int) -> bool:
     """Whether a shape's outline winds clockwise about the other's first vertex."""
     edges, winding = shapes.outlines, 0
@@ -318,14 +318,14 @@ def _cover(shapes: Shapes, shape: int) -> None:
     shapes.cover_sizes[shape] = size
 
 
-@helper
+@inlined
 def _add_vertex(shapes: Shapes, shape: int, x: float, y: float) -> None:
     size = shapes.outline_sizes[shape]
     shapes.outlines[shape, size, X], shapes.outlines[shape, size, Y] = x, y
     shapes.outline_sizes[shape] = size + 1
 
 
-@helper
+@inlined
 def _close_ring(shapes: Shapes, shape: int, first: int) -> None:
     """End each edge from `first` on at the start of the next."""
     edges, size = shapes.outlines, shapes.outline_sizes[shape]
@@ -354,7 +354,7 @@ def _outline(shapes: Shapes, shape: int) -> None:
         _close_ring(shapes, shape, first)
 
 
-@helper
+@inlined
 def _add_left_side(shapes: Shapes, shape: int, way: int) -> None:
     """One side of the strip: that on the left when going along the path (1) or against it (-1)."""
     paths, directions, radius = shapes.paths, shapes.directions, shapes.boxes[shape, HALF_WIDTH]
