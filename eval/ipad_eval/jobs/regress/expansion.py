@@ -37,27 +37,36 @@ class Expansion:
     files: Mapping[str, bytes]
 
 
-def expand(suite: Suite, path: Path, towns: Path | None, out: Path) -> Expansion:
-    """List every route and seed of the suite that was read from `path`."""
+def expand(
+    suite: Suite, path: Path, towns: Path | None, out: Path, *, origin: int | None = None
+) -> Expansion:
+    """List every route and seed of the suite that was read from `path`.
+
+    A search's entries are all made from one of that file's, whose place is `origin`.
+    """
+    generated: dict[str, list[Route]] = {}
     trials: list[Trial] = []
     expectations: dict[str, Sequence[str]] = {}
     made_source = str(out / MADE_ROUTES)
     for number, entry in enumerate(suite.scenarios or ()):
-        place = _Place(path, ("scenarios", number))
+        place = _Place(path, ("scenarios", number if origin is None else origin))
         seeds = entry.seeds or suite.seeds
         if entry.routes is not None:
             beside = path.parent / entry.routes
             source = str(beside) if beside.is_file() or beside.suffix else entry.routes
             routes = _from_file(entry, source, place)
         else:
-            source, routes = made_source, _generated(entry, towns, place)
+            recipe = entry.model_dump_json(include={"generate", "town", "count", "generator_seed"})
+            generated[recipe] = generated.get(recipe) or _generated(entry, towns, place)
+            source = made_source
+            routes = _with_ids(generated[recipe], entry, "the generator", place)
         combinations = math.prod(map(len, entry.sweep.values()))
         with place.blamed():
             if len(trials) + len(routes) * combinations * len(seeds) > MAX_TRIALS:
                 raise InputError(f"the suite is over the limit of {MAX_TRIALS:,} drives.")
         if entry.sweep:
             source = made_source
-            routes = [swept for route in routes for swept in _sweep(route, entry.sweep, place)]
+            routes = [swept for route in routes for swept in _sweep(route, entry, place)]
         for route in routes:
             with place.blamed():
                 if route.id in expectations:
@@ -102,12 +111,7 @@ def _check_type(name: str) -> None:
 def _from_file(entry: Routes, source: str, place: _Place) -> list[Route]:
     with place.blamed("routes"):
         routes = read_routes(source)
-    ids = {route.id for route in routes}
-    for number, name in enumerate(entry.ids or ()):
-        with place.blamed("ids", number):
-            if name not in ids:
-                raise InputError(f"{source} has no route {name!r}. {suggest(name, ids)}")
-    routes = [route for route in routes if entry.ids is None or route.id in entry.ids]
+    routes = _with_ids(routes, entry, source, place)
     present = {scenario.type for route in routes for scenario in route.scenarios}
     for number, name in enumerate(entry.types or ()):
         with place.blamed("types", number):
@@ -121,6 +125,15 @@ def _from_file(entry: Routes, source: str, place: _Place) -> list[Route]:
             for scenario in route.scenarios:
                 _check_type(scenario.type)
     return routes
+
+
+def _with_ids(routes: list[Route], entry: Routes, source: str, place: _Place) -> list[Route]:
+    ids = {route.id for route in routes}
+    for number, name in enumerate(entry.ids or ()):
+        with place.blamed("ids", number):
+            if name not in ids:
+                raise InputError(f"{source} has no route {name!r}. {suggest(name, ids)}")
+    return [route for route in routes if entry.ids is None or route.id in entry.ids]
 
 
 def _generated(entry: Routes, towns: Path | None, place: _Place) -> list[Route]:
@@ -137,11 +150,12 @@ def _generated(entry: Routes, towns: Path | None, place: _Place) -> list[Route]:
     return [replace(route, id=_id_with(route.id, texts)) for route in routes]
 
 
-def _sweep(route: Route, sweep: Mapping[str, Sequence[_Value]], place: _Place) -> Iterator[Route]:
+def _sweep(route: Route, entry: Routes, place: _Place) -> Iterator[Route]:
+    sweep = entry.sweep
     for combination in itertools.product(*sweep.values()):
         swept, settings = route, dict(zip(sweep, combination, strict=True))
         for name, value in settings.items():
-            with place.blamed("sweep", name):
+            with place.blamed("ranges" if name in entry.ranges else "sweep", name):
                 swept = _with_setting(swept, name, value)
         yield replace(swept, id=_id_with(route.id, settings))
 

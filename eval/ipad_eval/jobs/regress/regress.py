@@ -33,7 +33,7 @@ _ONLY_ON_ROUTES = {
 def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
     """Run or resume the suite, then write the JUnit file, the summary and the report."""
     suite = read_suite(asked.suite)
-    _check_expectations(suite, asked.suite)
+    check_expectations(suite, asked.suite)
     baseline = _read_baseline(asked)
     if suite.navsim is None:
         from ipad_eval.jobs.regress.routes import drive_suite as run_suite
@@ -81,7 +81,7 @@ def _read_baseline(asked: Regression) -> ResultSet | None:
     return read_results(asked.baseline)
 
 
-def _check_expectations(suite: Suite, path: Path) -> None:
+def check_expectations(suite: Suite, path: Path) -> None:
     """Refuse what no result could meet, and what none could break."""
     full_score = 1 if suite.navsim else 100
     own = [words for entry in suite.scenarios or () for words in entry.expect or ()]

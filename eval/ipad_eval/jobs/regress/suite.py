@@ -25,6 +25,7 @@ MAX_SEEDS = 1000
 MAX_GENERATED = 1000
 MAX_ENTRIES = 2000
 MAX_EXPECTATIONS = 10
+MAX_RANGES = 6
 
 
 class _OneOrMore:
@@ -49,6 +50,12 @@ def _distinct(values: tuple[int, ...]) -> tuple[int, ...]:
     if len(set(values)) < len(values):
         raise ValueError("a seed is listed twice.")
     return values
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if ends[0] >= ends[1]:
+        raise ValueError("give [low, high], with the low end below the high one.")
+    return ends
 
 
 def _checked_path(text: str) -> str:
@@ -87,6 +94,8 @@ _Seeds = Annotated[
     AfterValidator(_distinct),
 ]
 _SweptValues = Annotated[tuple[_Text | tuple[float, float], ...], Field(min_length=1)]
+_End = Annotated[float, Field(ge=-1e9, le=1e9)]
+_Range = Annotated[tuple[_End, _End], AfterValidator(_rising)]
 
 
 class Routes(Document):
@@ -95,7 +104,7 @@ class Routes(Document):
     routes: _PathOrName | None = None
     """A Bench2Drive route file, relative to the suite, or the name of a bundled one."""
     ids: _Texts | None = None
-    """Only these routes of the file."""
+    """Only these routes, of the file or of those generated."""
     types: _Texts | None = None
     """Only the file's routes with these scenario types."""
     generate: str | None = None
@@ -108,6 +117,8 @@ class Routes(Document):
     """Another gives other routes."""
     sweep: dict[str, _SweptValues] = Field(default_factory=dict)
     """Values by scenario parameter or weather setting. Each route runs with every combination."""
+    ranges: dict[str, _Range] = Field(default_factory=dict, max_length=MAX_RANGES)
+    """For `ipad search`: [low, high] by scenario parameter or weather setting."""
     seeds: _Seeds | None = None
     """In place of the suite's."""
     expect: _Expectations | None = None
@@ -120,7 +131,7 @@ class Routes(Document):
         source, foreign = (
             ("routes", {"town", "count", "generator_seed"})
             if self.routes
-            else ("generate", {"ids", "types"})
+            else ("generate", {"types"})
         )
         if misplaced := sorted(foreign & self.model_fields_set):
             raise ValueError(f"`{misplaced[0]}` does not go with `{source}`.")

@@ -1,0 +1,142 @@
+"""What a search found: as a suite, a table, a picture and a few lines."""
+
+import csv
+import io
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
+
+from ipad_eval.jobs.search.boundary import NARROWED_TO, Case
+from ipad_eval.jobs.search.plot import draw_boundaries
+from ipad_eval.jobs.search.spaces import Finding, Space, SuiteFile, as_text
+from ipad_sim.io.files import write_bytes, write_text
+
+FOUND, CASES, PLOT = "found.yaml", "cases.csv", "boundary.png"
+_OUTCOMES = {True: "failed", False: "passed", None: "no result"}
+
+
+def write_findings(source: SuiteFile, spaces: Sequence[Space], planner: str) -> None:
+    """Without a failure there is no suite, since an empty one would pass any planner."""
+    if any(space.search.brackets for space in spaces):
+        write_text(source.out / FOUND, _found_suite(source, spaces, planner))
+    else:
+        (source.out / FOUND).unlink(missing_ok=True)
+    write_text(source.out / CASES, _table(spaces))
+    write_bytes(source.out / PLOT, draw_boundaries(spaces, planner))
+
+
+def describe(spaces: Sequence[Space], out: Path) -> Iterator[str]:
+    """Lines for a terminal."""
+    for space in spaces:
+        search = space.search
+        failing, lost = search.cases(True), search.cases(None)
+        yield f"{space.name}: {len(failing)} of {len(search.failed)} drives failed (embedded)."
+        if failing and not search.cases(False):
+            yield "  No case passed, so the boundary is outside the ranges."
+        elif failing:
+            yield f"  The boundary is known to {search.uncertainty():.1%} of the ranges."
+        for bracket in space.search.brackets:
+            yield f"  Fails at {space.describe(bracket.failing)}: {_why(space, bracket.failing)}"
+            if bracket.passing is not None:
+                wide = " (a larger --budget narrows this)" * (
+                    search.width(bracket) > 2 * NARROWED_TO
+                )
+                yield f"    passes at {space.describe(bracket.passing)}{wide}"
+        if lost:
+            example = f"{space.describe(lost[0])}: {space.findings[lost[0]].problem}"
+            yield f"  {len(lost)} have no result, such as {example}"
+        if missed := [f for f in space.findings.values() if _passed_unchallenged(f)]:
+            yield f"  warning: {len(missed)} passed without their hazard ever firing."
+    for warning in dict.fromkeys(text for space in spaces for text in space.warnings):
+        yield f"warning: {warning}"
+    found = [FOUND] * any(space.search.brackets for space in spaces)
+    yield f"Wrote {', '.join([*found, CASES])} and {PLOT} to {out}."
+
+
+def _passed_unchallenged(finding: Finding) -> bool:
+    return finding.result is not None and finding.result.hazard_missed and not finding.unmet
+
+
+def _why(space: Space, case: Case) -> str:
+    finding = space.findings[case]
+    causes = dict.fromkeys(cause.value for cause in finding.result.causes) if finding.result else {}
+    broken = ", ".join(map(repr, finding.unmet))
+    return f"{broken} ({', '.join(causes)})" if broken and causes else broken or finding.problem
+
+
+def _found_suite(source: SuiteFile, spaces: Sequence[Space], planner: str) -> str:
+    """The searched suite with other entries, and its paths as seen from the run's folder."""
+
+    def relative(path: Path) -> str:
+        return os.path.relpath(path.resolve(), source.out.resolve())
+
+    suite = source.suite.model_dump(mode="json", exclude_unset=True, exclude={"scenarios", "seeds"})
+    suite["title"] = f"Where {planner} starts to fail {source.suite.title or source.path.stem}"
+    suite |= {"towns": relative(source.towns)} if source.towns else {}
+    entries: dict[str, dict[str, Any]] = {}
+    for space in spaces:
+        for bracket in space.search.brackets:
+            case = space.entry_at(bracket.failing)
+            entry = case.model_dump(mode="json", exclude_unset=True, exclude={"ranges"})
+            entry["sweep"] = {name: [_plain(*values)] for name, values in entry["sweep"].items()}
+            if case.routes is not None and (file := source.path.parent / case.routes).is_file():
+                entry["routes"] = relative(file)
+            # A suite lists a route once, however many seeds it fails with.
+            seeds = entries.setdefault(source.trials([case], space.origin)[0].route.id, entry)[
+                "seeds"
+            ]
+            seeds += [seed for seed in entry["seeds"] if seed not in seeds]
+    document = CommentedMap({**suite, "scenarios": list(map(_compact, entries.values()))})
+    yaml, text = YAML(), io.StringIO()
+    yaml.width = 200
+    yaml.indent(sequence=4, offset=2)
+    yaml.dump(document, text)
+    return text.getvalue()
+
+
+def _plain(value: Any) -> Any:
+    """Text as a number, where that is written the same."""
+    for kind in (int, float):
+        with suppress(ValueError, TypeError):
+            if str(kind(value)) == value:
+                return kind(value)
+    return value
+
+
+def _compact(entry: dict[str, Any]) -> dict[str, Any]:
+    """With each key's value on one line."""
+    for key, value in entry.items():
+        if isinstance(value, (dict, list)):
+            entry[key] = CommentedMap(value) if isinstance(value, dict) else CommentedSeq(value)
+            entry[key].fa.set_flow_style()
+    return entry
+
+
+def _table(spaces: Sequence[Space]) -> str:
+    names = dict.fromkeys(each.name for space in spaces for each in space.search.ranges)
+    text = io.StringIO()
+    writer = csv.DictWriter(text, ["scenario", *names, "outcome", "score", "cause"])
+    writer.writeheader()
+    for space in spaces:
+        for case, finding in space.findings.items():
+            values = zip(space.search.ranges, case, strict=True)
+            writer.writerow(
+                {
+                    "scenario": _no_formula(space.name),
+                    **{each.name: as_text(value) for each, value in values},
+                    "outcome": _OUTCOMES[finding.failed],
+                    "score": finding.result and finding.result.score,
+                    "cause": _no_formula(_why(space, case).replace("'", "")),
+                }
+            )
+    return text.getvalue()
+
+
+def _no_formula(text: str) -> str:
+    """A spreadsheet would compute a route's name that starts like one."""
+    return f"'{text}" if text.startswith(tuple("=+-@\t\r")) else text
