@@ -73,6 +73,15 @@ def test_a_job_that_cannot_be_set_up_stops_the_run(tmp_path):
         run(Squares(tmp_path, {"set-up": True}), tmp_path / "out", workers=1)
 
 
+def test_a_job_that_workers_cannot_import_stops_the_run(tmp_path):
+    class Missing:
+        def __reduce__(self):
+            return __import__, ("no_such_library",)
+
+    with pytest.raises(InputError, match="no_such_library"):
+        run(Squares(tmp_path, {"unused": Missing()}), tmp_path / "out", workers=1)
+
+
 def test_a_node_with_another_version_stops_the_run(tmp_path, monkeypatch):
     monkeypatch.setattr("ipad_eval.runner.ray_pool.version", lambda _: "99")
     with pytest.raises(InputError, match="same version on every node"):

@@ -24,7 +24,7 @@ from ipad_eval.runner.clocks import SET_UP_TIMEOUT_S, Activity, Clocks
 from ipad_eval.runner.guardian import Guarded
 from ipad_eval.runner.job import Attempt, Execution, Failure, Fault, Item
 from ipad_eval.runner.machine import ONE_THREAD_FOR_SUMS
-from ipad_eval.runner.messages import ending
+from ipad_eval.runner.messages import ending, summary
 from ipad_eval.runner.shipping import ShippedInput
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
@@ -162,7 +162,12 @@ def _serve(connection_fd: int, clocks_fd: int, stack_fd: int) -> None:
     job, slot, execution, copies = connection.recv()
     clocks = Clocks(mmap(clocks_fd, Clocks.SIZE))
     worker = Worker(slot, execution.device, copies, clocks, execution.planner_timeout_s)
-    working = WorkingJob(pickle.loads(job), worker)
+    try:
+        working = WorkingJob(pickle.loads(job), worker)
+    except Exception as error:  # Dying here would cost three new processes for every item.
+        connection.recv()
+        connection.send(InputError(f"A worker could not be set up: {summary(error)}"))
+        return
     with worker.cleanup, suppress(EOFError):
         while True:
             item = connection.recv()
