@@ -15,6 +15,7 @@ from ipad_eval.cli import (
     report,
     routes,
     score,
+    search,
     serve,
     submit,
     summarize,
@@ -24,7 +25,7 @@ from ipad_eval.cli import (
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
-RUN_PLANNERS = {"drive", "regress", "score", "submit", "probe", "collect", "learn"}
+RUN_PLANNERS = {"drive", "regress", "search", "score", "submit", "probe", "collect", "learn"}
 """The commands that `oversight` guards."""
 
 
@@ -35,6 +36,7 @@ def ipad() -> None:
 
 app.command()(drive.drive)
 app.command()(regress.regress)
+app.command()(search.search)
 app.command()(summarize.summarize)
 app.command()(compare.compare)
 app.command()(report.report)

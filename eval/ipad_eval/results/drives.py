@@ -36,7 +36,7 @@ def drive_of(run: Run, item: Record) -> DriveResult:
     """An item's drive. One that gave no result scores zero, is invalid, and says why."""
     trial = run.details["trials"][item.id]
     if item.result is not None:
-        drive = _read(item.result, f"{run.folder}: {item.id}")
+        drive = read_stored(item.result, f"{run.folder}: {item.id}")
     else:
         blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
         scenario = ScenarioResult(trial["scenario_name"], trial["scenario_type"])
@@ -54,7 +54,8 @@ def drive_of(run: Run, item: Record) -> DriveResult:
     return excuse_known_skip(replace(drive, **named, save_name=file_stem(item.id)))
 
 
-def _read(result: Mapping[str, Any], source: str) -> DriveResult:
+def read_stored(result: Mapping[str, Any], source: str) -> DriveResult:
+    """The reverse of `stored`. `source` names it in messages."""
     if "record" in result:
         return _from_first_format(result, source)
     try:
