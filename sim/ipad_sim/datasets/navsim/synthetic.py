@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import gc
 import json
+import posixpath
 import re
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from pathlib import Path, PurePosixPath
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -40,6 +43,7 @@ _MAX_BYTES = 64 << 20
 _CATALOGUE_VERSION = 1
 _LAYOUT = "the layout of NAVSIM's synthetic scenes"
 _RED = 2
+_KINDS = {kind.value: kind for kind in ObjectKind}
 _ACTORS = "nuplan.common.actor_state"
 _MAP_TYPES = "nuplan.common.maps.maps_datatypes"
 _RECORDS = frozenset(
@@ -82,10 +86,22 @@ class SyntheticLog(Log):
         return _read(self.path, self.digest).index
 
     def annotations(self, frame: int) -> Annotations:
-        return _read(self.path, self.digest).annotations(frame)
+        known = _read(self.path, self.digest)
+        if frame >= len(known.annotations):
+            raise InputError(known.problem)
+        return known.annotations[frame]
 
     def lidar_name(self, frame: int) -> str:
-        return _path_text(_read(self.path, self.digest).content["frames"][frame]["lidar_path"])
+        return _read(self.path, self.digest).lidar_names[frame]
+
+
+class _Content(NamedTuple):
+    """A file as arrays. `problem` says why the annotations end where they do."""
+
+    index: LogIndex
+    lidar_names: list[str]
+    annotations: list[Annotations]
+    problem: str
 
 
 class _Entry(NamedTuple):
@@ -127,8 +143,25 @@ def synthetic_moments(folder: Path) -> tuple[dict[str, Moment], list[str]]:
     return moments, problems
 
 
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Looking for garbage among a file's thousands of objects takes longer than loading them."""
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_collecting:
+            gc.enable()
+
+
+def _load(path: Path) -> Any:
+    return read_pickle(path, "a synthetic scene of NAVSIM", records=_RECORDS, max_bytes=_MAX_BYTES)
+
+
+@_without_collecting()
 def _entry(path: Path, signature: str) -> _Entry:
-    content = _File(path).content
+    content = _load(path)
     with malformed(str(path), _LAYOUT):
         about = content["scene_metadata"]
         names = [str(about[key]) for key in ("initial_token", "log_name", "map_name")]
@@ -142,58 +175,50 @@ def _entry(path: Path, signature: str) -> _Entry:
         return _Entry(signature, file_hash(path), token, log_name, location, present)
 
 
-class _File:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self.content = read_pickle(
-            path, "a synthetic scene of NAVSIM", records=_RECORDS, max_bytes=_MAX_BYTES
-        )
-
-    @cached_property
-    def index(self) -> LogIndex:
-        with malformed(str(self._path), _LAYOUT):
-            about = self.content["scene_metadata"]
-            frames = self.content["frames"][: about["num_history_frames"]]
-            states = np.zeros((len(frames), STATE_SIZE))
-            for state, status in zip(states, (frame["ego_status"] for frame in frames)):
-                parts = [status[key] for key in ("ego_pose", "ego_velocity", "ego_acceleration")]
-                state[: AY + 1] = np.concatenate(parts)
-            return index_of([_as_logged(frame, about["map_name"]) for frame in frames], states)
-
-    def annotations(self, frame: int) -> Annotations:
-        with malformed(str(self._path), _LAYOUT):
-            frames = self.content["frames"]
-            if frame >= len(frames):
-                return self._extended(frame - len(frames))
-            stored, seen = frames[frame], frames[frame]["annotations"]
-            logged = {f"gt_{key}": seen[key] for key in ("boxes", "names", "velocity_3d")}
-            pose = np.array(stored["ego_status"]["ego_pose"], dtype=float)
-            return annotations_of({**stored, "anns": {**seen, **logged}}, pose)
-
-    def _extended(self, count: int) -> Annotations:
-        """After the last frame, objects are nuPlan's own, in the map's frame."""
-        tracks = self.content["extended_detections_tracks"] or ()
-        if count >= len(tracks):
-            raise ValueError("its objects end before 4 s after the present")
-        seen = tracks[count].tracked_objects.tracked_objects
-        kinds = np.array([ObjectKind(each._tracked_object_type.args[0]) for each in seen], int)
-        rows = [_pose_size_velocity(each, kind) for each, kind in zip(seen, kinds.tolist())]
-        poses, sizes_m, velocities = np.split(np.array(rows, float).reshape(-1, 8), [3, 6], axis=1)
-        ids = track_ids([each._metadata.track_token for each in seen])
-        lights = (self.content["extended_traffic_light_data"] or ())[count : count + 1]
-        red = {
-            int(light.lane_connector_id)
-            for frame in lights
-            for light in frame.traffic_lights
-            if light.status.args[0] == _RED
-        }
-        objects = objects_of(ids, kinds, poses, sizes_m, velocities)
-        return Annotations(objects, sizes_m[:, -1] / 2, [], red)
-
-
 @lru_cache(maxsize=2)
-def _read(path: Path, digest: str) -> _File:
-    return _File(path)
+@_without_collecting()
+def _read(path: Path, digest: str) -> _Content:
+    content = _load(path)
+    with malformed(str(path), _LAYOUT):
+        about = content["scene_metadata"]
+        frames = content["frames"][: about["num_history_frames"]]
+        states = np.zeros((len(frames), STATE_SIZE))
+        for state, status in zip(states, (frame["ego_status"] for frame in frames)):
+            parts = [status[key] for key in ("ego_pose", "ego_velocity", "ego_acceleration")]
+            state[: AY + 1] = np.concatenate(parts)
+        index = index_of([_as_logged(frame, about["map_name"]) for frame in frames], states)
+        lidar_names = [_path_text(frame.get("lidar_path")) for frame in frames]
+    annotations, problem = [], f"{path}: its objects end before 4 s after the present."
+    try:  # A submission needs no annotations, so bad ones are refused only when asked for.
+        with malformed(str(path), _LAYOUT):
+            for each in _annotations(content):
+                annotations.append(each)
+    except InputError as error:
+        problem = str(error)
+    return _Content(index, lidar_names, annotations, problem)
+
+
+def _annotations(content: dict[str, Any]) -> Iterator[Annotations]:
+    for frame in content["frames"]:
+        seen = frame["annotations"]
+        logged = {f"gt_{key}": seen[key] for key in ("boxes", "names", "velocity_3d")}
+        pose = np.array(frame["ego_status"]["ego_pose"], dtype=float)
+        yield annotations_of({**frame, "anns": {**seen, **logged}}, pose)
+    lights = content["extended_traffic_light_data"] or ()
+    for count, tracks in enumerate(content["extended_detections_tracks"] or ()):
+        statuses = lights[count].traffic_lights if count < len(lights) else []
+        yield _extended(tracks.tracked_objects.tracked_objects, statuses)
+
+
+def _extended(seen: list[Record], lights: list[Record]) -> Annotations:
+    """After the last frame, objects and lights are nuPlan's own, in the map's frame."""
+    ids = track_ids([each._metadata.track_token for each in seen])
+    kinds = [_KINDS[each._tracked_object_type.args[0]] for each in seen]
+    rows = np.array(list(map(_pose_size_velocity, seen, kinds)), float).reshape(-1, 8)
+    poses, sizes_m, velocities = rows[:, :3], rows[:, 3:6], rows[:, 6:]
+    objects = objects_of(ids, np.array(kinds, int), poses, sizes_m, velocities)
+    red = {int(light.lane_connector_id) for light in lights if light.status.args[0] == _RED}
+    return Annotations(objects, sizes_m[:, -1] / 2, [], red)
 
 
 def _pose_size_velocity(seen: Record, kind: int) -> tuple[float, ...]:
@@ -214,4 +239,4 @@ def _as_logged(frame: dict[str, Any], location: str) -> dict[str, Any]:
 
 
 def _path_text(path: str | Record | None) -> str:
-    return str(PurePosixPath(*path.args)) if isinstance(path, Record) else path or ""
+    return posixpath.join(*path.args) if isinstance(path, Record) else path or ""
