@@ -20,9 +20,9 @@ CREDITS = [f"{key}=x" for key in ("team_name", "authors", "email", "institution"
 OWN_AGENTS = Path(__file__).with_name("own_agents")
 # What `initialize` loads: the agent's own random weights, as Lightning would store them.
 SAVE_WEIGHTS = """
-import sys, hydra, torch
-module = "navsim.planning.script.config.common.agent"
-with hydra.initialize_config_module(module, version_base=None):
+import sys, hydra, navsim, torch
+folder = next(iter(navsim.__path__)) + "/planning/script/config/common/agent"
+with hydra.initialize_config_dir(folder, version_base=None):
     agent = hydra.utils.instantiate(hydra.compose(sys.argv[2], sys.argv[3:]))
 torch.save({"state_dict": {"agent." + k: v for k, v in agent.state_dict().items()}}, sys.argv[1])
 """

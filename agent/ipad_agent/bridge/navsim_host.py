@@ -35,6 +35,7 @@ class _FilesRead:
     def __init__(self) -> None:
         self._watching = False
         self._read: set[str] = set()
+        self._module_count = 0
         self._ignored = {__file__}
         kinds = ("stdlib", "platstdlib", "purelib", "platlib")
         self._installation = (*map(sysconfig.get_path, kinds), sys.base_prefix + "/lib")
@@ -49,6 +50,12 @@ class _FilesRead:
             self._watching = False
 
     def news(self) -> list[str]:
+        if len(sys.modules) != self._module_count:  # Their bytecode may be all that was opened.
+            modules = [
+                vars(each) for each in list(sys.modules.values()) if hasattr(each, "__dict__")
+            ]
+            self._read |= {str(each["__file__"]) for each in modules if each.get("__file__")}
+            self._module_count = len(sys.modules)
         read, self._read = self._read - self._ignored, set()
         self._ignored |= read
         return sorted(name for name in read if not name.startswith(self._installation))
@@ -57,7 +64,7 @@ class _FilesRead:
         if self._watching and event == "open" and not isinstance(arguments[0], int):
             writes = arguments[2] & (os.O_WRONLY | os.O_CREAT)
             name = str(Path(os.fsdecode(arguments[0])).absolute())
-            (self._ignored if writes else self._read).add(name)
+            (self._ignored if writes or name.endswith(".pyc") else self._read).add(name)
 
 
 class _Host:

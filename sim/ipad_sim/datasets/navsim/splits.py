@@ -138,7 +138,8 @@ def read_split(name_or_path: str, data_root: Path) -> Split:
         raise InputError(
             f"{path}: has synthetic scenes, and two-stage EPDMS needs the split's "
             "reactive_all_mapping for them. Name the split's own file, such as "
-            "navhard_two_stage.yaml, and not its scene filter."
+            "navhard_two_stage.yaml, and not its scene filter. The private test split has no "
+            "mapping, and is not supported."
         )
     return Split(name, path, scene_filter, file.data_split, groups)
 
