@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from ipad_sim.datasets.navsim.synthetic import SyntheticLog
 _LIDAR = "lidar_pc"
 _CAMERA_NAMES = {key.lower(): name for name, key in CAMERA_KEYS.items()}
 _FRAMES = 4
+_PROBE_POINTS = 100_000
 _FOV_DEG = 63.7
 # Metres ahead, left and up, then yaw in degrees: about where nuPlan's cars have their cameras.
 _MOUNTS = {
@@ -66,7 +68,6 @@ class NavsimPlanner(Planner):
 
     Attributes:
         requires_scene: Whether it reads the annotations and the future.
-        needs_lidar: Whether it reads point clouds.
     """
 
     history_s = tuple(FRAME_PERIOD_S * count for count in range(_FRAMES - 1, 0, -1))
@@ -99,10 +100,15 @@ class NavsimPlanner(Planner):
         wanted = {sensor for frame in self._sensors[:_FRAMES] for sensor in frame}
         self.cameras = tuple(_camera(name) for key, name in _CAMERA_NAMES.items() if key in wanted)
         self.requires_scene: bool = needs["requires_scene"]
-        self.needs_lidar = _LIDAR in wanted
-        if self.requires_scene or self.needs_lidar:
-            what = "the annotated scene" if self.requires_scene else "nuPlan's lidar"
-            self.only_on_logs = f"The NAVSIM agent {name} reads {what}, which only logs have."
+        self._asks_for_lidar = _LIDAR in wanted
+
+    @cached_property
+    def only_on_logs(self) -> str:  # type: ignore[override]
+        """Some agents, such as v1.1's camera-only TransFuser, ask for lidar and ignore it."""
+        if not self.requires_scene and not (self._asks_for_lidar and self._uses_lidar()):
+            return ""
+        what = "the annotated scene" if self.requires_scene else "nuPlan's lidar"
+        return f"The NAVSIM agent {self._making['name']} reads {what}, which only logs have."
 
     def reset(self, seed: int) -> None:
         if not self._process.is_alive:
@@ -134,6 +140,21 @@ class NavsimPlanner(Planner):
         self._process = AgentProcess(self._python)
         return self._process.ask("load", **self._making)
 
+    def _uses_lidar(self) -> bool:
+        """Whether its plan for a cloud full of points differs from that for an empty one."""
+        rig = {camera.name: camera for camera in self.cameras}
+        images = dict.fromkeys(rig, np.zeros((IMAGE_HEIGHT, IMAGE_WIDTH, 3), np.uint8))
+        motion = np.array([5.0, 0.0]), np.zeros(2)
+        seen = [Observation(*motion, Command.STRAIGHT, images=images, cameras=rig)] * _FRAMES
+        plans = []
+        try:
+            for points in (0, _PROBE_POINTS):
+                self.reset(0)
+                plans.append(self._plan_from(seen, lidar_points=points))
+        except AgentError:
+            return True
+        return plans[0] != plans[1]
+
     def _plan_in(self, window: Window) -> dict[str, Any]:
         log = window.moment.log
         places: dict[str, Any] = {
@@ -151,12 +172,12 @@ class NavsimPlanner(Planner):
             **places,
         )
 
-    def _plan_from(self, observations: list[Observation]) -> dict[str, Any]:
+    def _plan_from(self, observations: list[Observation], lidar_points: int = 0) -> dict[str, Any]:
         if len(observations) != _FRAMES:
             raise InputError(f"A NAVSIM agent needs the observations of {self.history_s} s ago.")
         frames, images = [], []
         for seen, sensors in zip(observations, self._sensors, strict=False):
-            cameras = {sensor: seen.cameras[_CAMERA_NAMES[sensor]] for sensor in sensors}
+            cameras = {key: seen.cameras[_CAMERA_NAMES[key]] for key in sensors if key != _LIDAR}
             images += [seen.images[camera.name].tobytes() for camera in cameras.values()]
             command = _AS_IN_NAVSIM.get(seen.command, seen.command)
             motion = {
@@ -168,10 +189,11 @@ class NavsimPlanner(Planner):
                 {
                     "ego": {key: np.asarray(value).tolist() for key, value in motion.items()},
                     "command": [int(command == each) for each in COMMANDS],
+                    "lidar": _LIDAR in sensors,
                     "cameras": {sensor: _calibration(each) for sensor, each in cameras.items()},
                 }
             )
-        return self._process.ask("plan_observed", images, frames=frames)
+        return self._process.ask("plan_observed", images, frames=frames, points=lidar_points)
 
 
 def _agent_key(key: str) -> str:

@@ -30,7 +30,8 @@ torch.save({"state_dict": {"agent." + k: v for k, v in agent.state_dict().items(
 
 def agent(name, python, *pairs):
     pairs = (f"python={python}", *pairs)
-    return ("--planner", f"navsim:{name}", *(f"--planner-arg={pair}" for pair in pairs))
+    words = (f"--planner-arg={pair}" for pair in pairs)
+    return ("--planner", f"navsim:{name}", "--planner-timeout", "300", *words)
 
 
 def assert_same_plans(ours, official, count):
@@ -81,27 +82,42 @@ def test_an_agent_plans_two_stages_as_in_navsim(oracle, run, golden, tmp_path, n
     assert_same_plans(tmp_path / "ours", root, 72)
 
 
-def test_transfuser_plans_from_images_as_in_navsim(oracle, run, root, scenes, tmp_path):
-    python, weights, rng = oracle("navsim-python"), tmp_path / "w.ckpt", np.random.default_rng(0)
-    settings = ["config.latent=true", "+config.image_architecture=resnet18"]
-    subprocess.run([python, "-c", SAVE_WEIGHTS, weights, "transfuser_agent", *settings], check=True)
-    for scene in scenes:
-        for camera in read_log(scene.log.path)[3]["cams"].values():
-            path = root / "sensor_blobs" / "test" / camera["data_path"]
-            path.parent.mkdir(parents=True, exist_ok=True)
+def add_sensors(root, scenes):
+    """Random images and point clouds for each scene's present."""
+    rng = np.random.default_rng(0)
+    header = "VERSION 0.7\nFIELDS x y z intensity ring lidar_info\nSIZE 4 4 4 4 4 4\n"
+    header += "TYPE F F F F F F\nCOUNT 1 1 1 1 1 1\nWIDTH 999\nHEIGHT 1\nVIEWPOINT 0 0 0 1 0 0 0\n"
+    header += "POINTS 999\nDATA binary\n"
+    for frame in (read_log(scene.log.path)[3] for scene in scenes):
+        points = rng.uniform(0, 20, (999, 6)).astype(np.float32)
+        files = {frame["lidar_path"]: header.encode() + points.tobytes()}
+        for camera in frame["cams"].values():
             blocks = rng.integers(256, size=(9, 16, 3), dtype=np.uint8)
-            path.write_bytes(encode_jpeg(blocks.repeat(120, 0).repeat(120, 1), 75))
+            files[camera["data_path"]] = encode_jpeg(blocks.repeat(120, 0).repeat(120, 1), 75)
+        for name, content in files.items():
+            (root / "sensor_blobs/test" / name).parent.mkdir(parents=True, exist_ok=True)
+            (root / "sensor_blobs/test" / name).write_bytes(content)
+
+
+@pytest.mark.parametrize("camera_only", [True, False])
+def test_transfuser_plans_as_in_navsim(oracle, run, root, scenes, tmp_path, camera_only):
+    python, weights = oracle("navsim-python"), tmp_path / "weights.ckpt"
+    latent = f"config.latent={json.dumps(camera_only)}"
+    settings = [latent, "+config.image_architecture=resnet18"]
+    subprocess.run([python, "-c", SAVE_WEIGHTS, weights, "transfuser_agent", *settings], check=True)
+    add_sensors(root, scenes)
     run_official(
         *(python, "run_create_submission_pickle", root, *CREDITS, "experiment_name=x"),
-        *("agent=transfuser_agent", "agent.config.latent=true", f"agent.checkpoint_path={weights}"),
+        *("agent=transfuser_agent", f"agent.{latent}", f"agent.checkpoint_path={weights}"),
         *("+agent.config.image_architecture=resnet18", f"output_dir={tmp_path / 'official'}"),
     )
-    status, output = run(
-        *("submit", "--data", root, "--split", SPLIT, "--out", tmp_path / "ours"),
-        *agent("transfuser_agent", python, f"checkpoint={weights}", *settings),
-    )
+    planner = agent("transfuser_agent", python, f"checkpoint={weights}", *settings)
+    words = ("submit", "--data", root, "--split", SPLIT, *planner)
+    status, output = run(*words, "--out", tmp_path / "ours")
     assert status == 0, output
     assert_same_plans(tmp_path / "ours", tmp_path / "official", 3)
+    status, output = run(*words, "--out", tmp_path / "drawn", "--render-cameras")
+    assert (status, "reads nuPlan's lidar" in output) == ((0, False) if camera_only else (2, True))
 
 
 def test_an_agent_that_reads_the_scene_is_only_scored(
@@ -162,7 +178,7 @@ def test_a_run_does_not_resume_after_the_agents_code_changes(own_agent, score, t
 def test_an_agent_drives_in_closed_loop(own_agent, run, tmp_path):
     words = agent("echo", own_agent["python"], f"config_dir={own_agent['config_dir']}", "cruise=6")
     status, output = run(
-        "drive", "short", "--routes-subset", "1", "--out", tmp_path / "out", *words
+        "drive", "short", "--routes-subset", "ParkingCutIn.1", "--out", tmp_path / "out", *words
     )
     assert status == 0, output
     (record,) = json.loads((tmp_path / "out" / "results.json").read_text())["_checkpoint"][

@@ -126,12 +126,16 @@ class _Host:
             given = navsim.Scene.load_from_disk(*arguments).get_agent_input()
         return self._plan(given)
 
-    def plan_observed(self, frames: list[dict[str, Any]], images: list[bytes]) -> dict[str, Any]:
-        """From a simulator's frames, oldest first."""
+    def plan_observed(
+        self, frames: list[dict[str, Any]], images: list[bytes], points: int
+    ) -> dict[str, Any]:
+        """From a simulator's frames, oldest first. Any lidar is that many random points."""
         import numpy as np
         from navsim.common import dataclasses as navsim
 
-        statuses, rigs, pixels = [], [], iter(images)
+        least, most = [-32, -32, 0, 0, 0, 0], [32, 32, 3, 255, 0, 0]
+        cloud = np.random.default_rng(0).uniform(least, most, (points, 6)).T.astype(np.float32)
+        statuses, rigs, lidars, pixels = [], [], [], iter(images)
         for frame in frames:
             motion = {name: np.array(value, np.float32) for name, value in frame["ego"].items()}
             statuses.append(navsim.EgoStatus(**motion, driving_command=np.array(frame["command"])))
@@ -141,7 +145,8 @@ class _Host:
                 calibration = {key: np.array(value) for key, value in camera.items()}
                 rig[name] = navsim.Camera(image.copy(), distortion=np.zeros(5), **calibration)
             rigs.append(navsim.Cameras(**rig))
-        return self._plan(navsim.AgentInput(statuses, rigs, [navsim.Lidar() for _ in frames]))
+            lidars.append(navsim.Lidar(cloud if frame["lidar"] else None))
+        return self._plan(navsim.AgentInput(statuses, rigs, lidars))
 
     def serve(self) -> None:
         while True:

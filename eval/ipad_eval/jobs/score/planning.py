@@ -85,9 +85,12 @@ class LogPlanner:
         assert task.moment is not None
         if not isinstance(self._planner, NavsimPlanner) or self._renderer is not None:
             return observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
-        for name in self._sensor_files(task.moment):
-            if name.endswith(".jpg"):  # So that a bad image is not blamed on the agent.
-                check_jpeg(task.moment.log.images_folder / name)
+        for name in self._sensor_files(task.moment):  # So that the agent is not blamed for them.
+            path = task.moment.log.images_folder / name
+            if path.suffix == ".jpg":
+                check_jpeg(path)
+            elif not path.is_file():
+                raise InputError(f"The agent asks for lidar, and {path} is no file. Fetch it.")
         seen = observe(task.moment, (), back=self._back)
         return LoggedObservation(**vars(seen), window=self._window(task.moment))
 
