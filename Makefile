@@ -30,6 +30,7 @@ bench: $(INSTALLED)
 	$(BIN)/pip install --constraint constraints.txt --editable '.[carla]'
 	$(BIN)/python benchmarks/scorer.py "$(IPAD_REFERENCE)/navsim" --every 3 $(OFFICIAL)
 	$(BIN)/python benchmarks/navsim_scenes.py "$(IPAD_REFERENCE)/navsim" $(OFFICIAL)
+	$(BIN)/python benchmarks/two_stage.py "$(IPAD_REFERENCE)/navsim" $(if $(NAVSIM_V2_PYTHON),--navsim-python "$(NAVSIM_V2_PYTHON)")
 	$(BIN)/python benchmarks/world.py --reference "$(IPAD_REFERENCE)" --routes 3
 	$(BIN)/python benchmarks/render.py "$(IPAD_REFERENCE)/carla" --routes 2
 	$(BIN)/python benchmarks/bridge.py
