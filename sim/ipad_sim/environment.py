@@ -18,7 +18,6 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command
 from ipad_sim.core.vehicle import STEP_S, Control
 from ipad_sim.drivers.loop import Observer
-from ipad_sim.episode.episode import MAX_STEPS
 from ipad_sim.maps import load_town, read_routes, town_files
 from ipad_sim.scenarios import start_episode
 
@@ -39,7 +38,7 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         routes: A Bench2Drive route file, or the name of a bundled one.
         towns: A folder of OpenDRIVE files, if the routes need one.
         cameras: The rig, which may be empty. `render` shows its first camera, or a front one.
-        max_steps: After which an episode is truncated.
+        max_steps: After which an episode is truncated. By default it suits the route's length.
     """
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": round(1 / STEP_S)}  # noqa: RUF012
@@ -51,7 +50,7 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         towns: str | Path | None = None,
         cameras: Sequence[Camera] = (FRONT_CAMERA,),
         render_mode: str | None = None,
-        max_steps: int = MAX_STEPS,
+        max_steps: int | None = None,
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise InputError(f"render_mode must be None or 'rgb_array', not {render_mode!r}.")
@@ -96,9 +95,8 @@ class DriveEnv(gymnasium.Env[dict[str, Any], Floats]):
         route = self._routes[route_id]
         town = load_town(route.town, self._towns)
         episode = start_episode(town, route, seed=int(episode_seed), max_steps=self._max_steps)
-        if episode.done:
-            failure = next(run.failure for run in episode.scenarios if run.failure)
-            raise InputError(f"Route {route_id}: {failure}")
+        if episode.invalid_reason:
+            raise InputError(f"Route {route_id}: {episode.invalid_reason}")
         self.episode, self._observer = episode, Observer(episode, self._cameras)
         if self.render_mode is not None:
             self._viewer = Observer(episode, self._cameras[:1] or (FRONT_CAMERA,))

@@ -35,3 +35,9 @@ class Control(NamedTuple):
     """0 to 1."""
     brake: float
     """0 to 1."""
+
+
+class ReverseControl(Control):
+    """A control in reverse gear: the throttle drives the car backwards."""
+
+    __slots__ = ()

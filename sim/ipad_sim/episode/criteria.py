@@ -25,6 +25,9 @@ COLLISION_MEMORY_S = 5.0
 OFF_ROUTE_M, UNSAFE_M, UNSAFE_SHARE = 30.0, 15.0, 0.3
 GOAL_PERCENT, GOAL_RADIUS_M = 99.0, 10.0
 SPEED_CHECKPOINTS = 20
+LEAST_TIME_S = 300.0
+SLOWEST_MPS = 0.1 * 30 / 3.6
+"""A tenth of the speed limit that CARLA reports until a sign is passed."""
 SPAWN_LIFT_M = 0.5
 """The evaluator raises the plan's first point to drop the ego there, and measures the plan so."""
 
@@ -52,6 +55,11 @@ class Moment(NamedTuple):
     z: float
     heading: float
     speed_mps: float
+
+
+def time_allowed_s(done_m: float) -> float:
+    """When a route times out, once this much of it has been driven."""
+    return LEAST_TIME_S + done_m / SLOWEST_MPS
 
 
 def _at(x: float, y: float, z: float) -> str:
@@ -151,6 +159,9 @@ class Criteria:
         elif now.time_s - self._moving_at_s > BLOCKED_S:
             self._add(Infraction.BLOCKED, f"Agent got blocked {_at(now.x, now.y, now.z)}")
             self.outcome = self.outcome or Status.BLOCKED
+        if self.outcome is None and now.time_s > time_allowed_s(self._distances_m[self._passed]):
+            self._add(Infraction.ROUTE_TIMEOUT, "Route timeout.")
+            self.outcome = Status.TIMED_OUT
 
     def touch(self, actor: Actor, speed_mps: float) -> None:
         """Judge a contact in the step just judged, which the ego began at this speed."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import zlib
 from collections.abc import Iterator
@@ -13,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.vehicle import LINCOLN_MKZ, Control
+from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, Control, ReverseControl
 from ipad_sim.episode.changes import Changes
-from ipad_sim.episode.criteria import Criteria, Moment
+from ipad_sim.episode.criteria import Criteria, Moment, time_allowed_s
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.records import EMBEDDED, DriveResult, Measures, ScenarioResult, Scores, Status
 from ipad_sim.episode.route_signals import RouteSignals
@@ -29,10 +30,18 @@ from ipad_sim.world.state import ActorKind, WorldState
 from ipad_sim.world.table import PLACED
 
 MAX_STEPS = 4000
-"""Bench2Drive's limit."""
+"""Bench2Drive's limit, which holds for routes up to `SHORT_ROUTE_M`."""
+SHORT_ROUTE_M = 400.0
 EGO_BODY = Body(ActorKind.CAR, (LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m, 1.49))
 
 _TRAFFIC_PERIOD = 10
+
+
+def steps_allowed(length_m: float) -> int:
+    """The limit of steps for a route. A long one's is so late that its time-out comes first."""
+    return (
+        MAX_STEPS if length_m <= SHORT_ROUTE_M else math.ceil(time_allowed_s(length_m) / STEP_S) + 1
+    )
 
 
 @dataclass
@@ -71,7 +80,8 @@ class ScenarioRun:
 class Episode:
     """The ego on a route, with traffic and the route's scenarios, stepped at 20 Hz.
 
-    A route whose scenario cannot be set up is `done` from the start, with an invalid record.
+    Each scenario stands or falls alone. One that fails makes the record invalid, and the drive goes
+    on while any other stands. So a route with none that can be set up is `done` from the start.
 
     Scenarios are generators, which cannot be copied. So `copy.deepcopy` and `pickle` keep the
     arguments and the controls, and the copy drives the route again up to the same step.
@@ -79,7 +89,7 @@ class Episode:
     Args:
         build_scenario: Sets a scenario up in this episode, or raises `SetupError`.
         plan: Saves tracing the route again, if the caller already has.
-        max_steps: The time limit.
+        max_steps: The time limit, by default `steps_allowed`.
 
     Attributes:
         state: The present moment.
@@ -104,15 +114,16 @@ class Episode:
         seed: int = 0,
         plan: RoutePlan | None = None,
         background_traffic: bool = True,
-        max_steps: int = MAX_STEPS,
+        max_steps: int | None = None,
     ) -> None:
         if seed < 0:
             raise InputError(f"A seed must not be negative, as {seed} is.")
-        if max_steps < 1:
+        if max_steps is not None and max_steps < 1:
             raise InputError(f"An episode needs a limit of one step or more, not {max_steps}.")
         self._began_s = time.perf_counter()
-        self.town, self.route, self.seed, self.max_steps = town, route, seed, max_steps
+        self.town, self.route, self.seed = town, route, seed
         self.plan = plan = plan_route(town, route) if plan is None else plan
+        self.max_steps = steps_allowed(plan.length_m) if max_steps is None else max_steps
         self._arguments = {
             "town": town,
             "route": route,
@@ -123,11 +134,9 @@ class Episode:
             "max_steps": max_steps,
         }
         self._background_traffic = background_traffic
-        self._controls: list[tuple[float, float, float]] = []
+        self._controls: list[tuple[float, float, float, bool]] = []
         self._noise = 0.0, 0.0
         self.touched_ids: set[int] = set()
-        self._invalid_reason: str | None = None
-        self.done = False
 
         streams = np.random.SeedSequence([seed, zlib.crc32(route.id.encode())]).spawn(3)
         self.rng, lights_rng, traffic_rng = map(np.random.default_rng, streams)
@@ -143,6 +152,7 @@ class Episode:
         if background_traffic:
             self.traffic.populate()
         self.scenarios = [self._set_up(spec, build_scenario) for spec in route.scenarios]
+        self.done = self._all_failed
         self.traffic.cars.make_room()
         self._state = None
 
@@ -159,13 +169,22 @@ class Episode:
     @property
     def out_of_time(self) -> bool:
         """Whether the limit of steps, and nothing else, has ended the route."""
-        ended_otherwise = self.criteria.outcome is not None or self._invalid_reason is not None
+        ended_otherwise = self.criteria.outcome is not None or self._all_failed
         return self.simulation.steps >= self.max_steps and not ended_otherwise
 
     @property
     def score(self) -> float:
         """The driving score, were the route to end now."""
-        return self.criteria.score if self._invalid_reason is None else 0.0
+        return 0.0 if self._all_failed else self.criteria.score
+
+    @property
+    def invalid_reason(self) -> str | None:
+        """Why the route is not the one that its file declares; None if it is."""
+        return next((run.failure for run in self.scenarios if run.failure), None)
+
+    @property
+    def _all_failed(self) -> bool:
+        return bool(self.scenarios) and all(run.failure for run in self.scenarios)
 
     @property
     def progress_m(self) -> float:
@@ -183,8 +202,10 @@ class Episode:
             raise InputError(f"Route {self.route.id} has ended: start it again to drive on.")
         steer, throttle, brake = map(float, control)
         steer_noise, throttle_noise = self._noise
-        self.ego.drive(Control(steer + steer_noise, throttle + throttle_noise, brake))
-        self._controls.append((steer, throttle, brake))
+        reverse = isinstance(control, ReverseControl)
+        disturbed = Control(steer + steer_noise, throttle + throttle_noise, brake)
+        self.ego.drive(disturbed, reverse=reverse)
+        self._controls.append((steer, throttle, brake, reverse))
         self._noise = 0.0, 0.0
 
         if self._background_traffic and self.simulation.steps % _TRAFFIC_PERIOD == 0:
@@ -195,7 +216,8 @@ class Episode:
         self._state = None
         self._run_scenarios()
 
-        if self.criteria.outcome is not None or self.simulation.steps >= self.max_steps:
+        out_of_steps = self.simulation.steps >= self.max_steps
+        if self.criteria.outcome is not None or out_of_steps or self._all_failed:
             self.done = True
             for run in self.scenarios:
                 if run.scenario is not None and run.behaviour is not None:
@@ -211,7 +233,7 @@ class Episode:
         )
         if status is Status.COMPLETED and not events and not speed_percentages:
             status = Status.PERFECT
-        if self._invalid_reason is not None:
+        if self._all_failed:
             status, scores = Status.SIMULATION_CRASHED, Scores(0.0, 0.0, 0.0)
             events, speed_percentages = [], []
         return DriveResult(
@@ -229,7 +251,7 @@ class Episode:
             simulator=EMBEDDED,
             seed=self.seed,
             town=self.route.town,
-            invalid_reason=self._invalid_reason,
+            invalid_reason=self.invalid_reason,
             warnings=self.plan.warnings,
             unknown_lights=self.plan.unknown_lights,
         )
@@ -306,9 +328,9 @@ class Episode:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         Episode.__init__(self, **state["arguments"])
-        for control in state["controls"].tolist():
+        for *pedals, reverse in state["controls"].tolist():
             if not self.done:
-                self.step(Control(*control))
+                self.step(ReverseControl(*pedals) if reverse else Control(*pedals))
         if self._checksum() != state["checksum"]:
             raise InputError(
                 f"Route {self.route.id} cannot be copied: its controls lead somewhere else now. "
@@ -345,7 +367,7 @@ class Episode:
             run.trigger_point = self._trigger_point(spec)
             run.scenario = build(self, spec)
         except (SetupError, InputError) as error:
-            self._fail(run, f"Scenario {spec.name} could not be set up: {error}")
+            run.failure = f"Scenario {spec.name} could not be set up: {error}"
         return run
 
     def _trigger_point(self, spec: ScenarioSpec) -> int:
@@ -368,12 +390,7 @@ class Episode:
                     run.behaviour = None
                 except SetupError as error:
                     run.behaviour = None
-                    self._fail(run, f"Scenario {run.spec.name} could not go on: {error}")
-
-    def _fail(self, run: ScenarioRun, failure: str) -> None:
-        run.failure = failure
-        self._invalid_reason = self._invalid_reason or failure
-        self.done = True
+                    run.failure = f"Scenario {run.spec.name} could not go on: {error}"
 
     def _snapshot(self) -> WorldState:
         others = self.simulation.snapshot(without=self.ego)

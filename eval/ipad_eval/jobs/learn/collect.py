@@ -77,8 +77,8 @@ class CollectJob(Job):
             town = load_town(route.town, worker.local(self.towns[route.town]).parent)
             # A seed of its own for each route, because the seed also varies how the world looks.
             world = start_episode(town, route, seed=zlib.crc32(f"{self.seed} {route.id}".encode()))
-            if world.done:
-                raise InputError(str(world.record().invalid_reason))
+            if world.invalid_reason:
+                raise InputError(world.invalid_reason)
             tilt_deg = self.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
             observer = Observer(world, cameras, tilt_rad=math.radians(tilt_deg))
             recording, views = record_drive(world, observer, student)
