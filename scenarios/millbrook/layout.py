@@ -6,6 +6,7 @@ From the repository's root:
 
 A grid of streets and two avenues lies inside a one-way ring highway, with country roads to the
 east. Any change moves the bundled routes' ground, so regenerate those too.
+It also writes Longbrook, the test track.
 """
 
 import gzip
@@ -14,8 +15,9 @@ from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
 
+from . import longbrook
 from .hills import Hills
-from .network import opendrive
+from .network import opendrive, straight_roads
 from .streets import Control, Junction, Profile, Street
 
 GEO_ORIGIN_DEG = (47.3, 8.9)
@@ -125,10 +127,19 @@ def millbrook() -> list[Street]:
 
 
 def write_town(folder: Path, name: str, streets: Sequence[Street]) -> None:
-    text = opendrive(name, GEO_ORIGIN_DEG, streets)
+    _write(folder, name, opendrive(name, GEO_ORIGIN_DEG, streets))
+
+
+def write_longbrook(folder: Path) -> None:
+    plan = longbrook.GEO_ORIGIN_DEG, longbrook.ROADS, longbrook.LENGTH_M
+    _write(folder, "Longbrook", straight_roads("Longbrook", *plan))
+
+
+def _write(folder: Path, name: str, text: bytes) -> None:
     (folder / f"{name}.xodr.gz").write_bytes(gzip.compress(text, mtime=0))
 
 
 if __name__ == "__main__":
     write_town(Path(sys.argv[1]), "Millbrook", millbrook())
     write_town(Path(sys.argv[1]), "Highbrook", HIGHBROOK.over(millbrook()))
+    write_longbrook(Path(sys.argv[1]))

@@ -118,6 +118,19 @@ class _Road:
             _ease(lane, "width", widths_m[0], widths_m[-1], self.length_m, sOffset=0)
         return lane
 
+    def add_lanes(self, section: Element, profile: Profile) -> None:
+        lanes = [*[("driving", profile.lane_m)] * profile.lanes, *profile.verge]
+        left = [("shoulder", 1.0)] if profile.one_way else lanes
+        for lane_id in range(len(left), -len(lanes) - 1, -1):
+            if lane_id == 0:
+                _mark(self.lane(section, 0, "none"), profile.centre_line, "yellow")
+                continue
+            (kind, width_m), *outside = (left if lane_id > 0 else lanes)[abs(lane_id) - 1 :]
+            beyond = outside[0][0] if outside else ""
+            marking = "solid" if kind in ("driving", "biking") else "none"
+            marking = {"driving": "broken", "sidewalk": "curb"}.get(beyond, marking)
+            _mark(self.lane(section, lane_id, kind, width_m), marking)
+
 
 def _mark(lane: Element, kind: str, colour: str = "white") -> None:
     change = "both" if (kind, colour) == ("broken", "white") else "none"
@@ -184,17 +197,7 @@ class _Network:
         heights_m = np.linspace(street.start.z, street.end.z, len(street.rises_m) + 2)
         heights_m[1:-1] += street.rises_m
         section = road.surface(heights_m.tolist(), profile.speed_kmh, 0.0)
-        lanes = [*[("driving", profile.lane_m)] * profile.lanes, *profile.verge]
-        left = [("shoulder", 1.0)] if profile.one_way else lanes
-        for lane_id in range(len(left), -len(lanes) - 1, -1):
-            if lane_id == 0:
-                _mark(road.lane(section, 0, "none"), profile.centre_line, "yellow")
-                continue
-            (kind, width_m), *outside = (left if lane_id > 0 else lanes)[abs(lane_id) - 1 :]
-            beyond = outside[0][0] if outside else ""
-            marking = "solid" if kind in ("driving", "biking") else "none"
-            marking = {"driving": "broken", "sidewalk": "curb"}.get(beyond, marking)
-            _mark(road.lane(section, lane_id, kind, width_m), marking)
+        road.add_lanes(section, profile)
 
         for tag, junction, arm in (
             ("predecessor", street.start, ("start", 0.0, start, -directions[0])),
@@ -352,13 +355,37 @@ def _curve(end: complex, direction: complex) -> tuple[float, dict[str, float]]:
 
 def opendrive(name: str, origin_deg: tuple[float, float], streets: Sequence[Street]) -> bytes:
     """The OpenDRIVE 1.4 file of these streets. Apart from ramps, they meet at right angles."""
+    root = _empty_town(name, origin_deg)
+    _Network(root, streets)
+    return _text(root)
+
+
+def straight_roads(
+    name: str,
+    origin_deg: tuple[float, float],
+    roads: Sequence[tuple[complex, Profile]],
+    length_m: float,
+) -> bytes:
+    """The OpenDRIVE 1.4 file of level roads that run east from these points, and never meet."""
+    root = _empty_town(name, origin_deg)
+    for road_id, (start, profile) in enumerate(roads, start=1):
+        road = _Road(root, road_id, -1)
+        road.extend(start, 1, length_m, "line")
+        road.add_lanes(road.surface([0.0, 0.0], profile.speed_kmh, 0.0), profile)
+    return _text(root)
+
+
+def _empty_town(name: str, origin_deg: tuple[float, float]) -> Element:
     root = Element("OpenDRIVE")
     header = _add(root, "header", revMajor=1, revMinor=4, name=name, version=1)
     _add(header, "geoReference").text = (
         f"+proj=tmerc +lat_0={origin_deg[0]} +lon_0={origin_deg[1]} +k=1 +x_0=0 +y_0=0 "
         "+datum=WGS84 +units=m +no_defs"
     )
-    _Network(root, streets)
+    return root
+
+
+def _text(root: Element) -> bytes:
     indent(root)
     text: bytes = tostring(root, encoding="utf-8", xml_declaration=True)
     return text

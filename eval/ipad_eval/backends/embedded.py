@@ -16,6 +16,7 @@ from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_
 from ipad_eval.runner.in_process import load_here
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.plugins import Plugins
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.control.pilot import check_timing
@@ -44,7 +45,12 @@ class Embedded(Backend):
         for name, path in towns.items():
             load_town(name, path.parent)  # Compiled once here, and not by every worker.
         job = _DriveJob(
-            request.planner, towns, request.blank_cameras, request.video, request.replays
+            request.planner,
+            towns,
+            request.blank_cameras,
+            request.video,
+            request.replays,
+            request.plugins,
         )
         return job, execution
 
@@ -59,7 +65,11 @@ class Embedded(Backend):
         yield f"The set-up is sound for {len(request.trials)} routes."
 
     def identity(self, request: Request) -> Mapping[str, Any]:
-        return {"towns": {name: file_hash(path) for name, path in _town_files(request).items()}}
+        towns = {name: file_hash(path) for name, path in _town_files(request).items()}
+        routes = (trial.route for trial in request.trials)
+        origins = {route.id: route.variant_of for route in routes if route.variant_of}
+        shared = {"swept routes' traffic": origins} if origins else {}
+        return {"towns": towns, **shared, **request.plugins.identity}
 
 
 def _town_files(request: Request) -> dict[str, Path]:
@@ -73,13 +83,15 @@ class _DriveJob(Job):
     blank_cameras: bool
     video: bool
     replays: bool
+    plugins: Plugins
 
     def inputs(self) -> Sequence[Path]:
-        return [*self.planner.inputs, *self.towns.values()]
+        return [*self.planner.inputs, *self.plugins.sources, *self.towns.values()]
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome]:
         planner = worker.load_planner(self.planner)
         check_timing(planner)
+        self.plugins.load_on_node(worker.local)
         return partial(self._drive, worker, planner)
 
     def _drive(self, worker: Worker, planner: Planner, item: Item) -> Outcome:

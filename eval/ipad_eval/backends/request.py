@@ -12,6 +12,7 @@ import numpy as np
 
 from ipad_eval.runner.job import Execution, Job
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.plugins import Plugins
 from ipad_eval.runner.store import file_stem
 from ipad_sim.core.geometry import arc_lengths
 from ipad_sim.maps import Route
@@ -45,6 +46,7 @@ class Request:
         replays: Otherwise, film the seconds around each failure.
         files: To put in the run's folder first, by name.
         own_sources: The trials' sources that are among these files.
+        plugins: By default, the installed ones.
     """
 
     title: str
@@ -56,6 +58,7 @@ class Request:
     replays: bool = True
     files: Mapping[str, bytes] = field(default_factory=dict)
     own_sources: Sequence[str] = ()
+    plugins: Plugins = field(default_factory=Plugins.load)
 
 
 class Backend(ABC):
@@ -98,9 +101,10 @@ def video_path(item_id: str) -> str:
 
 
 def definition(route: Route) -> str:
-    """A short hash of everything that a route's file says about it."""
+    """A short hash of everything that a route's file says about it, short of random choices."""
+    left_out = {"warnings", "variant_of", *(() if route.conditions.unusual else ["conditions"])}
     text = json.dumps(
-        {name: value for name, value in asdict(route).items() if name != "warnings"},
+        {name: value for name, value in asdict(route).items() if name not in left_out},
         default=lambda array: (np.round(array, _DEFINITION_DECIMALS) + 0.0).tolist(),
         sort_keys=True,
     )

@@ -25,6 +25,7 @@ def drive(
         str | None, Option(metavar="IDS", help="Ids and first-last spans, separated by commas.")
     ] = None,
     seed: options.Seed = 0,
+    plugin: options.PluginNames = None,
     blank_cameras: Annotated[
         bool, Option("--blank-cameras", help="Give the planner black images.")
     ] = False,
@@ -42,6 +43,7 @@ def drive(
     from ipad_eval.report.drives import describe
     from ipad_eval.report.page import write_report
     from ipad_eval.report.terminal import print_report
+    from ipad_eval.runner.plugins import Plugins
     from ipad_sim.maps import read_routes
 
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
@@ -53,6 +55,7 @@ def drive(
         blank_cameras=blank_cameras,
         video=video,
         replays=replays,
+        plugins=Plugins.load(plugin or ()),
     )
     if dry_run:
         print("\n".join(simulator.rehearse(request, running.execution)))

@@ -37,6 +37,10 @@ PlannerArgs = Annotated[
     Option("--planner-arg", metavar="KEY=VALUE", help="An argument for the planner. Repeatable."),
 ]
 Towns = Annotated[Path | None, Option(help="Folder of OpenDRIVE towns (.xodr or .xodr.gz).")]
+PluginNames = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="MODULE", help="Registers scenario types; may be repeated."),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, help="Seed of everything random.")]
 Workers = Annotated[
     int | None,

@@ -65,7 +65,7 @@ def _driven(
         "--blank-cameras": request.blank_cameras,
         **backend.identity(request),
     }
-    options = [*request.planner.options, *backend.options()]
+    options = [*request.planner.options, *backend.options(), *request.plugins.options]
     options += ["--towns", str(request.towns)] if request.towns else []
     options += ["--blank-cameras"] if request.blank_cameras else []
     details = {

@@ -133,23 +133,26 @@ class Episode:
             "background_traffic": background_traffic,
             "max_steps": max_steps,
         }
-        self._background_traffic = background_traffic
+        self._background_traffic = background_traffic and route.conditions.traffic
         self._controls: list[tuple[float, float, float, bool]] = []
         self._noise = 0.0, 0.0
         self.touched_ids: set[int] = set()
 
-        streams = np.random.SeedSequence([seed, zlib.crc32(route.id.encode())]).spawn(3)
+        origin = route.variant_of or route.id
+        streams = np.random.SeedSequence([seed, zlib.crc32(origin.encode())]).spawn(3)
         self.rng, lights_rng, traffic_rng = map(np.random.default_rng, streams)
         self.simulation = Simulation(town, lights_rng=lights_rng, first_id=0)
         self.ego = self.simulation.spawn(EGO_BODY, plan.poses[0], float(plan.elevations_m[0]))
+        self.ego.speed_mps = route.conditions.start_speed_mps
         self.ego.land()
         self.route_signals = RouteSignals.along(town, plan)
         self.criteria = Criteria(town, plan, self.simulation.signals, self.route_signals)
-        self.traffic = Traffic(self.simulation, self.ego, plan, traffic_rng)
+        cruise_mps = route.conditions.traffic_speed_mps
+        self.traffic = Traffic(self.simulation, self.ego, plan, traffic_rng, cruise_mps)
         self.changes = Changes()
         self._state: WorldState | None = None
 
-        if background_traffic:
+        if self._background_traffic:
             self.traffic.populate()
         self.scenarios = [self._set_up(spec, build_scenario) for spec in route.scenarios]
         self.done = self._all_failed

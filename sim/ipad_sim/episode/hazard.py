@@ -10,6 +10,10 @@ class SetupError(Exception):
     """A scenario cannot take place as its route declares it. That makes the route invalid."""
 
 
+class FaultyScript(SetupError):
+    """A scenario's own code has raised an error, so another place would be no better."""
+
+
 class Scenario(ABC):
     """One hazard on a route. Its constructor runs before the first step and sets it up.
 

@@ -13,18 +13,20 @@ import math
 from collections.abc import Collection, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from difflib import get_close_matches
+from functools import cached_property
 from typing import Callable
 
 import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.geometry import HEADING, X, Y
+from ipad_sim.core.geometry import HEADING, X, Y, to_local, to_world
 from ipad_sim.core.planning import Command
 from ipad_sim.core.vehicle import STEP_S
-from ipad_sim.episode.corridor import pose_near
+from ipad_sim.episode.corridor import BEYOND_M, lanes_abreast, pose_near
 from ipad_sim.episode.episode import Episode
-from ipad_sim.episode.hazard import Scenario, SetupError
+from ipad_sim.episode.hazard import FaultyScript, Scenario, SetupError
+from ipad_sim.episode.roadway import Roadway
 from ipad_sim.maps import LaneKind, ScenarioSpec, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.world.actors import Actor, Body, random_car
@@ -57,6 +59,8 @@ PARAMETERS = (
 )
 """Of all types together, since official files give some types parameters that they do not read."""
 
+_ENDED = object()
+_AT_START_M = 3.0
 _MOST = 1000.0
 _LANE_REACH_M = 10.0
 _TURNS = (Command.LEFT, Command.RIGHT, Command.STRAIGHT)
@@ -97,6 +101,12 @@ def is_ahead(pose: Floats, of: Floats, by_m: float = 0.0) -> bool:
     return bool((pose[X] - x) * math.cos(heading) + (pose[Y] - y) * math.sin(heading) > by_m)
 
 
+def _reach_m(body: Body, turn_rad: float) -> float:
+    """Half of a body's extent along the road, when it is turned from the road's direction."""
+    length_m, width_m, _ = body.size_m
+    return (length_m * abs(math.cos(turn_rad)) + width_m * abs(math.sin(turn_rad))) / 2
+
+
 class Stage(Scenario):
     """One scenario in one episode. Distances to the ego are to its centre, as in CARLA.
 
@@ -105,10 +115,12 @@ class Stage(Scenario):
         verdict: What to do if the route ends before the script does.
     """
 
-    def __init__(self, episode: Episode, spec: ScenarioSpec, play: Play) -> None:
+    def __init__(
+        self, episode: Episode, spec: ScenarioSpec, play: Play, known: Collection[str] = PARAMETERS
+    ) -> None:
         for name in spec.parameters:
-            if name not in PARAMETERS:  # A misspelt one would silently give way to the default.
-                close = get_close_matches(name.lower(), PARAMETERS, n=1)
+            if name not in known:  # A misspelt one would silently give way to the default.
+                close = get_close_matches(name.lower(), known, n=1)
                 cure = f"Did you mean {close[0]}?" if close else "Remove it."
                 raise SetupError(f"it has no parameter {name}. {cure}")
         self.episode, self.spec = episode, spec
@@ -119,9 +131,11 @@ class Stage(Scenario):
         self._trigger_point = episode.plan.trigger_index(spec) or 0
         self._cast: list[Actor] = []
         self._kept = ExitStack()
+        self._is_set_up = False
         self._script = play(self)
         with self._cleared_on_failure():
-            next(self._script)
+            if next(self._script, _ENDED) is _ENDED or not self._is_set_up:
+                raise FaultyScript("it must first `yield from stage.until_triggered()`.")
 
     def run(self) -> Script:
         with self._cleared_on_failure():
@@ -132,7 +146,10 @@ class Stage(Scenario):
     def _cleared_on_failure(self) -> Iterator[None]:
         try:
             yield
-        except (SetupError, InputError) as error:
+        except SetupError:
+            self._clear()
+            raise
+        except InputError as error:
             self._clear()
             raise SetupError(str(error)) from error
 
@@ -207,7 +224,10 @@ class Stage(Scenario):
     ) -> Actor:
         """Stand an actor, by default some car, near a place until the scenario ends."""
         pose = pose_near(place, ahead_m=ahead_m, left_m=left_m, turn_rad=turn_rad)
-        actor = self.episode.simulation.place(body or random_car(self.rng), pose, place.elevation_m)
+        return self._add(body or random_car(self.rng), pose, place.elevation_m)
+
+    def _add(self, body: Body, pose: Floats, elevation_m: float) -> Actor:
+        actor = self.episode.simulation.place(body, pose, elevation_m)
         self._cast.append(actor)
         return actor
 
@@ -215,6 +235,96 @@ class Stage(Scenario):
         """Remove every actor that `put` has added."""
         while self._cast:
             self._cast.pop().remove()
+
+    # Along the route. Lanes count from the route's own, 0, and upwards to the left.
+
+    @property
+    def ego(self) -> Actor:
+        return self.episode.ego
+
+    def start_ego(self, speed_mps: float) -> None:
+        """Begin the drive at a speed, in a lane that is kept clear of background traffic."""
+        if self._is_set_up or self.ego_distance_m(self.start.pose) > _AT_START_M:
+            raise SetupError("it sets the ego's speed, so its trigger must be the route's start.")
+        if self.episode.route.conditions.start_speed_mps:
+            raise SetupError("it sets the ego's speed itself. Remove start_speed_mps.")
+        self.ego.speed_mps = speed_mps
+        self.clear_lane(0)
+
+    def clear_lane(self, lane: int) -> None:
+        """Keep background traffic out of a lane, up to the route's end, until the scenario ends."""
+        along_m = self._along_m(self.ego)
+        ahead_m = self._roadway.end_m - along_m + BEYOND_M
+        place = self._on_lane(along_m, lane)
+        self.keep(self.traffic.lane_closed(place, ahead_m=ahead_m, refill=False))
+
+    def put_ahead(
+        self, body: Body, gap_m: float, *, lane: int = 0, left_m: float = 0.0, turn_rad: float = 0.0
+    ) -> Actor:
+        """Stand an actor with its near end `gap_m` ahead of the ego's front, along the route."""
+        along_m = self._front_m + gap_m + _reach_m(body, turn_rad)
+        left_m += self._lane_offset_m(along_m, lane)
+        return self._add(body, *self._roadway.pose(along_m, left_m, turn_rad))
+
+    def gap_to(self, actor: Actor) -> float:
+        """From the ego's front to an actor's near end, along the route; negative once past it."""
+        along_m = self._along_m(actor)
+        turn_rad = actor.pose[HEADING] - self._roadway.place(along_m).pose[HEADING]
+        return along_m - _reach_m(actor.body, turn_rad) - self._front_m
+
+    def drive(self, actor: Actor, speed_mps: float, *, rate_mps2: float | None = None) -> None:
+        """Have an actor go the route's way, heeding nothing, at a speed: at once, or at a rate."""
+        if not actor.remaining_m:
+            self._lay_path(actor, None, 1.0)
+        actor.target_speed_mps = speed_mps
+        if rate_mps2 is None:
+            actor.speed_mps = speed_mps
+        else:
+            actor.acceleration_mps2 = actor.braking_mps2 = rate_mps2
+
+    def change_lane(self, actor: Actor, lane: int, *, over_m: float) -> None:
+        """Have an actor that drives move to the centre of a lane, within a distance."""
+        if not over_m > 0:
+            raise InputError(f"A lane change needs some distance, not over_m={over_m}.")
+        self._lay_path(actor, self._lane_offset_m(self._along_m(actor), lane), over_m)
+
+    def go_straight(self, actor: Actor, speed_mps: float, distance_m: float) -> None:
+        """Send an actor the way that it faces, to vanish after a distance."""
+        ends = to_world(np.array([[0.0, 0.0], [distance_m, 0.0]]), actor.pose)
+        actor.follow(np.column_stack([ends, [actor.elevation_m] * 2]), start_m=0.0, vanish=True)
+        actor.speed_mps = actor.target_speed_mps = speed_mps
+
+    @cached_property
+    def _roadway(self) -> Roadway:
+        return Roadway(self.episode.town, self.episode.plan)
+
+    @property
+    def _front_m(self) -> float:
+        return self._along_m(self.ego) + self.ego.body.size_m[0] / 2
+
+    def _along_m(self, actor: Actor) -> float:
+        return self._roadway.locate(actor.pose, self.episode.progress_m)[0]
+
+    def _on_lane(self, along_m: float, lane: int) -> Waypoint:
+        own = self._roadway.place(along_m)
+        same, oncoming = lanes_abreast(own)
+        side = [p for p in (*same[1:], *oncoming) if lane * to_local(p.pose, own.pose)[Y] > 0]
+        if abs(lane) > len(side):
+            raise SetupError(f"it needs {abs(lane)} lane to the {'left' if lane > 0 else 'right'}.")
+        return [own, *side][abs(lane)]
+
+    def _lane_offset_m(self, along_m: float, lane: int) -> float:
+        own = self._roadway.place(along_m)
+        return float(to_local(self._on_lane(along_m, lane).pose, own.pose)[Y])
+
+    def _lay_path(self, actor: Actor, to_left_m: float | None, over_m: float) -> None:
+        along_m, left_m = self._roadway.locate(actor.pose, self.episode.progress_m)
+        to_left_m = left_m if to_left_m is None else to_left_m
+        path = self._roadway.path(along_m, left_m, to_left_m, over_m)
+        if len(path) < 2:
+            actor.remove()
+        else:
+            actor.follow(path, start_m=0.0, vanish=True)
 
     # Changes to the episode.
 
@@ -233,6 +343,10 @@ class Stage(Scenario):
     # Things to wait for.
 
     @property
+    def time_s(self) -> float:
+        return self.episode.time_s
+
+    @property
     def ego_speed_mps(self) -> float:
         return self.episode.ego.speed_mps
 
@@ -242,7 +356,14 @@ class Stage(Scenario):
 
     def until_triggered(self) -> Script:
         """End the set-up. The episode resumes the script when the ego reaches the trigger."""
+        self._is_set_up = True
         yield
+
+    def until(self, holds: Callable[[], object], *, for_s: float = 0.0) -> Script:
+        """Until something is true, and has been for a time without a break."""
+        steps = 0
+        while (steps := steps + 1 if holds() else 0) <= round(for_s / STEP_S):
+            yield
 
     def until_near(self, pose: Floats, distance_m: float, *, or_s: float = 0.0) -> Script:
         """Until the ego is within a distance of a pose, or within a time at its present speed."""

@@ -44,6 +44,7 @@ ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6
 FORGET_M = 60.0
 
 _ROAD_HALF_WIDTH_M = 16.0
+_GENTLE_MPS2 = 3.0
 
 
 def _snap(row: float) -> float:
@@ -70,6 +71,7 @@ class Traffic:
 
     Attributes:
         cars: The cars themselves.
+        cruise_mps: Of a car that neither waits for the ego nor catches up with it.
         max_speed_mps: Of every background car.
         spacing_m: Between cars on the ego's road.
         extra_space_m: Added to the distance at which the cars ahead wait for the ego.
@@ -79,9 +81,15 @@ class Traffic:
     """
 
     def __init__(
-        self, simulation: Simulation, ego: Actor, plan: RoutePlan, rng: np.random.Generator
+        self,
+        simulation: Simulation,
+        ego: Actor,
+        plan: RoutePlan,
+        rng: np.random.Generator,
+        cruise_mps: float = CRUISE_MPS,
     ) -> None:
-        self.max_speed_mps = TOP_SPEED_MPS
+        self.cruise_mps = cruise_mps
+        self.max_speed_mps = 2 * cruise_mps
         self.spacing_m = 15.0
         self.extra_space_m = 0.0
         self.sources_behind = True
@@ -192,7 +200,11 @@ class Traffic:
     # What the episode asks for.
 
     def populate(self) -> None:
-        """Put the first cars ahead of the ego and behind it, short of any junction."""
+        """Put the first cars ahead of the ego and behind it, short of any junction.
+
+        They move as the ego does. If it starts at speed, it has room to react and brake gently.
+        """
+        speed_mps = min(self._ego_mps, self.cruise_mps)
         junctions = [junction.id for junction in self._corridor.junctions]
         for place in self._corridor.abreast(self._here)[0]:
             for direction, count in ((1, CARS_AHEAD), (-1, CARS_BEHIND)):
@@ -200,7 +212,9 @@ class Traffic:
                 crossing = np.flatnonzero(np.isin(line[:, paths.TRACE_JUNCTION], junctions))
                 line = line[: crossing.min(initial=len(line))]
                 for row in line[int(self.spacing_m) :: int(self.spacing_m)]:
-                    self._add(place_of(self._town, row), 0.0, hidden=False)
+                    self._add(place_of(self._town, row), speed_mps, hidden=False)
+        if ego_mps := self._ego_mps:
+            self.leave_space(self.spacing_m + ego_mps + ego_mps**2 / (2 * _GENTLE_MPS2))
 
     def ego_way(self, progress_m: float) -> Floats:
         """The ego's claim on the junction that it is entering, for `Simulation.step`."""
@@ -361,7 +375,7 @@ class Traffic:
         ahead = np.clip((wait_m - along_m) / self.spacing_m, 0.0, 1.0)
         behind = np.minimum(1 - along_m / self.spacing_m, 2.0)
         if any(visit.trail_ego for visit in self._visits[:1]):
-            behind = np.clip(ego_mps / CRUISE_MPS - along_m / self.spacing_m - 1, 0.0, 1.0)
+            behind = np.clip(ego_mps / self.cruise_mps - along_m / self.spacing_m - 1, 0.0, 1.0)
         elif near:
             behind = np.ones(len(cars))
         shares = np.where(on_road, np.where(along_m > 0, ahead, behind), 1.0)
@@ -376,4 +390,4 @@ class Traffic:
                 bound = self.cars.crossings("junction", cars) == visit.junction.id
                 shares[bound & ~on_road & ~has_claim] = 0.0
         shares[self._halted(cars)] = 0.0
-        self.cars.set_target_speeds(cars, np.minimum(shares * CRUISE_MPS, self.max_speed_mps))
+        self.cars.set_target_speeds(cars, np.minimum(shares * self.cruise_mps, self.max_speed_mps))

@@ -4,6 +4,7 @@ from ipad_sim.maps.library import find_town as find_town
 from ipad_sim.maps.library import load_town as load_town
 from ipad_sim.maps.library import town_files as town_files
 from ipad_sim.maps.planner import plan_route as plan_route
+from ipad_sim.maps.route import Conditions as Conditions
 from ipad_sim.maps.route import Route as Route
 from ipad_sim.maps.route import RoutePlan as RoutePlan
 from ipad_sim.maps.route import ScenarioSpec as ScenarioSpec

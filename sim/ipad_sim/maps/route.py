@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from dataclasses import astuple, dataclass, field
-from typing import Union
+from dataclasses import astuple, dataclass, field, fields, replace
+from typing import Any, Union
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from ipad_sim.core.geometry import HEADING, wrap_angle
 
 Parameter = Union[str, float, tuple[float, float], Floats, dict[str, str]]
 
+TOP_SPEED_MPS = 40
 TRIGGER_REACH_M = 2.0
 TRIGGER_ANGLE_RAD = math.radians(10)
 
@@ -34,6 +35,44 @@ class Weather:
     fog_density: float = 0.0
     sun_azimuth_angle: float = 0.0
     sun_altitude_angle: float = 70.0
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """How a route is driven in the embedded world. The defaults are Bench2Drive's.
+
+    Attributes:
+        traffic: Whether there is background traffic.
+        traffic_speed_mps: What it cruises at.
+        start_speed_mps: The ego's.
+    """
+
+    traffic: bool = True
+    traffic_speed_mps: float = 30 / 3.6
+    start_speed_mps: float = 0.0
+
+    def __post_init__(self) -> None:
+        for name, low in (("traffic_speed_mps", 1), ("start_speed_mps", 0)):
+            if not low <= (value := getattr(self, name)) <= TOP_SPEED_MPS:
+                span = f"{low} to {TOP_SPEED_MPS} m/s"
+                raise InputError(f"{name} runs from {span}, and cannot be {value:g}.")
+
+    @property
+    def unusual(self) -> dict[str, str]:
+        """Those that are not as in Bench2Drive, in the words of a suite."""
+        changed = (each.name for each in fields(self) if getattr(self, each.name) != each.default)
+        return {name: str(getattr(self, name)).lower().removesuffix(".0") for name in changed}
+
+    def with_setting(self, name: str, text: str) -> Conditions:
+        if name == "traffic":
+            if text.lower() not in ("true", "false"):
+                raise InputError(f"traffic is true or false, not {text!r}.")
+            return replace(self, traffic=text.lower() == "true")
+        try:
+            speed: dict[str, Any] = {name: float(text)}
+        except ValueError:
+            raise InputError(f"{name} takes a number, not {text!r}.") from None
+        return replace(self, **speed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,6 +143,7 @@ class Route:
         keypoints: (K, 3) x, y, z; two or more.
         weathers: (percentage of the route, weather there), ascending.
         warnings: What its file holds that was skipped, in sentences that name the route.
+        variant_of: The id of the route that it was swept from, whose random choices it shares.
     """
 
     id: str
@@ -112,6 +152,8 @@ class Route:
     scenarios: tuple[ScenarioSpec, ...] = ()
     weathers: tuple[tuple[float, Weather], ...] = ((0.0, Weather()),)
     warnings: tuple[str, ...] = ()
+    conditions: Conditions = Conditions()
+    variant_of: str | None = None
 
     @property
     def weather(self) -> Weather:

@@ -23,7 +23,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import wrap_angle
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.xml_files import number, problem, read_records, text
-from ipad_sim.maps.route import Parameter, Route, ScenarioSpec, Weather
+from ipad_sim.maps.route import Conditions, Parameter, Route, ScenarioSpec, Weather
 
 if TYPE_CHECKING:
     from lxml.etree import _Element as Element
@@ -152,6 +152,8 @@ def _route(element: Element) -> Route:
         keypoints=np.array([_position(point) for point in points]),
         scenarios=specs,
         weathers=tuple(sorted(weathers, key=lambda stop: stop[0])) or Route.weathers,
+        conditions=_conditions(element.find("conditions")),
+        variant_of=element.get("variant_of"),
         warnings=tuple(f"Route {route_id}: {note}" for note in notes),
     )
 
@@ -161,7 +163,7 @@ def _parts(route: Element, notes: list[str]) -> _Parts:
     for child in route.iterchildren("*"):
         if child.tag in groups:
             notes.append(_skipping(child, "appears twice in its route"))
-        elif child.tag in ("waypoints", "scenarios", "weathers"):
+        elif child.tag in ("waypoints", "scenarios", "weathers", "conditions"):
             groups[child.tag] = child
         elif route.find("scenarios") is None and next(child.iter("scenario"), None) is not None:
             # The official parser fails on this too. The route would lose all its scenarios.
@@ -193,9 +195,24 @@ def _leaderboard_1_parts(route: Element, notes: list[str]) -> _Parts:
     for child in route.iterchildren("*"):
         if child.tag == "weather":
             weather = _weather(child, weather, notes)
-        elif child.tag != "waypoint":
+        elif child.tag not in ("waypoint", "conditions"):
             notes.append(_skipping(child, "is not a <waypoint>"))
     return route.findall("waypoint"), [], [(0.0, weather)]
+
+
+def _conditions(element: Element | None) -> Conditions:
+    """Our own addition to the format, which the official parser skips."""
+    conditions = Conditions()
+    if element is None:
+        return conditions
+    for name, value in element.items():
+        if name not in asdict(conditions):
+            raise problem(element, f"has no {name!r}. Use: {', '.join(asdict(conditions))}.")
+        try:
+            conditions = conditions.with_setting(str(name), str(value))
+        except InputError as error:
+            raise problem(element, f"is wrong: {error}") from None
+    return conditions
 
 
 def _skipping(element: Element, cause: str) -> str:
@@ -260,6 +277,10 @@ def write_routes(path: Path, routes: Iterable[Route]) -> None:
     root = etree.Element("routes")
     for route in routes:
         element = add(root, "route", id=route.id, town=route.town)
+        if route.variant_of:
+            element.set("variant_of", route.variant_of)
+        if route.conditions.unusual:
+            add(element, "conditions", **route.conditions.unusual)
         waypoints = add(element, "waypoints")
         for x, y, z in route.keypoints:
             add(waypoints, "position", x=x, y=-y, z=z)

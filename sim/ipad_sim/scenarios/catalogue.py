@@ -1,15 +1,20 @@
-"""Bench2Drive's 44 scenario types, each a behaviour with its options."""
+"""Scenario types by name: Bench2Drive's, each a behaviour with its options, and declared ones."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import partial
 
-from ipad_sim.episode.episode import MAX_STEPS, Episode
+from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.hazard import Scenario, SetupError
 from ipad_sim.episode.stage import Play, Stage
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town
+from ipad_sim.plugins import load_installed
 from ipad_sim.scenarios import crossers, flows, followers, lights, obstacles
+from ipad_sim.scenarios import parametric as parametric  # Registers its types.
+from ipad_sim.scenarios.declaring import STREET_TOWN, Declared, ScenarioType
+from ipad_sim.scenarios.registry import DECLARED, RESERVED
 from ipad_sim.world.state import Light
 
 _left_turn = partial(flows.turn_through_flow, left=True)
@@ -63,17 +68,45 @@ PLAYS: dict[str, Play] = {
 }
 
 SCENARIO_TYPES = tuple(sorted(PLAYS))
+RESERVED.update(PLAYS)
+
+
+def type_names() -> list[str]:
+    """Of every type that can be set up now."""
+    load_installed()
+    return sorted([*PLAYS, *DECLARED])
+
+
+def declared_type(name: str) -> ScenarioType | None:
+    """None for one of Bench2Drive's types, and for a name that is no type."""
+    if name not in PLAYS and name not in DECLARED:
+        load_installed()
+    return DECLARED.get(name)
+
+
+def parameters_of(name: str) -> Mapping[str, Declared]:
+    """Those that a type declares, with their units, defaults and ranges."""
+    declared = declared_type(name)
+    return declared.parameters if declared else {}
+
+
+def town_for(name: str) -> str:
+    """The bundled town that suits a type."""
+    declared = declared_type(name)
+    return declared.town if declared else STREET_TOWN
 
 
 def unknown_type(name: str) -> str:
     """Says that a name is no scenario type, and which one may have been meant."""
-    close = get_close_matches(name, SCENARIO_TYPES, n=1)
-    cure = f"Did you mean {close[0]}?" if close else f"The types: {', '.join(SCENARIO_TYPES)}."
-    return f"{name!r} is not a scenario type. {cure}"
+    close = get_close_matches(name, type_names(), n=1)
+    cure = f"Did you mean {close[0]}?" if close else f"The types: {', '.join(type_names())}."
+    return f"{name!r} is not a scenario type. {cure} Your own need their plugin to be named."
 
 
 def build(episode: Episode, spec: ScenarioSpec) -> Scenario:
     """Set a scenario up in an episode, or raise `SetupError`."""
+    if declared := declared_type(spec.type):
+        return Stage(episode, spec, declared.play, declared.parameters)
     if spec.type not in PLAYS:
         raise SetupError(unknown_type(spec.type))
     return Stage(episode, spec, PLAYS[spec.type])
@@ -86,7 +119,7 @@ def start_episode(
     seed: int = 0,
     plan: RoutePlan | None = None,
     background_traffic: bool = True,
-    max_steps: int = MAX_STEPS,
+    max_steps: int | None = None,
 ) -> Episode:
     """An `Episode` whose scenarios are those of this catalogue."""
     return Episode(

@@ -7,10 +7,12 @@ import math
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
+from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, Y, to_local, to_world
 from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.episode.corridor import trace
 from ipad_sim.episode.stage import KMH, Script, Stage, forever, race, wait
+from ipad_sim.io.yaml_files import suggest
 from ipad_sim.maps import Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.scenarios import bodies
@@ -25,6 +27,7 @@ from ipad_sim.scenarios.places import (
     sidewalk_offset,
     turn_between,
 )
+from ipad_sim.scenarios.vehicles import KINDS, MODELS, vehicles_named
 from ipad_sim.world.actors import Actor, Body, random_car
 
 _LAST_MOMENT_M = 6.0
@@ -77,17 +80,26 @@ def _cross(
     yield from _until_gone(actor)
 
 
+def blockers_named(model: str) -> list[Body]:
+    """What a `blocker_model` may stand for: a prop, or vehicles."""
+    found = [bodies.BLOCKERS[model]] if model in bodies.BLOCKERS else vehicles_named(model)
+    if not found:
+        valid = [*bodies.BLOCKERS, *KINDS, *MODELS]
+        raise InputError(f"blocker_model cannot be {model!r}. {suggest(model, valid)}")
+    return found
+
+
 def hidden_pedestrian(stage: Stage, *, behind_car: bool = False) -> Script:
     """A pedestrian runs out from behind something on the sidewalk, or from behind a parked car."""
     side, distance_m = stage.side(), stage.number("distance", 12)
     slant_deg = stage.number("crossing_angle", 0, -90, 90)
     place = ahead(stage.start, distance_m)
     left_m = LEFTWARDS[side] * place.width_m if behind_car else sidewalk_offset(place, side)
-    model = stage.spec.text("blocker_model", "static.prop.vendingmachine")
-    if behind_car or "vehicle" in model:
+    if behind_car and "blocker_model" not in stage.spec.parameters:
         blocker = random_car(stage.rng)
     else:
-        blocker = bodies.BLOCKERS[stage.choice("blocker_model", model, bodies.BLOCKERS)]
+        models = blockers_named(stage.spec.text("blocker_model", "static.prop.vendingmachine"))
+        blocker = models[stage.rng.integers(len(models))]
     stage.put(place, blocker, left_m=left_m)
     beyond_m = blocker.size_m[0] / 2 + 0.5
     crossing = ahead(place, beyond_m) if behind_car else place

@@ -32,6 +32,7 @@ from ipad_sim.core.planning import image_notices
 from ipad_sim.episode.records import CARLA, EMULATED
 from ipad_sim.io.files import file_hash
 from ipad_sim.maps import load_town, town_files
+from ipad_sim.scenarios.catalogue import declared_type
 
 _WORKER_BYTES, _WORKER_BYTES_PER_LANE = 1.5e9, 30_000
 """An emulating worker's memory. CARLA's client holds a town twice over, with its route graphs."""
@@ -63,6 +64,10 @@ class _StockEvaluator(Backend):
             raise InputError("--video films the embedded world only.")
         if request.blank_cameras and isinstance(request.planner, StockAgent):
             raise InputError("--blank-cameras cannot reach into an --agent. Leave one of them out.")
+        for route in (trial.route for trial in request.trials):
+            ours = [each.type for each in route.scenarios if declared_type(each.type)]
+            if foreign := [*route.conditions.unusual, *ours]:  # The evaluator would skip them.
+                raise InputError(f"Route {route.id}: only the embedded world has {foreign[0]}.")
         return EvaluatorJob(
             installation=self.installation,
             simulators=simulators,

@@ -14,8 +14,17 @@ from ipad_eval.backends.request import Trial
 from ipad_eval.jobs.regress.suite import Routes, Suite
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.yaml_files import line_of, suggest
-from ipad_sim.maps import Route, Weather, load_town, read_routes, write_routes
-from ipad_sim.scenarios import SCENARIO_TYPES
+from ipad_sim.maps import (
+    Conditions,
+    Route,
+    ScenarioSpec,
+    Weather,
+    load_town,
+    read_routes,
+    write_routes,
+)
+from ipad_sim.scenarios.catalogue import parameters_of, town_for, type_names
+from ipad_sim.scenarios.crossers import blockers_named
 from ipad_sim.scenarios.generator import generate_routes
 
 MAX_TRIALS = 100_000
@@ -24,6 +33,7 @@ MADE_ROUTES = "routes.xml"
 
 _MAX_ID_LENGTH = 64
 _WEATHER_SETTINGS = tuple(field.name for field in fields(Weather))
+_CONDITIONS = tuple(field.name for field in fields(Conditions))
 
 _Value = str | tuple[float, float]
 
@@ -64,7 +74,8 @@ def expand(
         with place.blamed():
             if len(trials) + len(routes) * combinations * len(seeds) > MAX_TRIALS:
                 raise InputError(f"the suite is over the limit of {MAX_TRIALS:,} drives.")
-        if entry.sweep:
+        _check_ranges(routes, entry, place)
+        if entry.sweep or _stated_conditions(entry):
             source = made_source
             routes = [swept for route in routes for swept in _sweep(route, entry, place)]
         for route in routes:
@@ -104,8 +115,11 @@ class _Place:
 
 
 def _check_type(name: str) -> None:
-    if name not in SCENARIO_TYPES:
-        raise InputError(f"unknown scenario type {name!r}. {suggest(name, SCENARIO_TYPES)}")
+    if name not in type_names():
+        raise InputError(
+            f"unknown scenario type {name!r}. {suggest(name, type_names())} "
+            "One of your own needs its module in the suite's `plugins`."
+        )
 
 
 def _from_file(entry: Routes, source: str, place: _Place) -> list[Route]:
@@ -141,23 +155,46 @@ def _generated(entry: Routes, towns: Path | None, place: _Place) -> list[Route]:
     with place.blamed("generate"):
         _check_type(entry.generate)
     with place.blamed("town"):
-        town = load_town(entry.town, towns)
+        town = load_town(entry.town or town_for(entry.generate), towns)
     with place.blamed("generate"):
         routes = generate_routes(town, [entry.generate], entry.count, seed=entry.generator_seed)
     # The generator numbers each type from 1, so other towns and seeds need names of their own.
     settings = entry.model_dump(include={"town", "generator_seed"}, exclude_defaults=True)
-    texts = {name: str(value) for name, value in settings.items()}
+    usual = {"town": town_for(entry.generate)}
+    texts = {name: str(value) for name, value in settings.items() if value != usual.get(name)}
     return [replace(route, id=_id_with(route.id, texts)) for route in routes]
 
 
+def _stated_conditions(entry: Routes) -> dict[str, str]:
+    stated = entry.model_dump(include=set(_CONDITIONS), exclude_none=True)
+    return {name: str(value).lower().removesuffix(".0") for name, value in stated.items()}
+
+
+def _check_ranges(routes: Sequence[Route], entry: Routes, place: _Place) -> None:
+    for route, (name, ends) in itertools.product(routes, entry.ranges.items()):
+        with place.blamed("ranges", name):
+            for end in ends:
+                _with_setting(route, name, f"{end:.12g}")
+
+
 def _sweep(route: Route, entry: Routes, place: _Place) -> Iterator[Route]:
-    sweep = entry.sweep
+    """Every variant keeps the route's random choices, so that only the settings differ."""
+    sweep, stated, before = entry.sweep, _stated_conditions(entry), route.conditions
+    for name, text in stated.items():
+        with place.blamed(name):
+            if name in sweep or name in entry.ranges:
+                raise InputError(f"{name} is both given and swept. Keep one.")
+            route = _with_setting(route, name, text)
+    changed = {
+        k: v for k, v in stated.items() if getattr(before, k) != getattr(route.conditions, k)
+    }
     for combination in itertools.product(*sweep.values()):
         swept, settings = route, dict(zip(sweep, combination, strict=True))
         for name, value in settings.items():
             with place.blamed("ranges" if name in entry.ranges else "sweep", name):
                 swept = _with_setting(swept, name, value)
-        yield replace(swept, id=_id_with(route.id, settings))
+        name = _id_with(route.id, {**changed, **settings})
+        yield replace(swept, id=name, variant_of=route.variant_of or route.id)
 
 
 def _with_setting(route: Route, name: str, value: _Value) -> Route:
@@ -167,26 +204,40 @@ def _with_setting(route: Route, name: str, value: _Value) -> Route:
             raise InputError(f"{name} runs from 0 to 100, and cannot be {value}.")
         weathers = tuple((stop, replace(each, **{name: number})) for stop, each in route.weathers)
         return replace(route, weathers=weathers)
-    known = {key: old for each in route.scenarios for key, old in each.parameters.items()}
+    if name in _CONDITIONS:
+        return replace(route, conditions=route.conditions.with_setting(name, str(value)))
+    known = [
+        key for each in route.scenarios for key in (*each.parameters, *parameters_of(each.type))
+    ]
     if name not in known:
-        valid = [*known, *_WEATHER_SETTINGS]
+        valid = [*known, *_WEATHER_SETTINGS, *_CONDITIONS]
         raise InputError(f"route {route.id} has no setting {name!r}. {suggest(name, valid)}")
-    if not isinstance(known[name], (str, float, int, tuple)):
+    return replace(route, scenarios=tuple(_with_parameter(s, name, value) for s in route.scenarios))
+
+
+def _with_parameter(spec: ScenarioSpec, name: str, value: _Value) -> ScenarioSpec:
+    if declared := parameters_of(spec.type).get(name):
+        declared.read(name, value)
+    elif name in spec.parameters:
+        _check_like(spec.parameters[name], name, value)
+    else:
+        return spec
+    return replace(spec, parameters={**spec.parameters, name: value})
+
+
+def _check_like(old: object, name: str, value: _Value) -> None:
+    """Bench2Drive's types declare nothing, so a value must have the form of the route's own."""
+    if not isinstance(old, (str, float, int, tuple)):
         raise InputError(f"{name} is a position, which cannot be swept.")
-    if isinstance(known[name], tuple) != isinstance(value, tuple):
-        form = "[from, to] pairs" if isinstance(known[name], tuple) else "single values"
+    if isinstance(old, tuple) != isinstance(value, tuple):
+        form = "[from, to] pairs" if isinstance(old, tuple) else "single values"
         raise InputError(f"{name} takes {form}.")
-    if isinstance(value, str) and not str(known[name])[:1].isalpha():
+    if isinstance(value, str) and not str(old)[:1].isalpha():
         _number(name, value)
     elif isinstance(value, str) and not value.isprintable():
         raise InputError(f"{name} cannot be {value!r}.")
-    scenarios = tuple(
-        replace(each, parameters={**each.parameters, name: value})
-        if name in each.parameters
-        else each
-        for each in route.scenarios
-    )
-    return replace(route, scenarios=scenarios)
+    elif name == "blocker_model":
+        blockers_named(str(value))
 
 
 def _number(name: str, value: _Value) -> float:

@@ -14,6 +14,7 @@ from ipad_eval.results.comparison import check_alike, check_overlap
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.reading import read_run, result_of, route_metric
 from ipad_eval.runner.job import Execution
+from ipad_eval.runner.plugins import Plugins
 
 
 def drive_suite(
@@ -35,6 +36,7 @@ def drive_suite(
         replays=asked.replays,
         files=expansion.files,
         own_sources=[str(out / name) for name in expansion.files],
+        plugins=Plugins.load(suite.plugins),
     )
     with drive_routes(request, asked.backend, out, execution):
         found = read_run(out)

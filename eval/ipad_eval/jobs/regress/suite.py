@@ -16,9 +16,11 @@ from pydantic import (
 )
 
 from ipad_eval.results.expectations import FORBIDDEN_CAUSES, MINIMUM_SCORE, SUCCEEDS, Expectation
+from ipad_eval.runner.plugins import Plugins
 from ipad_scenarios import SUITES
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.yaml_files import FORMAT_VERSION_KEY, Document, at_most, read_yaml, suggest
+from ipad_sim.maps.route import TOP_SPEED_MPS
 from ipad_sim.maps.route_files import refuse_openscenario
 
 MAX_SEEDS = 1000
@@ -26,6 +28,7 @@ MAX_GENERATED = 1000
 MAX_ENTRIES = 2000
 MAX_EXPECTATIONS = 10
 MAX_RANGES = 6
+MAX_PLUGINS = 50
 
 
 class _OneOrMore:
@@ -69,6 +72,13 @@ def _beside_the_suite(path: Path, info: ValidationInfo) -> Path:
     return folder / _checked_path(str(path))
 
 
+def _loaded(words: tuple[str, ...], info: ValidationInfo) -> tuple[str, ...]:
+    try:
+        return Plugins.load(words, (info.context or {}).get("folder", Path())).named
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
 _Path = Annotated[Path, AfterValidator(_beside_the_suite)]
 _PathOrName = Annotated[str, AfterValidator(_checked_path)]
 _Words = Annotated[
@@ -85,6 +95,9 @@ _Expectations = Annotated[
     tuple[_Words, ...], Field(min_length=1), at_most(MAX_EXPECTATIONS, "expectations"), _OneOrMore()
 ]
 _Texts = Annotated[tuple[_Text, ...], Field(min_length=1), _OneOrMore()]
+_Plugins = Annotated[
+    tuple[str, ...], at_most(MAX_PLUGINS, "plugins"), _OneOrMore(), AfterValidator(_loaded)
+]
 _Seed = Annotated[int, Field(ge=0, lt=2**32)]
 _Seeds = Annotated[
     tuple[_Seed, ...],
@@ -109,12 +122,18 @@ class Routes(Document):
     """Only the file's routes with these scenario types."""
     generate: str | None = None
     """A scenario type to generate routes for."""
-    town: str = "Millbrook"
-    """Where to generate them."""
+    town: str | None = None
+    """Where to generate them. By default the bundled town that suits the type."""
     count: Annotated[int, Field(ge=1, le=MAX_GENERATED)] = 1
     """How many to generate."""
     generator_seed: _Seed = 0
     """Another gives other routes."""
+    traffic: bool | None = None
+    """False turns background traffic off."""
+    traffic_speed_mps: Annotated[float, Field(ge=1, le=TOP_SPEED_MPS)] | None = None
+    """What background traffic cruises at. By default 30 km/h, as in Bench2Drive."""
+    start_speed_mps: Annotated[float, Field(ge=0, le=TOP_SPEED_MPS)] | None = None
+    """The ego's. By default it starts at rest."""
     sweep: dict[str, _SweptValues] = Field(default_factory=dict)
     """Values by scenario parameter or weather setting. Each route runs with every combination."""
     ranges: dict[str, _Range] = Field(default_factory=dict, max_length=MAX_RANGES)
@@ -167,6 +186,9 @@ class Scenes(Document):
 class Suite(Document):
     """What `ipad regress` runs: either routes or NAVSIM scenes, so that totals have one metric."""
 
+    # First, since the other keys may name what plugins register.
+    plugins: _Plugins = Field((), validate_default=True)
+    """Modules that register scenario types and expectations: beside the suite, or installed."""
     title: str | None = None
     """For reports. By default, the file's name."""
     seeds: _Seeds = (0,)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -14,13 +15,14 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, wrap_angle
 from ipad_sim.core.planning import Command
-from ipad_sim.episode.hazard import SetupError
-from ipad_sim.maps import Route, ScenarioSpec, Town, plan_route
+from ipad_sim.episode.hazard import FaultyScript, SetupError
+from ipad_sim.maps import Route, ScenarioSpec, Town, Weather, plan_route
 from ipad_sim.maps.route_files import MAX_ROUTES
 from ipad_sim.maps.tables import Z
 from ipad_sim.scenarios import start_episode
-from ipad_sim.scenarios.catalogue import unknown_type
-from ipad_sim.scenarios.generator.recipes import RECIPES, random_weather
+from ipad_sim.scenarios.catalogue import build, declared_type, unknown_type
+from ipad_sim.scenarios.generator.declared import recipe_for
+from ipad_sim.scenarios.generator.recipes import RECIPES, Recipe, random_weather
 from ipad_sim.scenarios.generator.survey import Site, Survey, require
 
 CLEARANCE_M = 30.0
@@ -58,7 +60,7 @@ def generate_across(
     """`generate_routes`, drawing each route's town by weight from those that suit its type."""
     types, avoid = list(dict.fromkeys(types)), list(avoid)
     for name in types:
-        if name not in RECIPES:
+        if name not in RECIPES and not declared_type(name):
             raise InputError(unknown_type(name))
     if (
         not types
@@ -81,8 +83,10 @@ def generate_across(
                 where = ", ".join(town.name for town in weights)
                 clear = " clear of the routes to avoid" if avoid else ""
                 left_out = "".join(f" {text}" for town in weights for text in town.warnings)
+                objection = max(scout.objection for scout in scouts)
                 raise InputError(
                     f"Found no place for {name} in {where}{clear}. Drop the type, or add a town."
+                    + objection
                     + left_out
                 )
             shares = np.array(list(hosts[name].values()))
@@ -95,12 +99,13 @@ def generate_across(
 
 
 class _Scout:
-    """Searches one town."""
+    """Searches one town. `objection` is why a scenario last refused a place, if one has."""
 
     def __init__(self, town: Town, avoid: list[Route]) -> None:
         self._town, self._survey = town, Survey(town)
         self._avoid = [route for route in avoid if route.town.casefold() == town.name.casefold()]
         self._found: set[str] = set()
+        self.objection = ""
 
     @cached_property
     def _taken(self) -> KDTree:
@@ -109,27 +114,30 @@ class _Scout:
 
     def search(self, name: str, number: int, rng: Generator) -> Route | None:
         """A route of a type, or None if the town seems to have no place for it."""
-        taken = self._taken
+        taken, declared, self.objection = self._taken, declared_type(name), ""
+        recipe = recipe_for(declared) if declared else RECIPES[name]
         for _ in range(_ATTEMPTS * (10 if name in self._found else 1)):
             try:
-                site = RECIPES[name].find(self._survey, rng)
+                site = recipe.find(self._survey, rng)
                 _require_clear(taken, np.concatenate(site.lines)[::5])
-                route = self._route(site, name, number, rng)
+                route = self._route(site, recipe, name, number, rng)
                 self._verify(route, site)
+            except FaultyScript as error:
+                raise InputError(f"{name} cannot be set up: {error}") from None
             except (SetupError, InputError):
                 continue
             self._found.add(name)
             return route
         return None
 
-    def _route(self, site: Site, name: str, number: int, rng: Generator) -> Route:
-        parameters = {key: draw(rng) for key, draw in RECIPES[name].parameters.items()}
+    def _route(self, site: Site, recipe: Recipe, name: str, number: int, rng: Generator) -> Route:
+        parameters = {key: draw(rng) for key, draw in recipe.parameters.items()}
         if site.direction is not None:
             parameters["direction"] = site.direction
         trigger = site.lines[0][site.trigger_m]
         pose = np.append(trigger[:HEADING], wrap_angle(trigger[HEADING]))
         spec = ScenarioSpec(name, f"{name}_1", pose, float(trigger[Z]), parameters | site.places)
-        weather = random_weather(rng)
+        weather = Weather() if declared_type(name) else random_weather(rng)
         return Route(
             # The official tools split ids at underscores.
             id=f"{name.replace('_', '')}.{number}",
@@ -143,13 +151,22 @@ class _Scout:
         """The plan must go the way that was meant, and the scenario must set up."""
         plan = plan_route(self._town, route)
         direct_m = arc_lengths(route.keypoints)[-1]
-        require(SHORTEST_M <= plan.length_m <= min(LONGEST_M, _MOST_DETOUR * direct_m + 5))
+        require(plan.length_m <= _MOST_DETOUR * direct_m + 5)
+        require(declared_type(route.scenarios[0].type) or SHORTEST_M <= plan.length_m <= LONGEST_M)
         changing = np.isin(plan.commands, (Command.CHANGE_LEFT, Command.CHANGE_RIGHT))
         inside = self._town.lanes.junction_ids[plan.lanes] >= 0
         breaks = sum(int((marks[1:] & ~marks[:-1]).sum()) for marks in (changing, inside))
         require(breaks == len(site.lines) - 1 and plan.warnings == self._town.warnings)
         _require_clear(self._taken, plan.poses)
-        require(not start_episode(self._town, route, plan=plan, background_traffic=False).done)
+        episode = start_episode(
+            self._town, replace(route, scenarios=()), plan=plan, background_traffic=False
+        )
+        require(plan.trigger_index(route.scenarios[0]) is not None)
+        try:
+            build(episode, route.scenarios[0])
+        except SetupError as error:
+            self.objection = f" Where it was last tried, {error}"
+            raise
 
 
 def _require_clear(taken: KDTree, rows: Floats) -> None:
