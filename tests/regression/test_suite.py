@@ -66,7 +66,7 @@ def test_routes_come_from_files_by_id_and_type(reference, tmp_path):
         ),
         (f"{GENERATED}  sweep: {{distance: [far]}}", ":3: distance takes numbers"),
         (f"{GENERATED}  town: Nowhere", ":3: There is no Nowhere.xodr"),
-        (f"{GENERATED}  ids: [1]", ":2: `ids` does not go with `generate`"),
+        (f"{GENERATED}  ids: [1]", ":3: the generator has no route '1'"),
         (
             f"{GENERATED}- generate: ParkedObstacle",
             ":3: route ParkedObstacle.1 is in the suite already",
