@@ -75,8 +75,9 @@ def _found_suite(source: SuiteFile, spaces: Sequence[Space], planner: str) -> st
     def relative(path: Path) -> str:
         return os.path.relpath(path.resolve(), source.out.resolve())
 
-    suite = source.suite.model_dump(mode="json", exclude_unset=True, exclude={"scenarios", "seeds"})
-    suite["title"] = f"Where {planner} starts to fail {source.suite.title or source.path.stem}"
+    suite = {"title": f"{source.suite.title or source.path.stem}: where {planner} starts to fail"}
+    own = {"title", "scenarios", "seeds"}
+    suite |= source.suite.model_dump(mode="json", exclude_unset=True, exclude=own)
     suite |= {"towns": relative(source.towns)} if source.towns else {}
     entries: dict[str, dict[str, Any]] = {}
     for space in spaces:
@@ -91,7 +92,7 @@ def _found_suite(source: SuiteFile, spaces: Sequence[Space], planner: str) -> st
                 "seeds"
             ]
             seeds += [seed for seed in entry["seeds"] if seed not in seeds]
-    document = CommentedMap({**suite, "scenarios": list(map(_compact, entries.values()))})
+    document = CommentedMap({**_compact(suite), "scenarios": list(map(_compact, entries.values()))})
     yaml, text = YAML(), io.StringIO()
     yaml.width = 200
     yaml.indent(sequence=4, offset=2)

@@ -69,6 +69,8 @@ def _draw(axes: Axes, space: Space, pair: Sequence[int]) -> None:
         ys = [case[pair[1]] for case in cases] if pair[1:] else scores
         axes.plot([case[pair[0]] for case in cases], ys, linestyle="none", **marks)  # type: ignore[arg-type]
     axes.use_sticky_edges = False
+    if not pair[1:]:
+        axes.set_ylim(-5, 105)
     axes.set_title(_label(space.name, 55), fontsize=10)
     axes.set_xlabel(_label(search.ranges[pair[0]].name, 55))
     axes.set_ylabel(_label(search.ranges[pair[1]].name, 40) if pair[1:] else "Driving score")
@@ -82,7 +84,7 @@ def _shade(axes: Axes, search: BoundarySearch) -> None:
     lead = passing.query(grid)[0] - failing.query(grid)[0]
     values = [each.low + steps * (each.high - each.low) for each in search.ranges]
     if len(values) == 1:
-        values, lead = [values[0], np.array([0.0, 100.0])], np.stack([lead, lead])
+        values, lead = [values[0], np.array([-5.0, 105.0])], np.stack([lead, lead])
     axes.contourf(*values, lead, levels=[0, np.inf], colors=[_PALE_RED])
     axes.contour(*values, lead, levels=[0], colors=[_RED], linewidths=0.8)
 

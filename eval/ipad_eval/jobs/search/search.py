@@ -105,7 +105,7 @@ def _rounds(source: SuiteFile, spaces: Sequence[Space], deadline_s: float) -> Ro
             space = spaces[number]
             trials = source.trials([space.entry_at(case) for case in cases], space.origin)
             for case, trial in zip(cases, trials, strict=True):
-                name = f"entry {space.origin + 1}, {space.name}, {space.describe(case)}"
+                name = f"{space.name}, {space.describe(case)}"
                 items[number, case] = Item(name, trial, deadline_s=deadline_s)
         record_of = yield list(items.values())
         for (number, case), item in items.items():

@@ -1,10 +1,11 @@
 """What is searched: each route, sweep point and seed of an entry that has `ranges`."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ipad_eval.backends.request import Trial
 from ipad_eval.jobs.regress.expansion import expand
@@ -80,6 +81,15 @@ class Space:
         return ", ".join(f"{each.name} {as_text(value)}" for each, value in pairs)
 
 
+class _Part(NamedTuple):
+    """A `Space` that has no budget yet."""
+
+    name: str
+    origin: int
+    entry: Routes
+    ranges: list[Range]
+
+
 def as_text(value: float) -> str:
     return f"{value:.12g}"
 
@@ -97,7 +107,7 @@ def list_spaces(source: SuiteFile, budget: int | None, seed: int) -> list[Space]
             f"{source.path}: is over the limit of {MAX_SPACES} routes, sweep points and seeds to "
             "search. Choose fewer."
         )
-    shares = [BUDGET_FOR_MORE if len(part[3]) > 1 else BUDGET_FOR_ONE_RANGE for part in parts]
+    shares = [BUDGET_FOR_MORE if len(part.ranges) > 1 else BUDGET_FOR_ONE_RANGE for part in parts]
     if budget is not None:
         if (spare := budget - _LEAST_BUDGET * len(parts)) < 0:
             raise InputError(
@@ -105,20 +115,30 @@ def list_spaces(source: SuiteFile, budget: int | None, seed: int) -> list[Space]
                 f"seeds. Each needs {_LEAST_BUDGET} at the very least."
             )
         shares = [_LEAST_BUDGET + spare * share // sum(shares) for share in shares]
+    uses = Counter(part.name for part in parts)
     return [
-        Space(name, origin, entry, BoundarySearch(ranges, share, seed))
-        for (name, origin, entry, ranges), share in zip(parts, shares, strict=True)
+        Space(
+            f"{part.name} of entry {part.origin + 1}" if uses[part.name] > 1 else part.name,
+            part.origin,
+            part.entry,
+            BoundarySearch(part.ranges, share, seed),
+        )
+        for part, share in zip(parts, shares, strict=True)
     ]
 
 
-def _parts(source: SuiteFile) -> Iterator[tuple[str, int, Routes, list[Range]]]:
+def _parts(source: SuiteFile) -> Iterator[_Part]:
     suite = source.suite
     for origin, entry in enumerate(suite.scenarios or ()):
         if not entry.ranges:
             continue
         ranges = [Range(name, *ends) for name, ends in entry.ranges.items()]
         seeds = entry.seeds or suite.seeds
-        swept = {name: values for name, values in entry.sweep.items() if name not in entry.ranges}
+        swept = {
+            name: dict.fromkeys(values)
+            for name, values in entry.sweep.items()
+            if name not in entry.ranges
+        }
         plain = entry.model_copy(update={"sweep": {}, "seeds": seeds[:1]})
         routes = [trial.route.id for trial in source.trials([plain], origin)]
         for route, seed, *point in itertools.product(routes, seeds, *swept.values()):
@@ -126,7 +146,7 @@ def _parts(source: SuiteFile) -> Iterator[tuple[str, int, Routes, list[Range]]]:
             own: dict[str, Any] = {"seeds": (seed,), "sweep": {k: (v,) for k, v in fixed.items()}}
             own |= {"ids": (route,)} if entry.routes or len(routes) > 1 else {}
             name = _name(route, {**fixed, "seed": seed} if len(seeds) > 1 else fixed)
-            yield name, origin, entry.model_copy(update=own), ranges
+            yield _Part(name, origin, entry.model_copy(update=own), ranges)
 
 
 def _name(route: str, settings: Mapping[str, object]) -> str:
