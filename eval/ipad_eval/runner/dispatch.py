@@ -51,9 +51,8 @@ def run_job(
     with open_run(out, kind, identity, details or {}, [item.id for item in items]) as run:
         for name, content in (files or {}).items():
             write_bytes(out / name, content)
-        only_round: Rounds = (each for each in [items])
         total = len(items), sum(item.cost for item in items)
-        _work(_Schedule(job, only_round, run), execution, *total)
+        _work(_Schedule(job, _one_round(items), run), execution, *total)
         yield run
 
 
@@ -78,6 +77,10 @@ def run_rounds(
         schedule = _Schedule(job, rounds, run)
         _work(schedule, execution, most_items, most_items)
         yield replace(schedule.run, folder=out)
+
+
+def _one_round(items: Sequence[Item]) -> Rounds:
+    yield items
 
 
 class _Schedule:

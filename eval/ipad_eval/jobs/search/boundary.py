@@ -150,13 +150,14 @@ class BoundarySearch:
             middle = (inside + outside) / 2
             fails = (failures.query(middle)[0] < passes.query(middle)[0])[:, None]
             inside, outside = np.where(fails, middle, inside), np.where(fails, outside, middle)
-        return (inside + outside) / 2
+        return np.asarray((inside + outside) / 2)
 
     def _gaps(self, count: int) -> list[Case]:
         """The points of the boundary that are farthest from every case, and from each other."""
         points = self._midway_points(self._random)
         room = KDTree(self.shares(list(self.failed))).query(points)[0]
-        least, cases = max(TRACED_TO, room.max() / 2), []
+        least = max(TRACED_TO, room.max() / 2)
+        cases: list[Case] = []
         while len(cases) < count and room.max() > least:
             best = points[room.argmax()]
             if (case := self._case_at(best)) not in self.failed:
@@ -185,7 +186,8 @@ class BoundarySearch:
         facing = np.unique(KDTree(self.shares(failing)).query(self.shares(passing))[1])
         places = self.shares(failing)[facing]
         widths, partners = KDTree(self.shares(passing)).query(places)
-        room, best, brackets = np.full(len(facing), np.inf), int(widths.argmin()), []
+        room, best = np.full(len(facing), np.inf), int(widths.argmin())
+        brackets: list[Bracket] = []
         while len(brackets) < MOST_NARROWED and room[best] > _LEAST_APART:
             brackets.append(Bracket(failing[facing[best]], passing[partners[best]]))
             room = np.minimum(room, np.linalg.norm(places - places[best], axis=1))

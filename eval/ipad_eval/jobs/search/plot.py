@@ -39,7 +39,7 @@ def draw_boundaries(spaces: Sequence[Space], planner: str) -> bytes:
     panels = [
         (space, pair)
         for space in sorted(spaces, key=lambda space: not space.search.brackets)
-        for pair in list(itertools.combinations(range(len(space.search.ranges)), 2)) or [(0,)]
+        for pair in _pairs(len(space.search.ranges))
     ]
     shown = panels[:MAX_PANELS]
     columns = min(len(shown), _COLUMNS)
@@ -55,6 +55,10 @@ def draw_boundaries(spaces: Sequence[Space], planner: str) -> bytes:
     figure.legend(handles=handles, loc="outside lower center", ncols=len(used), frameon=False)
     figure.savefig(picture := io.BytesIO(), format="png")
     return picture.getvalue()
+
+
+def _pairs(count: int) -> list[tuple[int, ...]]:
+    return list(itertools.combinations(range(count), min(count, 2)))
 
 
 def _draw(axes: Axes, space: Space, pair: Sequence[int]) -> None:
