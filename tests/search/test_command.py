@@ -11,16 +11,26 @@ from ipad_eval.jobs.regress.suite import read_suite
 from ipad_eval.runner.store import Run
 from tests.runner.commands import ipad
 
-PLANNER = ("--planner", "foggy_planners:LostInFog", "--workers", 0)
-TURN = "VanillaNonSignalizedTurn"
-SUITE = f"""
-expect: completes
+PLANNER = ("--planner", "examples.braking:Braking", "--workers", 0)
+SUITE = """
+expect: no collision
 scenarios:
-  - generate: {TURN}
+  - generate: StoppedCar
     count: 2
-    ids: {TURN}.2
-    sweep: {{cloudiness: [10]}}
-    ranges: {{fog_density: [20, 60]}}
+    ids: StoppedCar.2
+    traffic: false
+    sweep: {gap_m: [40]}
+    ranges: {ego_speed_mps: [14, 25]}
+"""
+PLUGIN = """
+from ipad_sim.scenarios import CAR, Number, OnRoad, forever, scenario
+
+@scenario("Wall", where=OnRoad(60), gap_m=Number(5, 1, 9, "m", "To the wall"))
+def wall(stage, gap_m):
+    stage.start_ego(20)
+    stage.put_ahead(CAR, gap_m)
+    stage.fired = True
+    yield from forever()
 """
 
 
@@ -47,14 +57,17 @@ def regress(*options):
 def test_the_mildest_failure_is_a_suite_that_fails_until_the_planner_is_mended():
     assert search("--budget", 10).returncode == 1
     (entry,) = read_suite(Path("out/found.yaml")).scenarios
-    assert 37 < float(entry.sweep["fog_density"][0]) <= 37 + 0.005 * 40
-    assert entry.sweep["cloudiness"] == ("10",)
+    limit_mps = -2.5 + (2.5**2 + 10 * 40) ** 0.5  # Where 0.5 v + v² / 10 is 40 m.
+    mildest_mps = float(entry.sweep["ego_speed_mps"][0])
+    assert mildest_mps == pytest.approx(limit_mps, abs=0.02 * 11)
+    assert entry.sweep["gap_m"] == ("40",)
     driven = cases()
     assert len(driven) <= 10
-    assert all((float(row["fog_density"]) > 37) == (row["outcome"] == "failed") for row in driven)
+    for row in driven:
+        assert (float(row["ego_speed_mps"]) >= mildest_mps) == (row["outcome"] == "failed")
     assert Image.open("out/boundary.png").width > 500
     assert regress("--out", "before") == 1
-    assert regress("--out", "after", "--planner-arg", "limit=38") == 0
+    assert regress("--out", "after", "--planner-arg", "reaction_s=0.4") == 0
 
     Run.read(Path("out")).forget(3)
     kept = {path: path.stat().st_mtime_ns for path in Path("out/run/items").iterdir()}
@@ -64,23 +77,28 @@ def test_the_mildest_failure_is_a_suite_that_fails_until_the_planner_is_mended()
     assert search("--budget", 10, "--seed", 1).returncode == 2
 
 
-def test_what_is_found_names_its_route_file_and_seeds_from_its_own_folder(tmp_path, monkeypatch):
-    assert ipad("routes", "turn.xml", "--type", TURN).returncode == 0
-    entry = "{routes: turn.xml, ranges: {fog_density: [50, 50.001]}}"
-    Path("suite.yaml").write_text(f"expect: completes\nseeds: [3]\nscenarios: [{entry}]")
-    done = search("--budget", 2)
+def test_what_is_found_names_its_plugin_routes_and_seeds_from_its_own_folder(tmp_path, monkeypatch):
+    Path("walls.py").write_text(PLUGIN)
+    assert ipad("routes", "car.xml", "--type", "StoppedCar", "--town", "Longbrook").returncode == 0
+    sources = ("generate: Wall", "routes: car.xml")
+    entries = ", ".join(
+        f"{{{each}, traffic: false, ranges: {{gap_m: [2, 3]}}}}" for each in sources
+    )
+    Path("suite.yaml").write_text(f"plugins: walls\nseeds: [3]\nscenarios: [{entries}]")
+    done = search("--budget", 4)
     assert (done.returncode, "No case passed" in done.stdout) == (1, True)
     monkeypatch.chdir(shutil.move(tmp_path / "project", tmp_path / "moved"))
+    assert "plugins: [../walls]" in Path("out/found.yaml").read_text()
     assert read_suite(Path("out/found.yaml")).scenarios[0].seeds == (3,)
     assert regress("--out", "again") == 1
 
 
-@pytest.mark.parametrize(("crashes_from", "status"), [(101, 0), (50, 3)])
-def test_without_a_failure_there_is_no_suite_and_a_crash_is_no_pass(crashes_from, status):
-    arguments = ("--planner-arg", "limit=99", "--planner-arg", f"crashes_from={crashes_from}")
-    done = search("--budget", 2, *arguments)
+@pytest.mark.parametrize(("reaction_s", "status"), [(0.5, 0), ("soon", 3)])
+def test_without_a_failure_there_is_no_suite_and_a_crash_is_no_pass(reaction_s, status):
+    Path("suite.yaml").write_text(SUITE.replace("[14, 25]", "[10, 12]"))
+    done = search("--budget", 2, "--planner-arg", f"reaction_s={reaction_s}")
     assert done.returncode == status
-    assert ("too foggy" in done.stdout) == bool(status)
+    assert ("raised TypeError" in done.stdout) == bool(status)
     assert not Path("out/found.yaml").exists()
 
 
@@ -88,15 +106,17 @@ def test_without_a_failure_there_is_no_suite_and_a_crash_is_no_pass(crashes_from
     ("ranges", "message"),
     [
         ("{}", "no scenario has `ranges`"),
-        ("{fog_densty: [0, 9]}", "suite.yaml:8: route"),
+        ("{fog_densty: [0, 9]}", "suite.yaml:9: route"),
         ("{fog_density: [0, 200]}", "from 0 to 100"),
+        ("{ego_speed_mps: [0, 200]}", "suite.yaml:9"),
+        ("{vehicle: [0, 1]}", "suite.yaml:9"),
         ("{fog_density: [9, 9]}", "low end"),
-        ("{fog_density: [0, .inf]}", "suite.yaml:8"),
-        ("{fog_density: [0, 5, 9]}", "suite.yaml:8"),
+        ("{fog_density: [0, .inf]}", "suite.yaml:9"),
+        ("{fog_density: [0, 5, 9]}", "suite.yaml:9"),
     ],
 )
 def test_a_bad_range_is_refused_before_anything_is_driven(ranges, message):
-    Path("suite.yaml").write_text(SUITE.replace("{fog_density: [20, 60]}", ranges))
+    Path("suite.yaml").write_text(SUITE.replace("{ego_speed_mps: [14, 25]}", ranges))
     done = search()
     assert (done.returncode, Path("out").exists()) == (2, False)
     assert message in done.stderr

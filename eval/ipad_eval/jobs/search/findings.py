@@ -75,10 +75,14 @@ def _found_suite(source: SuiteFile, spaces: Sequence[Space], planner: str) -> st
     def relative(path: Path) -> str:
         return os.path.relpath(path.resolve(), source.out.resolve())
 
-    suite = {"title": f"{source.suite.title or source.path.stem}: where {planner} starts to fail"}
-    own = {"title", "scenarios", "seeds"}
+    suite: dict[str, Any] = {
+        "title": f"{source.suite.title or source.path.stem}: where {planner} starts to fail"
+    }
+    own = {"title", "plugins", "scenarios", "seeds"}
     suite |= source.suite.model_dump(mode="json", exclude_unset=True, exclude=own)
     suite |= {"towns": relative(source.towns)} if source.towns else {}
+    if plugins := source.suite.plugins:
+        suite["plugins"] = [relative(Path(each)) if "/" in each else each for each in plugins]
     entries: dict[str, dict[str, Any]] = {}
     for space in spaces:
         for bracket in space.search.brackets:

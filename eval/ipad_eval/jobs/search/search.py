@@ -19,6 +19,7 @@ from ipad_eval.runner.dispatch import Rounds, run_rounds
 from ipad_eval.runner.job import Execution, Failure, Item, Job, Outcome
 from ipad_eval.runner.outputs import check_inputs
 from ipad_eval.runner.planners import PlannerSpec
+from ipad_eval.runner.plugins import Plugins
 from ipad_eval.runner.store import Record
 from ipad_eval.runner.worker import Worker
 
@@ -43,7 +44,8 @@ def search_suite(
     source = SuiteFile(suite, path.absolute(), towns or suite.towns, out)
     spaces = list_spaces(source, budget, seed)
     ends = [trial for space in spaces for trial in _trials_at_the_ends(source, space)]
-    request = Request(suite.title or path.stem, planner, ends, source.towns, replays=False)
+    title, plugins = suite.title or path.stem, Plugins.load(suite.plugins)
+    request = Request(title, planner, ends, source.towns, replays=False, plugins=plugins)
     backend = Embedded()
     job, execution = backend.prepare(request, execution)
     identity = {

@@ -18,6 +18,8 @@ BUDGET_FOR_ONE_RANGE = 40
 BUDGET_FOR_MORE = 500
 MAX_SPACES = 200
 _LEAST_BUDGET = 2
+_ROUTE_KEYS = {"routes", "ids", "types", "generate", "town", "count", "generator_seed"}
+"""Of an entry: those that choose its routes, and leave their names as they are."""
 
 
 @dataclass(frozen=True)
@@ -139,7 +141,7 @@ def _parts(source: SuiteFile) -> Iterator[_Part]:
             for name, values in entry.sweep.items()
             if name not in entry.ranges
         }
-        plain = entry.model_copy(update={"sweep": {}, "seeds": seeds[:1]})
+        plain = Routes(**entry.model_dump(include=_ROUTE_KEYS, exclude_unset=True), seeds=seeds[:1])
         routes = [trial.route.id for trial in source.trials([plain], origin)]
         for route, seed, *point in itertools.product(routes, seeds, *swept.values()):
             fixed = dict(zip(swept, point, strict=True))
