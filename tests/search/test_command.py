@@ -29,6 +29,7 @@ from ipad_sim.scenarios import CAR, Number, OnRoad, forever, scenario
 def wall(stage, gap_m):
     stage.start_ego(20)
     stage.put_ahead(CAR, gap_m)
+    yield from stage.until_triggered()
     stage.fired = True
     yield from forever()
 """
