@@ -47,6 +47,7 @@ class Request:
         files: To put in the run's folder first, by name.
         own_sources: The trials' sources that are among these files.
         plugins: By default, the installed ones.
+        route_options: The words of a command line that made the routes differ from their source.
     """
 
     title: str
@@ -59,6 +60,10 @@ class Request:
     files: Mapping[str, bytes] = field(default_factory=dict)
     own_sources: Sequence[str] = ()
     plugins: Plugins = field(default_factory=Plugins.load)
+    route_options: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        self.plugins.check_apart_from(self.planner)
 
 
 class Backend(ABC):

@@ -26,6 +26,10 @@ def drive(
     ] = None,
     seed: options.Seed = 0,
     plugin: options.PluginNames = None,
+    start_speed: Annotated[
+        float | None,
+        Option(metavar="M/S", show_default="at rest", help="The ego's speed at the start."),
+    ] = None,
     blank_cameras: Annotated[
         bool, Option("--blank-cameras", help="Give the planner black images.")
     ] = False,
@@ -47,15 +51,19 @@ def drive(
     from ipad_sim.maps import read_routes
 
     simulator, driver = backends.choose(backend, carla, planner, planner_arg)
+    chosen = read_routes(routes, subset=routes_subset)
+    if start_speed is not None:
+        chosen = [route.with_condition("start_speed_mps", str(start_speed)) for route in chosen]
     request = Request(
         title=Path(routes).name,
-        trials=[Trial(route, routes, seed) for route in read_routes(routes, subset=routes_subset)],
+        trials=[Trial(route, routes, seed) for route in chosen],
         planner=driver,
         towns=towns,
         blank_cameras=blank_cameras,
         video=video,
         replays=replays,
         plugins=Plugins.load(plugin or ()),
+        route_options=[] if start_speed is None else ["--start-speed", str(start_speed)],
     )
     if dry_run:
         print("\n".join(simulator.rehearse(request, running.execution)))

@@ -45,13 +45,13 @@ def collect(
     device: Device = "cpu",
 ) -> None:
     """Record episodes for `ipad train` in the embedded world, labelled by the expert."""
-    from ipad_eval.cli.routes import OWN_TOWN
     from ipad_eval.jobs.learn import collect as job
     from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.core.errors import InputError
     from ipad_sim.maps import load_town, read_routes
     from ipad_sim.scenarios import SCENARIO_TYPES
+    from ipad_sim.scenarios.declaring import STREET_TOWN
     from ipad_sim.scenarios.generator import generate_routes
 
     if planner == "expert" and planner_args:
@@ -62,7 +62,7 @@ def collect(
     elif routes_subset is not None:
         raise InputError("--routes-subset needs a route file.")
     else:
-        town = load_town(OWN_TOWN)
+        town = load_town(STREET_TOWN)
         chosen = generate_routes(town, list(SCENARIO_TYPES), GENERATED_ROUTES, seed=seed)
     execution = Execution(workers, address, device)
     if not job.collect(

@@ -66,6 +66,7 @@ def _driven(
         **backend.identity(request),
     }
     options = [*request.planner.options, *backend.options(), *request.plugins.options]
+    options += request.route_options
     options += ["--towns", str(request.towns)] if request.towns else []
     options += ["--blank-cameras"] if request.blank_cameras else []
     details = {

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ipad_eval.runner.planner_files import digest_now
 from ipad_eval.runner.planner_source import PlannerSource
-from ipad_eval.runner.planners import digest_of
+from ipad_eval.runner.planners import PlannerSpec, digest_of
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import file_hash
 from ipad_sim.plugins import installed_plugins, load_plugin, unload_plugin
@@ -63,7 +63,7 @@ class Plugins:
     def load(cls, words: Iterable[str] = (), folder: Path = Path()) -> "Plugins":
         """Find, hash and import them, in place of those that this process loaded before."""
         named = tuple(dict.fromkeys(locate(word, folder) for word in words))
-        if _present.plugins.named != named:
+        if _present.plugins is None or _present.plugins.named != named:
             _present.unload()
         paths = [Path(each) for each in (*installed_plugins(), *named)]
         found = [_source_of(path) for path in paths]
@@ -89,6 +89,16 @@ class Plugins:
         """The words that name them on a command line."""
         return [word for each in self.named for word in ("--plugin", each)]
 
+    def check_apart_from(self, planner: PlannerSpec) -> None:
+        """A planner found only through a plugin's folder would be neither hashed nor sent."""
+        top = planner.name.partition(":")[0].partition(".")[0]
+        folders = [str(source.parent) for source in self.sources]
+        if planner.is_class and not planner.sources and PathFinder.find_spec(top, folders):
+            raise InputError(
+                f"Planner {planner.name}: its module is beside a plugin, where planners are not "
+                "looked for. Run from that folder, or add it to PYTHONPATH."
+            )
+
     def load_on_node(self, local: Callable[[Path], Path] = Path) -> None:
         """Import them where `local` maps each of `sources` to its copy."""
         files = {local(Path(name)): digest for name, digest in self.code.items()}
@@ -112,12 +122,12 @@ class Plugins:
 class _Present:
     """What this process has loaded. One suite's plugins must not serve, or clash with, the next."""
 
-    plugins: Plugins = field(default_factory=Plugins)
+    plugins: Plugins | None = None
     undo: ExitStack = field(default_factory=ExitStack)
 
     def unload(self) -> None:
         self.undo.close()
-        self.plugins = Plugins()
+        self.plugins = None
 
 
 _present = _Present()

@@ -20,13 +20,13 @@ import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.geometry import HEADING, X, Y, to_local, to_world
+from ipad_sim.core.geometry import HEADING, X, Y, to_world
 from ipad_sim.core.planning import Command
 from ipad_sim.core.vehicle import STEP_S
-from ipad_sim.episode.corridor import BEYOND_M, lanes_abreast, pose_near
+from ipad_sim.episode.corridor import BEYOND_M, pose_near
 from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.hazard import FaultyScript, Scenario, SetupError
-from ipad_sim.episode.roadway import Roadway
+from ipad_sim.episode.roadway import Roadway, reach_m
 from ipad_sim.maps import LaneKind, ScenarioSpec, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
 from ipad_sim.world.actors import Actor, Body, random_car
@@ -61,6 +61,7 @@ PARAMETERS = (
 
 _ENDED = object()
 _AT_START_M = 3.0
+_CLEAR_BEHIND_M = 100.0
 _MOST = 1000.0
 _LANE_REACH_M = 10.0
 _TURNS = (Command.LEFT, Command.RIGHT, Command.STRAIGHT)
@@ -101,12 +102,6 @@ def is_ahead(pose: Floats, of: Floats, by_m: float = 0.0) -> bool:
     return bool((pose[X] - x) * math.cos(heading) + (pose[Y] - y) * math.sin(heading) > by_m)
 
 
-def _reach_m(body: Body, turn_rad: float) -> float:
-    """Half of a body's extent along the road, when it is turned from the road's direction."""
-    length_m, width_m, _ = body.size_m
-    return (length_m * abs(math.cos(turn_rad)) + width_m * abs(math.sin(turn_rad))) / 2
-
-
 class Stage(Scenario):
     """One scenario in one episode. Distances to the ego are to its centre, as in CARLA.
 
@@ -131,7 +126,7 @@ class Stage(Scenario):
         self._trigger_point = episode.plan.trigger_index(spec) or 0
         self._cast: list[Actor] = []
         self._kept = ExitStack()
-        self._is_set_up = False
+        self._is_set_up = self._drives_actors = False
         self._script = play(self)
         with self._cleared_on_failure():
             if next(self._script, _ENDED) is _ENDED or not self._is_set_up:
@@ -139,7 +134,10 @@ class Stage(Scenario):
 
     def run(self) -> Script:
         with self._cleared_on_failure():
-            yield from self._script
+            for _ in self._script:
+                if self._drives_actors:
+                    self._roadway.renew_paths()
+                yield
         self._clear()
 
     @contextmanager
@@ -253,29 +251,36 @@ class Stage(Scenario):
 
     def clear_lane(self, lane: int) -> None:
         """Keep background traffic out of a lane, up to the route's end, until the scenario ends."""
-        along_m = self._along_m(self.ego)
-        ahead_m = self._roadway.end_m - along_m + BEYOND_M
-        place = self._on_lane(along_m, lane)
-        self.keep(self.traffic.lane_closed(place, ahead_m=ahead_m, refill=False))
+        along_m = self._roadway.locate(self.ego)[0]
+        place, _ = self._roadway.on_lane(along_m, lane)
+        behind_m, ahead_m = _CLEAR_BEHIND_M, self._roadway.end_m - along_m + BEYOND_M
+        if math.cos(place.pose[HEADING] - self.ego.pose[HEADING]) < 0:  # An oncoming lane.
+            behind_m, ahead_m = ahead_m, behind_m
+        self.keep(self.traffic.lane_closed(place, behind_m=behind_m, ahead_m=ahead_m, refill=False))
 
     def put_ahead(
         self, body: Body, gap_m: float, *, lane: int = 0, left_m: float = 0.0, turn_rad: float = 0.0
     ) -> Actor:
         """Stand an actor with its near end `gap_m` ahead of the ego's front, along the route."""
-        along_m = self._front_m + gap_m + _reach_m(body, turn_rad)
-        left_m += self._lane_offset_m(along_m, lane)
+        along_m = self._roadway.ego_front_m + gap_m + reach_m(body, turn_rad)
+        left_m += self._roadway.on_lane(along_m, lane)[1]
         return self._add(body, *self._roadway.pose(along_m, left_m, turn_rad))
 
     def gap_to(self, actor: Actor) -> float:
         """From the ego's front to an actor's near end, along the route; negative once past it."""
-        along_m = self._along_m(actor)
-        turn_rad = actor.pose[HEADING] - self._roadway.place(along_m).pose[HEADING]
-        return along_m - _reach_m(actor.body, turn_rad) - self._front_m
+        along_m, _, turn_rad = self._roadway.locate(actor)
+        return along_m - reach_m(actor.body, turn_rad) - self._roadway.ego_front_m
+
+    def gap_to_junction(self) -> float:
+        """Likewise, to the start of the junction that the ego is in or comes to next."""
+        front_m = self._roadway.ego_front_m
+        return self._roadway.junction_after(front_m) - front_m
 
     def drive(self, actor: Actor, speed_mps: float, *, rate_mps2: float | None = None) -> None:
-        """Have an actor go the route's way, heeding nothing, at a speed: at once, or at a rate."""
+        """Have an actor go along the road, heeding nothing, at a speed: at once, or at a rate."""
+        self._drives_actors = True
         if not actor.remaining_m:
-            self._lay_path(actor, None, 1.0)
+            self._roadway.send(actor)
         actor.target_speed_mps = speed_mps
         if rate_mps2 is None:
             actor.speed_mps = speed_mps
@@ -284,47 +289,23 @@ class Stage(Scenario):
 
     def change_lane(self, actor: Actor, lane: int, *, over_m: float) -> None:
         """Have an actor that drives move to the centre of a lane, within a distance."""
+        if actor.alive and not actor.remaining_m:
+            raise InputError("Only an actor that drives can change lanes. Call `drive` first.")
         if not over_m > 0:
             raise InputError(f"A lane change needs some distance, not over_m={over_m}.")
-        self._lay_path(actor, self._lane_offset_m(self._along_m(actor), lane), over_m)
+        _, left_m = self._roadway.on_lane(self._roadway.locate(actor)[0], lane)
+        self._roadway.send(actor, left_m, over_m)
 
     def go_straight(self, actor: Actor, speed_mps: float, distance_m: float) -> None:
         """Send an actor the way that it faces, to vanish after a distance."""
+        self._roadway.release(actor)
         ends = to_world(np.array([[0.0, 0.0], [distance_m, 0.0]]), actor.pose)
         actor.follow(np.column_stack([ends, [actor.elevation_m] * 2]), start_m=0.0, vanish=True)
         actor.speed_mps = actor.target_speed_mps = speed_mps
 
     @cached_property
     def _roadway(self) -> Roadway:
-        return Roadway(self.episode.town, self.episode.plan)
-
-    @property
-    def _front_m(self) -> float:
-        return self._along_m(self.ego) + self.ego.body.size_m[0] / 2
-
-    def _along_m(self, actor: Actor) -> float:
-        return self._roadway.locate(actor.pose, self.episode.progress_m)[0]
-
-    def _on_lane(self, along_m: float, lane: int) -> Waypoint:
-        own = self._roadway.place(along_m)
-        same, oncoming = lanes_abreast(own)
-        side = [p for p in (*same[1:], *oncoming) if lane * to_local(p.pose, own.pose)[Y] > 0]
-        if abs(lane) > len(side):
-            raise SetupError(f"it needs {abs(lane)} lane to the {'left' if lane > 0 else 'right'}.")
-        return [own, *side][abs(lane)]
-
-    def _lane_offset_m(self, along_m: float, lane: int) -> float:
-        own = self._roadway.place(along_m)
-        return float(to_local(self._on_lane(along_m, lane).pose, own.pose)[Y])
-
-    def _lay_path(self, actor: Actor, to_left_m: float | None, over_m: float) -> None:
-        along_m, left_m = self._roadway.locate(actor.pose, self.episode.progress_m)
-        to_left_m = left_m if to_left_m is None else to_left_m
-        path = self._roadway.path(along_m, left_m, to_left_m, over_m)
-        if len(path) < 2:
-            actor.remove()
-        else:
-            actor.follow(path, start_m=0.0, vanish=True)
+        return Roadway(self.episode)
 
     # Changes to the episode.
 

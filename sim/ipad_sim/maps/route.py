@@ -160,6 +160,9 @@ class Route:
         """At the start. Bench2Drive's routes keep it throughout."""
         return self.weathers[0][1]
 
+    def with_condition(self, name: str, text: str) -> Route:
+        return replace(self, conditions=self.conditions.with_setting(name, text))
+
     def weather_at(self, percentage: float) -> Weather:
         """This far along. As in CARLA, each setting changes evenly from one weather to the next."""
         stops, weathers = zip(*self.weathers)

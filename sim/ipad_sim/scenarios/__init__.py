@@ -6,7 +6,7 @@ from ipad_sim.scenarios.catalogue import SCENARIO_TYPES as SCENARIO_TYPES
 from ipad_sim.scenarios.catalogue import start_episode as start_episode
 from ipad_sim.scenarios.declaring import AtJunction, Choice, Number, OnRoad
 from ipad_sim.scenarios.registry import scenario
-from ipad_sim.scenarios.vehicles import ADULT, CAR, CHILD, CYCLIST, TRUCK, VAN
+from ipad_sim.scenarios.vehicles import ADULT, CAR, CHILD, CYCLIST, TRUCK, VAN, box
 
 __all__ = [
     "ADULT",
@@ -22,6 +22,7 @@ __all__ = [
     "Script",
     "SetupError",
     "Stage",
+    "box",
     "forever",
     "race",
     "scenario",

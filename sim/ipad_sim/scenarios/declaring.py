@@ -10,6 +10,7 @@ from typing import Callable, Union
 from ipad_sim.core.errors import InputError
 from ipad_sim.episode.hazard import FaultyScript, SetupError
 from ipad_sim.episode.stage import Script, Stage
+from ipad_sim.io.yaml_files import suggest
 from ipad_sim.maps import ScenarioSpec
 from ipad_sim.plugins import blame
 
@@ -61,7 +62,7 @@ class Choice:
 
     def read(self, name: str, given: object) -> str:
         if not isinstance(given, str) or given not in self.choices:
-            raise InputError(f"{name} cannot be {given!r}. Choose from: {', '.join(self.choices)}.")
+            raise InputError(f"{name} cannot be {given!r}. {suggest(str(given), self.choices)}")
         return given
 
 
@@ -93,7 +94,7 @@ class OnRoad:
 
 @dataclass(frozen=True)
 class AtJunction:
-    """A route across one junction. The scenario is triggered on the way to it.
+    """A route across one junction. The scenario is triggered at its start, about 55 m before.
 
     Attributes:
         turns: Those allowed, of `left`, `straight` and `right`.

@@ -7,7 +7,7 @@ import math
 from ipad_sim.episode.stage import Script, Stage, forever, wait
 from ipad_sim.scenarios.declaring import Choice, Number, OnRoad
 from ipad_sim.scenarios.registry import scenario
-from ipad_sim.scenarios.vehicles import ADULT, CAR, CHILD, CYCLIST, KINDS
+from ipad_sim.scenarios.vehicles import ADULT, CAR, CHILD, CYCLIST, KINDS, MODELS, vehicles_named
 from ipad_sim.world.actors import Actor, Body
 
 _TOP_MPS = 40
@@ -16,7 +16,8 @@ _WAITING_GAP_M, _WAITING_S = 50.0, 2.0
 _LEAVING_MPS2 = 3.0
 _SLOWEST_MPS = 1.0
 _SHORTEST_CHANGE_M = 8.0
-_BLOCKER_CLEARANCE_M = 1.0
+_BESIDE_BLOCKER_M, _BEYOND_BLOCKER_M = 1.5, 1.0
+"""From the parked vehicle to the side of the ego, and to whoever it hides."""
 _LAST_MOMENT_M = 2.0
 
 _VEHICLE = Choice("car", tuple(KINDS), "The kind of the other vehicle")
@@ -163,9 +164,7 @@ def cut_out(
     yield from _block_until_ego_stops(stage, car)
 
 
-def _declare_crossing(name: str, body: Body, speed: Number, start_m: float) -> None:
-    """`start_m` is how far to the right of the lane's centre they wait."""
-
+def _declare_crossing(name: str, body: Body, speed: Number) -> None:
     @scenario(
         name,
         where=OnRoad(230, sidewalk=True),
@@ -173,7 +172,7 @@ def _declare_crossing(name: str, body: Body, speed: Number, start_m: float) -> N
         ego_speed_mps=_ego_speed(11, low_mps=0),
         crossing_speed_mps=speed,
         impact=Number(0.5, 0, 1, "", "Where they would meet the ego's front: 0 right, 1 left"),
-        blocker_model=Choice("van", tuple(KINDS), "The parked vehicle that hides them"),
+        blocker_model=Choice("van", (*KINDS, *MODELS), "The parked vehicle that hides them"),
     )
     def crossing(
         stage: Stage,
@@ -185,11 +184,12 @@ def _declare_crossing(name: str, body: Body, speed: Number, start_m: float) -> N
     ) -> Script:
         """Someone crosses from behind a parked vehicle, timed to meet an ego that does not slow."""
         stage.start_ego(ego_speed_mps)
-        blocker, ego_width_m = KINDS[blocker_model], stage.ego.body.size_m[1]
+        [blocker], ego_width_m = vehicles_named(blocker_model), stage.ego.body.size_m[1]
         length_m, width_m, _ = blocker.size_m
-        parked_m = (ego_width_m + width_m) / 2 + _BLOCKER_CLEARANCE_M
-        stage.put_ahead(blocker, gap_m - _BLOCKER_CLEARANCE_M - length_m, left_m=-parked_m)
+        parked_m = (ego_width_m + width_m) / 2 + _BESIDE_BLOCKER_M
+        stage.put_ahead(blocker, gap_m - _BEYOND_BLOCKER_M - length_m, left_m=-parked_m)
 
+        start_m = parked_m + max(width_m - body.size_m[0], 0.0) / 2
         meeting_m = (impact - 0.5) * ego_width_m
         lead_s = (start_m + meeting_m) / crossing_speed_mps
         under_way = gap_m < lead_s * ego_speed_mps  # From behind the vehicle they would be late.
@@ -208,6 +208,6 @@ def _declare_crossing(name: str, body: Body, speed: Number, start_m: float) -> N
         yield from forever()
 
 
-_declare_crossing("CrossingAdult", ADULT, Number(1.4, 0.5, 4, "m/s", "Their speed"), 4.0)
-_declare_crossing("CrossingChild", CHILD, Number(1.4, 0.5, 4, "m/s", "Their speed"), 4.0)
-_declare_crossing("CrossingCyclist", CYCLIST, Number(4.2, 1, 8, "m/s", "Their speed"), 7.0)
+_declare_crossing("CrossingAdult", ADULT, Number(1.4, 0.5, 4, "m/s", "Their speed"))
+_declare_crossing("CrossingChild", CHILD, Number(1.4, 0.5, 4, "m/s", "Their speed"))
+_declare_crossing("CrossingCyclist", CYCLIST, Number(2.8, 1, 8, "m/s", "Their speed"))

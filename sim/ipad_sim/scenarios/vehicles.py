@@ -1,9 +1,10 @@
-"""Vehicles by kind, and by the names of CARLA 0.9.15's models. Sizes are estimates."""
+"""Road users by kind, and vehicles by the names of CARLA 0.9.15's models. Sizes are estimates."""
 
 from __future__ import annotations
 
 from fnmatch import fnmatchcase
 
+from ipad_sim.core.errors import InputError
 from ipad_sim.world.actors import Body
 from ipad_sim.world.state import ActorKind
 
@@ -76,8 +77,19 @@ MODELS = {
 }
 
 
+def box(length_m: float, width_m: float, height_m: float) -> Body:
+    """A solid object, such as lost cargo."""
+    if not min(length_m, width_m, height_m) > 0:
+        raise InputError(f"A box needs positive sizes, not {length_m, width_m, height_m}.")
+    return Body(ActorKind.PROP, (length_m, width_m, height_m), (170, 125, 75))
+
+
 def vehicles_named(model: str) -> list[Body]:
-    """Those that a kind or a CARLA name stands for. The name may have CARLA's wildcards."""
+    """Those that a kind stands for, or a pattern that fits a model's name or a part of it."""
     if model in KINDS:
         return [KINDS[model]]
-    return [body for name, body in MODELS.items() if fnmatchcase(name, model)]
+    return [
+        body
+        for name, body in MODELS.items()
+        if any(fnmatchcase(each, model) for each in (name, *name.split(".")))
+    ]

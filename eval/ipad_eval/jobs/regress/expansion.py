@@ -205,7 +205,7 @@ def _with_setting(route: Route, name: str, value: _Value) -> Route:
         weathers = tuple((stop, replace(each, **{name: number})) for stop, each in route.weathers)
         return replace(route, weathers=weathers)
     if name in _CONDITIONS:
-        return replace(route, conditions=route.conditions.with_setting(name, str(value)))
+        return route.with_condition(name, str(value))
     known = [
         key for each in route.scenarios for key in (*each.parameters, *parameters_of(each.type))
     ]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -22,13 +23,18 @@ def recipe_for(kind: ScenarioType) -> Recipe:
     defaults = {name: _always(str(each.default)) for name, each in kind.parameters.items()}
     where = kind.where
     if isinstance(where, AtJunction):
-        find = partial(sites.at_junction, turns=tuple(where.turns), control=where.control)
-        return Recipe(find, defaults)
+        return Recipe(partial(_at_junction, where=where), defaults)
     return Recipe(partial(_on_road, where=where), defaults)
 
 
 def _always(text: str) -> Draw:
     return lambda _: text
+
+
+def _at_junction(survey: Survey, rng: Generator, *, where: AtJunction) -> Site:
+    turns = tuple(where.turns)
+    site = sites.at_junction(survey, rng, turns=turns, control=where.control, approach_m=(50, 60))
+    return replace(site, trigger_m=0)
 
 
 def _on_road(survey: Survey, rng: Generator, *, where: OnRoad) -> Site:
