@@ -8,6 +8,8 @@ from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Command, Observation, Plan, Planner
 from ipad_sim.core.range_sensors import Lidar, Radar
+from ipad_sim.core.surroundings import ObjectKind, Signal
+from ipad_sim.core.vehicle import Control
 
 if TYPE_CHECKING:
     from ipad_sim.datasets.metric_cache import load_metric_cache
@@ -20,12 +22,15 @@ if TYPE_CHECKING:
 __all__ = [
     "Camera",
     "Command",
+    "Control",
     "InputError",
     "Lidar",
+    "ObjectKind",
     "Observation",
     "Plan",
     "Planner",
     "Radar",
+    "Signal",
     "explain",
     "find_metric_caches",
     "load_metric_cache",

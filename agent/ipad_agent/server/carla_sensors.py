@@ -8,7 +8,7 @@ import numpy as np
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.carla_frames import mount_of
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.planning import Planner, refuse_range_sensors
+from ipad_sim.core.planning import Planner, refuse_extra_inputs
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.drivers.course import WorldDriver
 
@@ -34,7 +34,7 @@ def sensors_for(planner: Planner) -> list[dict[str, Any]]:
             f"{type(planner).__name__} reads the embedded world's state, so it cannot drive in "
             "CARLA. Choose a planner that drives from observations."
         )
-    refuse_range_sensors(planner, "under CARLA's evaluator")
+    refuse_extra_inputs(planner, "under CARLA's evaluator")
     names = [camera.name for camera in planner.cameras]
     if len(names) > MAX_CAMERAS or len(set(names)) < len(names):
         raise InputError(

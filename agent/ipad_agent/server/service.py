@@ -17,7 +17,7 @@ from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError, PlannerError
-from ipad_sim.core.planning import Plan, Planner, image_notices
+from ipad_sim.core.planning import Planner, checked_answer, image_notices, require_plan
 
 _ROUTE_PATIENCE_S = 5.0
 """How long a new route waits for the last one's connection to be seen closed."""
@@ -128,11 +128,10 @@ class Service:
         with self._turn:
             try:
                 self._planner.reset(self._seed if request.seed is None else request.seed)
-                plan = self._planner.plan(observation)
+                answer = checked_answer(self._planner.plan(observation))
             except Exception as error:
                 raise PlannerError(f"plan raised {type(error).__name__}: {error}") from error
-        if not isinstance(plan, Plan):
-            raise PlannerError(f"plan returned {type(plan).__name__}, not a Plan")
+        plan = require_plan(answer, "NAVSIM")
         return {"poses": plan.poses.tolist(), "dt_s": plan.dt_s}
 
     @contextmanager

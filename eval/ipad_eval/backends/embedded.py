@@ -22,8 +22,11 @@ from ipad_eval.runner.worker import Worker
 from ipad_sim.control.pilot import check_timing
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.planning import Planner, image_notices
+from ipad_sim.core.planning import Planner, declared_inputs, image_notices
+from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.loop import drive
+from ipad_sim.episode.measures import take_measures
+from ipad_sim.episode.meter import Meter
 from ipad_sim.episode.records import EMBEDDED
 from ipad_sim.io.files import file_hash
 from ipad_sim.maps import load_town, town_files
@@ -99,11 +102,12 @@ class _DriveJob(Job):
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
         episode = start_episode(town, trial.route, seed=trial.seed)
         lines, film = [], Film(episode, planner.cameras, blank_cameras=self.blank_cameras)
-        egos = []
+        egos, meter = [], Meter(episode)
         for step in drive(episode, planner, blank_cameras=self.blank_cameras):
             egos.append(step.state.ego)
             lines.append(trace_line(step))
             film.add(step)
+            meter.add(step.control)
         record = episode.record()
 
         again = start_episode(town, trial.route, seed=trial.seed, plan=episode.plan)
@@ -114,7 +118,14 @@ class _DriveJob(Job):
             files[metric_path(item.id)] = metric_file(egos)
         record = replace(
             record,
-            measures=replace(record.measures, junction_share=junction_share(town, episode.plan)),
+            measures=replace(
+                record.measures,
+                junction_share=junction_share(town, episode.plan),
+                values=take_measures(meter.log()) if egos else {},
+            ),
+            given=("world state",)
+            if isinstance(planner, WorldDriver)
+            else declared_inputs(planner),
             fingerprint=fingerprint(trace),
             repeatable=list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
             notices=tuple(image_notices(planner, ImageSource.RENDERED)),

@@ -31,7 +31,7 @@ _MOVING_MPS = 0.5
 
 class _Moment(NamedTuple):
     state: WorldState
-    plan: Plan
+    plan: Plan | None
     planned_at: Floats
 
 

@@ -41,11 +41,11 @@ def serve(
     from ipad_agent.server.listening import listen, serve_forever, token_for
     from ipad_agent.server.service import Service
     from ipad_sim.core.cameras import ImageSource
-    from ipad_sim.core.planning import check_declarations, refuse_range_sensors
+    from ipad_sim.core.planning import check_declarations, refuse_extra_inputs
 
     loaded = load_planner(planner, arguments=parse_arguments(planner_arg), device=device)
     check_declarations(loaded)
-    refuse_range_sensors(loaded, "through `ipad serve`")
+    refuse_extra_inputs(loaded, "through `ipad serve`")
     images = ImageSource.RENDERED if emulated else ImageSource.CARLA
     service = Service(loaded, seed=seed, blank_cameras=blank_cameras, images=images)
     signal.signal(signal.SIGTERM, signal.default_int_handler)

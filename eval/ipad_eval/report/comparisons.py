@@ -7,10 +7,12 @@ from statistics import fmean
 from typing import Any
 
 from ipad_eval.report.content import printable, score_decimals
+from ipad_eval.report.margins import margin_tables, margins, moves
 from ipad_eval.report.scene_changes import change_tables, changes_as_json
 from ipad_eval.results.causes import Cause
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair, Total, mean_score
 from ipad_eval.results.evidence import Shift
+from ipad_eval.results.expectations import Expectation
 from ipad_eval.results.statistics import CONFIDENCE, Estimate
 from ipad_eval.results.verdicts import LEAST_TO_SHOW_NOISE, Verdict
 
@@ -73,6 +75,9 @@ def cautions(comparison: Comparison) -> list[str]:
         found.append("The two sides have different scenes, so only single scenes are compared.")
     if comparison.combined_fell and not comparison.noise.exact:
         found.append(f"{COMBINED_FELL} The planner is noisy: compare it with a new baseline.")
+    if baseline.given and candidate.given != baseline.given:
+        then, now = (", ".join(each.given) or "nothing" for each in (baseline, candidate))
+        found.append(f"The baseline's planner was given {then}, and the candidate's {now}.")
     changed = any(pair.shifts for pair in comparison.pairs)
     if comparison.noise.same_planner and changed and False not in _claims(comparison):
         found.append(
@@ -121,6 +126,8 @@ def over_repeats(pair: Pair) -> str:
         return ""
     worse = [shift for shift in pair.shifts if shift.is_worse]
     shift = min(worse or pair.shifts, key=lambda shift: (shift.what is None, shift.chance))
+    if isinstance(shift.what, Expectation) and shift.what.measure:
+        return f"Over {len(shift.after)} tries, against {len(shift.before)}"
     if shift.what is None:
         now, then = mean_score(pair.after), mean_score(pair.before)
         sizes = len(shift.after), len(shift.before)
@@ -174,7 +181,22 @@ def _explain_pair(pair: Pair, decimals: int) -> str:
         text += f" ({listed(causes)})"
     if newly := [words for words in pair.unmet_after if words not in pair.unmet_before]:
         text += f", fails '{', '.join(newly)}'"
-    return ". ".join(filter(None, [text, over_repeats(pair), pair.divergence]))
+    return ". ".join(
+        filter(None, [text, *measures_at_fault(pair), over_repeats(pair), pair.divergence])
+    )
+
+
+def measures_at_fault(pair: Pair) -> list[str]:
+    """The values of the measures that got worse than the suite allows, or that break a bound."""
+    worse = [s.what for s in pair.shifts if s.is_worse and isinstance(s.what, Expectation)]
+    broken = map(Expectation.stored, pair.unmet_after)
+    texts, moved = {}, moves(pair)
+    for each in (*broken, *worse):
+        if each.measure != each.words and each.measure in pair.after.measures:
+            values = moved.get(each.measure, [pair.after.measures[each.measure]])
+            change = " to ".join(f"{value:.2f}" for value in values)
+            texts[each.measure] = f"{each.measure.capitalize()}: {change}, against '{each.words}'"
+    return list(texts.values())
 
 
 def _causes(pair: Pair) -> list[Cause]:
@@ -217,10 +239,10 @@ def markdown(
     if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
         lines += ["Totals are of each first try, and a scenario's scores are means of its tries."]
     lines += [method(comparison)] if comparison.baseline else []
-    for table in change_tables(comparison, by):
+    for table in (*change_tables(comparison, by), *margin_tables(comparison)):
         lines += ["", _table_row([table.title, *table.headings[1:]])]
         lines.append("|---" * len(table.headings) + "|")
-        lines += [_table_row([_code(name), *figures]) for name, *figures in table.rows]
+        lines += [_table_row([_code(name), *map(_cell, rest)]) for name, *rest in table.rows]
 
     quiet = (Verdict.UNCHANGED, Verdict.NEW)
     shown = [each for each in comparison.scenarios if each.objection or each.verdict not in quiet]
@@ -254,6 +276,7 @@ def as_json(comparison: Comparison) -> dict[str, Any]:
             for name, total in comparison.totals.items()
         },
         **changes_as_json(comparison),
+        "measures": {name: each._asdict() for name, each in margins(comparison).items()},
         **{
             verdict.value: [each.name for each in comparison.scenarios if each.verdict is verdict]
             for verdict in Verdict
@@ -300,6 +323,11 @@ def _total_cells(total: Total, decimals: int, scale: float) -> list[str]:
 
 def _table_row(cells: list[str]) -> str:
     return "| " + " | ".join(cell.replace("|", "\\|") for cell in cells) + " |"
+
+
+def _cell(text: str) -> str:
+    """A figure as it is, and anything else as code."""
+    return text if re.fullmatch(r"[-+\d.,]*", text) else _code(text)
 
 
 def _code(text: str) -> str:

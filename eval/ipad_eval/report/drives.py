@@ -4,6 +4,7 @@ from pathlib import Path
 from statistics import fmean
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
+from ipad_eval.report.margins import titled
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION
 from ipad_eval.results.causes import CAUSES, Cause
@@ -56,6 +57,8 @@ def describe(run: Run) -> Report:
         "Rules": f"Bench2Drive {METRIC_VERSION}",
         "ipad-drive": run.identity["version of ipad-drive"],
     }
+    if given := next((record.given for record in records if record.given), ()):
+        facts["Planner was given"] = ", ".join(given)
     blank = " with blank cameras" if run.identity["--blank-cameras"] else ""
     return Report(
         title=f"{run.details['planner']}{blank} on {run.details['title']} ({where})",
@@ -85,6 +88,8 @@ def _row(run: Run, item: Record, record: DriveResult) -> Row:
     command += ["--seed", str(trial["seed"]), *run.details["options"]]
     command += ["--video"] if record.simulator == EMBEDDED else []
     notes = list(record.warnings)
+    if values := record.measures.values.items():
+        notes.append(f"Measured: {'; '.join(f'{titled(name)}: {v:.2f}' for name, v in values)}.")
     if record.hazard_missed and not problem:
         idle = (each.name or each.type for each in record.scenarios if each.fired is False)
         notes += [f"The hazard of scenario {name} never fired." for name in idle]

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Report, Row
+from ipad_eval.report.margins import margin_tables
 from ipad_eval.report.scene_changes import change_tables
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
 from ipad_eval.results.verdicts import Verdict
@@ -35,7 +36,7 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
         totals["Difference" if comparison.stages else "Difference [95% interval]"] = difference
         facts["Baseline"] = comparison.baseline.planner or "a result file"
         notices[0] += f" {summaries.method(comparison)}"
-    tables = [*change_tables(comparison), *report.tables]
+    tables = [*change_tables(comparison), *margin_tables(comparison), *report.tables]
     return replace(report, totals=totals, facts=facts, notices=notices, rows=rows, tables=tables)
 
 
@@ -49,6 +50,7 @@ def _compared_row(row: Row, scenario: JudgedScenario, pair: Pair, *, has_baselin
         causes = summaries.listed(pair.before.causes) or "low score"
         notes.append(f"It already failed in the baseline: {causes}.")
     notes += [f"{summaries.over_repeats(pair)}."] if summaries.over_repeats(pair) else []
+    notes += [f"{text}." for text in summaries.measures_at_fault(pair)]
     notes += [pair.divergence] if pair.divergence else []
     row = replace(row, success=not pair.unmet_after, notes=[*notes, *row.notes])
     if not has_baseline:

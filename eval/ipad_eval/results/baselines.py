@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Annotated, Literal, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from ipad_eval.results.causes import Cause
 from ipad_sim.core.errors import InputError
@@ -32,6 +32,7 @@ class ResultSample(BaseModel):
         causes: What went wrong in the driving, as often as it happened.
         problem: Why this is no valid result; empty if it is one.
         hazard_missed: A scenario's hazard never confronted the ego.
+        measures: A drive's, by name, such as its least time to collision.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
@@ -40,6 +41,7 @@ class ResultSample(BaseModel):
     causes: tuple[Cause, ...] = ()
     problem: str = ""
     hazard_missed: bool = False
+    measures: dict[str, FiniteFloat] = {}
 
 
 class _Named(BaseModel):
@@ -104,6 +106,7 @@ class ResultSet(BaseModel):
         metric: Its name and version.
         repeatable: Whether the planner has always done the same when asked twice; None if unknown.
         images: What the planner saw: `blank`, or an `ImageSource`. Empty if nothing, or unknown.
+        given: What the planner was given besides its motion and the sparse route, if known.
         warnings: What a reader should know before trusting the scores.
         selection: Stands for the NAVSIM split that chose the scenes. Empty if unknown.
     """
@@ -118,6 +121,7 @@ class ResultSet(BaseModel):
     planner_hash: str = ""
     repeatable: bool | None = None
     images: str = ""
+    given: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     selection: str = ""
     scenes: SceneFacts | None = None

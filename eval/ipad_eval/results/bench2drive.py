@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import BaseModel
+from pydantic import BaseModel, FiniteFloat
 
 from ipad_eval.results.baselines import images_in
 from ipad_eval.results.drives import drives_of
@@ -33,8 +33,8 @@ class Stamp(BaseModel):
     """What we add to `results.json`. Official files have none of it.
 
     Attributes:
-        images: As in `ResultSet`, like `warnings` and `repeatable`.
-        definitions: By route id, and `fingerprints` by the record's.
+        images: As in `ResultSet`, like `given`, `warnings` and `repeatable`.
+        definitions: By route id, and `fingerprints` and `measures` by the record's.
     """
 
     format_version: int = FORMAT_VERSION
@@ -47,10 +47,12 @@ class Stamp(BaseModel):
     seeds: tuple[int, ...] = ()
     blank_cameras: bool = False
     images: str = ""
+    given: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     repeatable: bool | None = None
     definitions: dict[str, str] = {}
     fingerprints: dict[str, str] = {}
+    measures: dict[str, dict[str, FiniteFloat]] = {}
 
     @classmethod
     def of(cls, run: Run, drives: Sequence[DriveResult]) -> "Stamp":
@@ -65,6 +67,8 @@ class Stamp(BaseModel):
             blank_cameras=identity["--blank-cameras"],
             images=images_in(drives[0].simulator, blank=identity["--blank-cameras"]),
             warnings=tuple(dict.fromkeys(text for drive in drives for text in drive.notices)),
+            given=next((drive.given for drive in drives if drive.given), ()),
+            measures={record_id(d): d.measures.values for d in drives if d.measures.values},
             repeatable=all(repeats) if repeats else None,
             definitions=identity["routes"],
             fingerprints={record_id(each): each.fingerprint for each in drives if each.fingerprint},

@@ -1,7 +1,7 @@
 """Pair a candidate's results with a baseline's, and give every scenario its verdict."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
@@ -275,6 +275,18 @@ def check_overlap(baseline: ResultSet, definitions: Mapping[Key, str]) -> None:
             )
 
 
+def check_measured(results: Iterable[Result], wanted: Iterable[Expectation], whose: str) -> None:
+    """Refuse results without a measure that is asked about, since nothing could then be worse."""
+    needed = {each.measure for each in wanted} - {""}
+    for result in results if needed else ():
+        for sample in () if result.any_problem else result.samples:
+            if lacking := needed - sample.measures.keys():
+                raise InputError(
+                    f"The {whose} has no {min(lacking)!r} for {result.scenario}, and the suite "
+                    "asks about it. Make it again, with the suite's plugins, in the embedded world."
+                )
+
+
 def mean_score(result: Result) -> float:
     return fmean(each.score for each in result.samples)
 
@@ -299,6 +311,8 @@ def _pairs(
             in_repeats = [words for each in new.repeats for words in unmet(wanted, each)]
             pairs.append(Pair(None, new, (), list(dict.fromkeys(unmet_after + in_repeats))))
             continue
+        check_measured([old], wanted, "baseline")
+        check_measured([new], wanted, "run")
         pairs.append(Pair(old, new, unmet(wanted, old), unmet_after))
         if not new.any_problem:
             pairs[-1].shifts = shifts_between(

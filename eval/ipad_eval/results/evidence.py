@@ -1,6 +1,6 @@
 """What one scenario's samples say: in which ways it got worse, and whether noise can explain it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from statistics import fmean
@@ -11,6 +11,8 @@ from ipad_eval.results.expectations import Expectation
 from ipad_eval.results.statistics import chance_of_rise
 
 _ROUNDING = 1e-9
+_FURTHER_BEYOND = 0.1
+"""The share of a bound by which a measure that already broke it may get worse."""
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,7 @@ class Shift:
     """One way to do badly, in the baseline's samples and the candidate's. Higher is worse.
 
     Attributes:
-        what: A cause's count, whether a minimum score was missed, or with None the score lost.
+        what: A cause's count, how an expectation fared, or with None the score lost.
         tolerance: A smaller difference is none.
     """
 
@@ -81,12 +83,26 @@ def shifts_between(
             )
             shifts.append(Shift(cause, old, new))
     for expectation in wanted:
-        if expectation.minimum_score is not None:
-            old, new = (
-                tuple(not expectation.is_met(each) for each in side) for side in (before, after)
-            )
-            shifts.append(Shift(expectation, old, new))
+        if expectation.subject:
+            shifts += _shifts_of(expectation, before, after)
     return [shift for shift in shifts if shift.varies]
+
+
+def _shifts_of(
+    expectation: Expectation, before: Sequence[ResultSample], after: Sequence[ResultSample]
+) -> list[Shift]:
+    def shift(badness: Callable[[ResultSample], float], tolerance: float = 0.0) -> Shift:
+        return Shift(
+            expectation, tuple(map(badness, before)), tuple(map(badness, after)), tolerance
+        )
+
+    if expectation.is_margin:
+        return [shift(lambda each: expectation.sign * expectation.value(each), expectation.limit)]
+    missed = shift(lambda each: not expectation.is_met(each))
+    if not expectation.measure:
+        return [missed]
+    # A bound that the baseline already broke must not excuse breaking it by more.
+    return [missed, shift(expectation.excess, _FURTHER_BEYOND * abs(expectation.limit))]
 
 
 def chance_together(

@@ -65,7 +65,7 @@ class Gate(BaseModel):
         return found.with_repeats(repeats, known)
 
     def judge(self, candidate: ResultSet) -> Comparison:
-        parse = cache(Expectation.parse)
+        parse = cache(Expectation.stored)
         expectations = {name: [*map(parse, texts)] for name, texts in self.expectations.items()}
         return compare(
             self.baseline and self.baseline.upgraded(),

@@ -102,6 +102,7 @@ def result_of(drive: DriveResult, definition: str = "") -> Result:
         causes=causes_of(drive),
         problem=drive.problem,
         hazard_missed=drive.hazard_missed,
+        measures=measures.values,
         fingerprint=drive.fingerprint or _digest(course),
         definition=definition,
     )
@@ -121,7 +122,8 @@ def _from_records(path: Path) -> ResultSet:
     results: dict[Key, tuple[Path, Result]] = {}
     for file, drive in found:
         stamp, name = stamps[file], record_id(drive)
-        drive = replace(drive, fingerprint=stamp.fingerprints.get(name, ""))
+        measures = replace(drive.measures, values=stamp.measures.get(name, {}))
+        drive = replace(drive, fingerprint=stamp.fingerprints.get(name, ""), measures=measures)
         result = result_of(drive, stamp.definitions.get(drive.route, ""))
         if earlier := results.get(result.key):
             raise InputError(
@@ -149,6 +151,7 @@ def _stamped(results: Sequence[Result], stamps: Sequence[Stamp], simulator: str)
         planner_hash=first.planner_hash,
         repeatable=False if False in claims else True in claims or None,
         images=images_in(simulator, blank=first.blank_cameras),
+        given=first.given,
         warnings=tuple(dict.fromkeys(text for each in stamps for text in each.warnings)),
     )
 

@@ -23,6 +23,7 @@ def from_run(scored: Results) -> ResultSet:
         planner=scored.run.details["label"],
         planner_hash=scored.run.planner_hash or identity["submission"],
         images=scored.images.value if scored.images else "",
+        given=scored.given,
         warnings=tuple(scored.warnings),
         scenes=_facts(scored.table),
         results=tuple(map(_result, scored.scenes)),

@@ -122,6 +122,7 @@ class SceneInputs(_Frozen):
         sensor_digest: Stands for their content.
         images: What made the planner's images; None if it has no cameras, or nobody knows.
         warning: What a reader should know about those images.
+        given: What the planner declared, as `declared_inputs` names it.
     """
 
     source: str = ""
@@ -129,6 +130,7 @@ class SceneInputs(_Frozen):
     sensor_digest: str = ""
     images: ImageSource | None = None
     warning: str = ""
+    given: tuple[str, ...] = ()
 
 
 class SceneResult(SceneInputs):

@@ -16,6 +16,7 @@ from ipad_eval.results.two_stage import StageTotals, weigh
 from ipad_eval.runner.store import Record, Run
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
+from ipad_sim.core.surroundings import SIGHTS
 from ipad_sim.datasets.navsim.splits import Group
 from ipad_sim.io.files import write_text
 from ipad_sim.replay.comfort import MAX_PREVIOUS_INTERVAL_S, extended_comfort
@@ -80,12 +81,21 @@ class Results:
         return next((scene.images for scene in self.scenes if scene.images), None)
 
     @property
+    def given(self) -> tuple[str, ...]:
+        """What the planner declared, and so was given."""
+        return next((scene.given for scene in self.scenes if scene.given), ())
+
+    @property
     def warnings(self) -> list[str]:
         """All that a reader should know before trusting the scores."""
         warnings = sorted({scene.warning for scene in self.scenes} - {""})
         if self.images is ImageSource.RENDERED:
             warnings.append(
                 "Cameras were rendered from boxes and the map. This is no benchmark score."
+            )
+        if told := [name for name in self.given if name in SIGHTS]:
+            warnings.append(
+                f"The planner was told the {', '.join(told)}, which the leaderboard's are not."
             )
         if self.run.identity["plans extended"]:
             warnings.append("Plans that end before 4 s were continued at their last velocity.")
@@ -122,6 +132,7 @@ class Results:
             **{name.replace(" ", "_"): value for name, value in self.run.identity.items()},
             "planner": self.run.planner_hash,
             "images_seen": self.images,
+            "given": self.given,
             "warnings": self.warnings,
             "libraries": self.run.details["libraries"],
             "expected": len(self.scenes),

@@ -32,7 +32,7 @@ FIELDS = (
 def trace_line(step: "Step") -> str:
     """A row of the trace. Numbers are written in full, so equal rows mean equal values."""
     ego = step.state.ego
-    plan = step.plan.poses.tobytes() + struct.pack("d", step.plan.dt_s)
+    plan = step.plan.poses.tobytes() + struct.pack("d", step.plan.dt_s) if step.plan else b""
     checksums = zlib.crc32(step.state.actors.poses.tobytes()), zlib.crc32(plan)
     values = (*ego.pose.tolist(), float(ego.speed_mps), *checksums, *map(float, step.control))
     return ",".join(map(repr, (step.state.time_s, *values)))

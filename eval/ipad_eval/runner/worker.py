@@ -18,7 +18,8 @@ from ipad_eval.runner.messages import summary
 from ipad_eval.runner.planner_files import Digests, FileTracker, digest_now, first_difference
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.core.errors import InputError, PlannerError
-from ipad_sim.core.planning import Observation, Plan, Planner
+from ipad_sim.core.planning import Observation, Plan, Planner, checked_answer
+from ipad_sim.core.vehicle import Control
 
 _LEAST_IMPORT_TIMEOUT_S = 15.0
 """Loading one of torch's libraries can take seconds, however quickly the planner answers."""
@@ -85,13 +86,14 @@ class Worker:
         plan, reset = planner.plan, planner.reset
 
         @functools.wraps(plan)
-        def watched_plan(observation: Observation) -> Plan:
+        def watched_plan(observation: Observation) -> Plan | Control:
             with self.planner_call():
-                answer = plan(observation)
-                if not isinstance(answer, Plan):
-                    raise TypeError(f"plan() must return a Plan, not {type(answer).__name__}")
+                answer = checked_answer(plan(observation))
             if spec.is_class:
-                answered = np.append(answer.poses, answer.dt_s).tobytes()
+                numbers = (
+                    np.append(answer.poses, answer.dt_s) if isinstance(answer, Plan) else answer
+                )
+                answered = np.array(numbers).tobytes()
                 self._plans = hashlib.sha256(self._plans + answered).digest()
             return answer
 

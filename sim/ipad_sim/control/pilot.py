@@ -12,7 +12,7 @@ from ipad_sim.control.controller import track
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError, PlannerError
 from ipad_sim.core.geometry import to_local, to_world
-from ipad_sim.core.planning import Observation, Plan, Planner
+from ipad_sim.core.planning import Observation, Plan, Planner, checked_answer
 from ipad_sim.core.vehicle import STEP_S, Control
 
 
@@ -39,12 +39,11 @@ class Pilot:
     Until the route is as old as the planner's history, the oldest observation stands in.
 
     Attributes:
-        plan: The plan being followed.
+        plan: The plan being followed; None while the planner works the pedals itself.
         observation: What that plan was made from.
         replanned: Whether the latest step made them.
     """
 
-    plan: Plan
     observation: Observation
 
     def __init__(self, planner: Planner, *, seed: int) -> None:
@@ -55,10 +54,15 @@ class Pilot:
         self._pose: Floats = np.zeros(3)
         self._planned_at: Floats = self._pose
         self.replanned = False
+        self._answer: Plan | Control = Control(0.0, 0.0, 0.0)
         try:
             planner.reset(seed)
         except Exception as error:
             raise PlannerError(f"reset raised {type(error).__name__}: {error}") from error
+
+    @property
+    def plan(self) -> Plan | None:
+        return self._answer if isinstance(self._answer, Plan) else None
 
     @property
     def wants_observation(self) -> bool:
@@ -78,7 +82,9 @@ class Pilot:
         if self.replanned:
             self._replan()
         self._steps += 1
-        return track(self.plan, age * STEP_S, to_local(self._pose, self._planned_at), speed_mps)
+        if isinstance(self._answer, Control):
+            return self._answer.clipped()
+        return track(self._answer, age * STEP_S, to_local(self._pose, self._planned_at), speed_mps)
 
     def _replan(self) -> None:
         while self._past[0][0] < self._steps - max(self._lags, default=0):
@@ -86,12 +92,10 @@ class Pilot:
         history = tuple(self._recall(self._steps - lag) for lag in self._lags)
         self.observation = replace(self._past[-1][2], history=history)
         try:
-            plan = self._planner.plan(self.observation)
+            self._answer = checked_answer(self._planner.plan(self.observation))
         except Exception as error:
             raise PlannerError(f"plan raised {type(error).__name__}: {error}") from error
-        if not isinstance(plan, Plan):
-            raise PlannerError(f"plan returned {type(plan).__name__}, not a Plan")
-        self.plan, self._planned_at = plan, self._pose
+        self._planned_at = self._pose
 
     def _recall(self, wanted_step: int) -> Observation:
         _, pose, observation = next(entry for entry in self._past if entry[0] >= wanted_step)

@@ -6,7 +6,7 @@ The ego frame has its origin on the ground under the rear axle, x forward, y lef
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from numbers import Real
@@ -17,6 +17,8 @@ from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera, ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.range_sensors import Lidar, Radar
+from ipad_sim.core.surroundings import SIGHTS, SeenLane, SeenObjects, SeenRoute, SeenSignals
+from ipad_sim.core.vehicle import Control
 
 # Far beyond any drive, and safe from overflow in the controller.
 _MAX_MAGNITUDE = 1e9
@@ -56,6 +58,7 @@ class Observation:
         lidar_points: By lidar name, (N, 3) in the ego frame: one for each ray that met something.
         radar_points: By radar name, (N, 4): likewise, then how fast it moves away from the radar.
         depths_m: By depth camera name, (height, width) along its axis; infinite for the sky.
+        objects, lanes, signals, route: None unless the planner `sees` them.
     """
 
     velocity_mps: Floats
@@ -71,6 +74,10 @@ class Observation:
     lidar_points: Mapping[str, Floats] = field(default_factory=dict)
     radar_points: Mapping[str, Floats] = field(default_factory=dict)
     depths_m: Mapping[str, Floats] = field(default_factory=dict)
+    objects: SeenObjects | None = None
+    lanes: tuple[SeenLane, ...] | None = None
+    signals: SeenSignals | None = None
+    route: SeenRoute | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -139,6 +146,7 @@ class Planner(ABC):
             by name, and give their own images and calibration.
         lidars, radars, depth_cameras: The other sensors that it needs. Only the embedded world
             has them.
+        sees: What it is told of its surroundings, among `SIGHTS`, in the embedded world or on logs.
         history_s: How long ago each earlier observation that it needs was made, such as (1.0, 0.5).
         replan_period_s: Time between plans in closed loop, a multiple of 0.05.
         needs_target_point: If so, sources without a target point are refused before the run.
@@ -150,6 +158,7 @@ class Planner(ABC):
     lidars: tuple[Lidar, ...] = ()
     radars: tuple[Radar, ...] = ()
     depth_cameras: tuple[Camera, ...] = ()
+    sees: tuple[str, ...] = ()
     history_s: tuple[float, ...] = ()
     replan_period_s: float = 0.1
     needs_target_point: bool = False
@@ -160,8 +169,31 @@ class Planner(ABC):
         """Forget the previous route or scene. A planner draws any randomness from `seed`."""
 
     @abstractmethod
-    def plan(self, observation: Observation) -> Plan:
-        """Decide where to go."""
+    def plan(self, observation: Observation) -> Plan | Control:
+        """Decide where to go. In closed loop, pedals may stand in, until the next call."""
+
+
+def checked_answer(answer: object) -> Plan | Control:
+    """What `Planner.plan` returned, if it is one of the two things that it may be."""
+    if not isinstance(answer, (Plan, Control)):
+        raise TypeError(f"plan() must return a Plan or a Control, not {type(answer).__name__}")
+    if isinstance(answer, Control):
+        if not all(isinstance(part, Real) and abs(float(part)) < _MAX_MAGNITUDE for part in answer):
+            raise ValueError(f"a Control must hold three finite numbers, not {answer}")
+        return type(answer)(*map(float, answer))
+    return answer
+
+
+def require_plan(answer: Plan | Control, purpose: str) -> Plan:
+    if isinstance(answer, Control):
+        raise InputError(f"The planner returns a Control, and {purpose} needs a Plan.")
+    return answer
+
+
+def declared_inputs(planner: Planner) -> tuple[str, ...]:
+    """What it is given besides the ego's motion and the sparse route, for the record."""
+    rigs = [name for name in ("cameras", *_RANGE_SENSORS) if getattr(planner, name)]
+    return (*rigs, *(name for name in SIGHTS if name in planner.sees))
 
 
 def check_declarations(planner: Planner) -> None:
@@ -180,6 +212,8 @@ def check_declarations(planner: Planner) -> None:
     rig_faults = [rig_fault(*rig) for rig in {"cameras": Camera, **_RANGE_SENSORS}.items()]
     if any(rig_faults):
         cause = next(filter(None, rig_faults))
+    elif not holds(planner.sees, str) or not set(planner.sees) <= set(SIGHTS):
+        cause = f"sees must be a tuple of names from {SIGHTS}, such as ('objects',)"
     elif not holds(planner.history_s, Real) or not all(0 < s < np.inf for s in planner.history_s):
         cause = "history_s must be a tuple of positive seconds, such as (0.5,) or ()"
     elif not isinstance(planner.replan_period_s, Real) or not 0 < planner.replan_period_s < np.inf:
@@ -191,9 +225,9 @@ def check_declarations(planner: Planner) -> None:
     raise InputError(f"Planner {type(planner).__name__}: {cause}.")
 
 
-def refuse_range_sensors(planner: Planner, elsewhere: str) -> None:
-    """Refuse a planner with lidars, radars or depth cameras, in a place that cannot give them."""
-    if declared := [name for name in _RANGE_SENSORS if getattr(planner, name)]:
+def refuse_extra_inputs(planner: Planner, elsewhere: str, *, but: Sequence[str] = ()) -> None:
+    """Refuse a planner that declares more than cameras, in a place that cannot give it."""
+    if declared := [name for name in declared_inputs(planner) if name not in ("cameras", *but)]:
         raise InputError(
             f"Planner {type(planner).__name__} declares {' and '.join(declared)}, which it cannot "
             f"have {elsewhere}. Drive it in the embedded world."

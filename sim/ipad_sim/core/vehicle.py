@@ -36,6 +36,11 @@ class Control(NamedTuple):
     brake: float
     """0 to 1."""
 
+    def clipped(self) -> Control:
+        """With each part within its range."""
+        pedals = (min(max(pedal, 0.0), 1.0) for pedal in (self.throttle, self.brake))
+        return type(self)(min(max(self.steer, -1.0), 1.0), *pedals)
+
 
 class ReverseControl(Control):
     """A control in reverse gear: the throttle drives the car backwards."""

@@ -13,12 +13,12 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, to_world
 from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
+from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.datasets.caches import content_digest
 from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.io.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
-from ipad_sim.replay.pdm_closed.forecast import ObjectKind
 from ipad_sim.replay.reactive.setup import with_traffic
 from ipad_sim.replay.rules import EPDMS, MAX_STEPS, PDMS
 from ipad_sim.replay.scorer import with_reference

@@ -15,6 +15,7 @@ from ipad_sim.core.geometry import HEADING
 from ipad_sim.core.planning import Command, Observation, Plan, Planner
 from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.course import WorldDriver
+from ipad_sim.drivers.lookout import Lookout
 from ipad_sim.episode.episode import Episode
 from ipad_sim.sensors.ranging import Ranger
 from ipad_sim.sensors.town_cameras import CameraRenderer
@@ -25,7 +26,7 @@ class Observer:
     """What a planner with some cameras may know of an episode.
 
     `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`. A `ranger` adds
-    the readings of lidars, radars and depth cameras.
+    the readings of lidars, radars and depth cameras, and `sees` is as for a planner.
     """
 
     def __init__(
@@ -36,7 +37,9 @@ class Observer:
         blank: bool = False,
         tilt_rad: float = 0.0,
         ranger: Ranger | None = None,
+        sees: Sequence[str] = (),
     ) -> None:
+        self._lookout = Lookout(episode, sees) if sees else None
         self._episode, self._ranger = episode, ranger
         self._cameras = {camera.name: camera for camera in cameras}
         sparse = episode.plan.sparse_indices
@@ -86,6 +89,7 @@ class Observer:
             cameras=self._cameras,
             time_s=state.time_s,
             **(self._ranger.read(state)._asdict() if self._ranger else {}),
+            **(self._lookout.read() if self._lookout else {}),
         )
 
 
@@ -97,13 +101,14 @@ class Step:
         state: The world before the control took effect.
         control: What the controller did.
         plan: The plan that it followed, in the ego frame of the latest step that `replanned`.
+            None if the planner gave the control itself.
         observation: What that plan was made from.
         replanned: Whether the plan was made at `state`.
     """
 
     state: WorldState
     control: Control
-    plan: Plan
+    plan: Plan | None
     observation: Observation
     replanned: bool
 
@@ -124,7 +129,9 @@ def drive(episode: Episode, planner: Planner, *, blank_cameras: bool = False) ->
         radars=planner.radars,
         depth_cameras=planner.depth_cameras,
     )
-    observer = Observer(episode, planner.cameras, blank=blank_cameras, ranger=ranger)
+    observer = Observer(
+        episode, planner.cameras, blank=blank_cameras, ranger=ranger, sees=planner.sees
+    )
     pilot = Pilot(planner, seed=episode.seed)
     while not episode.done:
         state = episode.state

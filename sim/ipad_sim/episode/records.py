@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum
 
 EMBEDDED = "embedded"
@@ -91,6 +91,7 @@ class Measures:
         speed_percentages: The ego's speed over the traffic's, at each of the evaluator's
             checkpoints. None where a result file's message gave no number.
         junction_share: The share of the route beyond which its first junction counts as entered.
+        values: Those of `episode.measures`, by name. Only the embedded world takes them.
     """
 
     route_length_m: float = 0.0
@@ -98,6 +99,7 @@ class Measures:
     wall_s: float = 0.0
     speed_percentages: tuple[int | float | None, ...] = ()
     junction_share: float | None = None
+    values: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -157,6 +159,7 @@ class DriveResult:
         save_name: Of the folder of its `metric_info.json`.
         fingerprint: Equal for two drives that went alike in every step. Empty if unknown.
         repeatable: Whether its start, driven again, went alike.
+        given: What the planner was given besides its motion and the sparse route, if known.
         video: Its path within the run's folder.
     """
 
@@ -167,7 +170,7 @@ class DriveResult:
     other_status: str = ""
     events: tuple[Event, ...] = ()
     scenarios: tuple[ScenarioResult, ...] = ()
-    measures: Measures = Measures()
+    measures: Measures = field(default_factory=Measures)
     simulator: str = CARLA
     seed: int | None = None
     town: str | None = None
@@ -179,6 +182,7 @@ class DriveResult:
     save_name: str | None = None
     fingerprint: str = ""
     repeatable: bool | None = None
+    given: tuple[str, ...] = ()
     video: str | None = None
 
     @property

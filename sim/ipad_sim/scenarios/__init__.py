@@ -1,6 +1,7 @@
 """Hazards on routes, and what it takes to write one."""
 
 from ipad_sim.episode.hazard import SetupError
+from ipad_sim.episode.measures import DriveLog, expectation, measure
 from ipad_sim.episode.stage import Script, Stage, forever, race, wait
 from ipad_sim.scenarios.catalogue import SCENARIO_TYPES as SCENARIO_TYPES
 from ipad_sim.scenarios.catalogue import start_episode as start_episode
@@ -17,13 +18,16 @@ __all__ = [
     "VAN",
     "AtJunction",
     "Choice",
+    "DriveLog",
     "Number",
     "OnRoad",
     "Script",
     "SetupError",
     "Stage",
     "box",
+    "expectation",
     "forever",
+    "measure",
     "race",
     "scenario",
     "wait",

@@ -17,7 +17,7 @@ from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.planning import refuse_range_sensors
+from ipad_sim.core.planning import refuse_extra_inputs
 from ipad_sim.datasets.episode_source import FOLDER
 from ipad_sim.datasets.episodes import FRAME_S, SUFFIX, episode_bytes
 from ipad_sim.datasets.samples import frames_ago
@@ -68,7 +68,7 @@ class CollectJob(Job):
         if student is not None and not student.cameras:
             raise InputError("A student must plan from cameras.")
         if student is not None:
-            refuse_range_sensors(student, "as a student")
+            refuse_extra_inputs(student, "as a student")
         frames_ago(student.history_s if student else (), FRAME_S, "recorded episodes")
         cameras = student.cameras if student else RIG
 

@@ -12,7 +12,7 @@ import numpy as np
 from ipad_eval.jobs.learn.recorder import Frame, LabelledFrame, record
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, X, Y, to_local, to_world
-from ipad_sim.core.planning import Observation, Plan, Planner
+from ipad_sim.core.planning import Observation, Plan, Planner, require_plan
 from ipad_sim.datasets.episodes import FRAME_S, Recording
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.expert.driver import Expert
@@ -58,7 +58,8 @@ class _LabellingDriver(WorldDriver):
         if self._student is None:
             self.moments.append(LabelledFrame(frame, seen, right.poses, 0.0))
             return self._pushed(right, episode.time_s)
-        own = self._student.plan(self._with_history(seen, self._student.history_s))
+        answer = self._student.plan(self._with_history(seen, self._student.history_s))
+        own = require_plan(answer, "recording an episode")
         poses = own.poses_at(right.times_s[: _AFTER_2_S + 1])
         errors_m = np.hypot(*(poses - right.poses[: len(poses)])[:, :HEADING].T)
         self.moments.append(LabelledFrame(frame, seen, right.poses, float(errors_m.mean())))

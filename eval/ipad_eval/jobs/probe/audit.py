@@ -23,7 +23,7 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local
-from ipad_sim.core.planning import Plan, refuse_range_sensors
+from ipad_sim.core.planning import Plan, refuse_extra_inputs, require_plan
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.episode_source import EpisodeSource, is_episode_folder
 from ipad_sim.datasets.episodes import Recording
@@ -151,7 +151,7 @@ class _Episodes(Audit):
 
     def start(self, worker: Worker, spec: PlannerSpec) -> Judge:
         source, planner = EpisodeSource(self.root), worker.load_planner(spec)
-        refuse_range_sensors(planner, "from recorded episodes")
+        refuse_extra_inputs(planner, "from recorded episodes")
         names = [camera.name for camera in planner.cameras]
         if lacking := set(names) - {camera.name for camera in source.cameras}:
             raise InputError(f"{self.root} has no camera {min(lacking)}, which {spec.label} needs.")
@@ -162,7 +162,7 @@ class _Episodes(Audit):
             index, number, row = payload
             sample, episode = source.sample(index, names), source.episodes[number]
             planner.reset(zlib.crc32(f"{episode.path.name} {row}".encode()))
-            plan = planner.plan(sample.observation)
+            plan = require_plan(planner.plan(sample.observation), "the probe")
             case = case_among(camera, episode_centres(episode.recording, row))
             return _verdict(case, sample.scene, plan, self.rules, episode.path.name, [])
 

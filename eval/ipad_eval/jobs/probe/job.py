@@ -25,7 +25,7 @@ from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.planning import image_notices, refuse_range_sensors
+from ipad_sim.core.planning import image_notices, refuse_extra_inputs
 from ipad_sim.sensors.frames import encode_png, picture_strip
 
 PLANNER, UNTRAINED = "planner", "untrained network"
@@ -113,7 +113,7 @@ class _Bench:
         spec, seed = job.planners[number], job.design.seed
         self._design, self._stem = job.design, f"planner{number + 1}"
         self._planner = worker.load_planner(spec)
-        refuse_range_sensors(self._planner, "in the probe")
+        refuse_extra_inputs(self._planner, "in the probe")
         self._notices = image_notices(self._planner, ImageSource.RENDERED)
         self._subjects: dict[str, Subject] = {}
         try:

@@ -17,7 +17,7 @@ from ipad_eval.jobs.probe.staging import Shot
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING
-from ipad_sim.core.planning import Plan, Planner
+from ipad_sim.core.planning import Plan, Planner, require_plan
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.io.yaml_files import suggest
 
@@ -158,7 +158,7 @@ class PlannerSubject(Subject):
     def _preference(self, shot: Shot) -> tuple[float, float]:
         candidates = tunnel.candidates(self.poses)
         self.begin(shot)
-        driven = leaning(self.planner.plan(shot.observation), candidates)
+        driven = leaning(require_plan(self.planner.plan(shot.observation), "the probe"), candidates)
         if not callable(self._rate):
             return driven, driven
         self.begin(shot)

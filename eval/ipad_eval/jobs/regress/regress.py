@@ -11,13 +11,14 @@ from ipad_eval.report.gated import with_comparison
 from ipad_eval.report.junit import write_junit
 from ipad_eval.report.page import write_report
 from ipad_eval.results.baselines import ResultSet, check_replaceable, write_baseline
-from ipad_eval.results.comparison import Comparison
+from ipad_eval.results.comparison import Comparison, check_measured
 from ipad_eval.results.expectations import Expectation
 from ipad_eval.results.gate import Gate
 from ipad_eval.results.reading import divergences, read_results
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.store import Run
 from ipad_sim.core.errors import InputError
+from ipad_sim.episode.records import EMBEDDED
 from ipad_sim.io.files import write_text
 
 JUNIT = "junit.xml"
@@ -35,6 +36,12 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
     suite = read_suite(asked.suite)
     check_expectations(suite, asked.suite)
     baseline = _read_baseline(asked)
+    if measured := [each for each in _expectations(suite) if each.measure]:
+        if asked.backend.simulator != EMBEDDED:
+            raise InputError(
+                f"{asked.suite}: only the embedded world measures {measured[0].measure!r}."
+            )
+        check_measured(baseline.results if baseline else (), measured, "baseline")
     if suite.navsim is None:
         from ipad_eval.jobs.regress.routes import drive_suite as run_suite
     else:
@@ -81,14 +88,19 @@ def _read_baseline(asked: Regression) -> ResultSet | None:
     return read_results(asked.baseline)
 
 
+def _expectations(suite: Suite) -> list[Expectation]:
+    own = [words for entry in suite.scenarios or () for words in entry.expect or ()]
+    return [Expectation.stored(words) for words in dict.fromkeys((*suite.expect, *own))]
+
+
 def check_expectations(suite: Suite, path: Path) -> None:
     """Refuse what no result could meet, and what none could break."""
     full_score = 1 if suite.navsim else 100
-    own = [words for entry in suite.scenarios or () for words in entry.expect or ()]
-    for words in (*suite.expect, *own):
-        if (Expectation.parse(words).minimum_score or 0) > full_score:
+    for expectation in _expectations(suite):
+        words = expectation.words
+        if (expectation.minimum_score or 0) > full_score:
             raise InputError(f"{path}: {words!r} cannot be met: the full score is {full_score}.")
-        if suite.navsim and words in _ONLY_ON_ROUTES[suite.navsim.metric]:
+        if suite.navsim and (expectation.measure or words in _ONLY_ON_ROUTES[suite.navsim.metric]):
             raise InputError(f"{path}: {suite.navsim.metric} does not measure {words!r}.")
     if (suite.tolerance or 0) >= full_score:
         raise InputError(f"{path}: the tolerance must be below the full score, {full_score}.")

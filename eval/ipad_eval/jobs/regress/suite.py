@@ -15,10 +15,11 @@ from pydantic import (
     model_validator,
 )
 
-from ipad_eval.results.expectations import FORBIDDEN_CAUSES, MINIMUM_SCORE, SUCCEEDS, Expectation
+from ipad_eval.results.expectations import FORBIDDEN_CAUSES, SUCCEEDS, Expectation
 from ipad_eval.runner.plugins import Plugins
 from ipad_scenarios import SUITES
 from ipad_sim.core.errors import InputError
+from ipad_sim.episode.measures import BUNDLED
 from ipad_sim.io.yaml_files import FORMAT_VERSION_KEY, Document, at_most, read_yaml, suggest
 from ipad_sim.maps.route import TOP_SPEED_MPS
 from ipad_sim.maps.route_files import refuse_openscenario
@@ -26,7 +27,7 @@ from ipad_sim.maps.route_files import refuse_openscenario
 MAX_SEEDS = 1000
 MAX_GENERATED = 1000
 MAX_ENTRIES = 2000
-MAX_EXPECTATIONS = 10
+MAX_EXPECTATIONS = 20
 MAX_RANGES = 6
 MAX_PLUGINS = 50
 
@@ -86,7 +87,7 @@ _Words = Annotated[
     AfterValidator(lambda text: Expectation.parse(text).words),
     Field(
         json_schema_extra={
-            "anyOf": [{"enum": list(FORBIDDEN_CAUSES)}, {"pattern": f"^{MINIMUM_SCORE.pattern}$"}]
+            "examples": [*FORBIDDEN_CAUSES, "score at least 90", "time to collision at least 1.5"]
         }
     ),
 ]
@@ -231,6 +232,13 @@ def read_suite(path: Path) -> Suite:
 def json_schema() -> str:
     schema = Suite.model_json_schema()
     schema["properties"][FORMAT_VERSION_KEY] = {"const": 1}
+    # Without plugins, an editor can know all the words.
+    relations = "at least|at most|(falls|rises) by at most"
+    bound = f"^(score at least|({'|'.join(BUNDLED)}) ({relations})) [0-9.]+$"
+    words = {"anyOf": [{"enum": list(FORBIDDEN_CAUSES)}, {"type": "string", "pattern": bound}]}
+    expect = {"expect": {"anyOf": [words, {"type": "array", "items": words}]}}
+    schema["if"] = {"required": ["plugins"]}
+    schema["else"] = {"properties": expect | {"scenarios": {"items": {"properties": expect}}}}
     return json.dumps(schema, indent=1)
 
 

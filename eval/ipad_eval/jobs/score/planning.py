@@ -16,9 +16,18 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local
-from ipad_sim.core.planning import Observation, Plan, image_notices, refuse_range_sensors
+from ipad_sim.core.planning import (
+    Observation,
+    Plan,
+    declared_inputs,
+    image_notices,
+    refuse_extra_inputs,
+    require_plan,
+)
 from ipad_sim.core.scene import Scene
+from ipad_sim.core.surroundings import SIGHTS
 from ipad_sim.datasets.navsim.logs import FRAME_PERIOD_S, Moment
+from ipad_sim.datasets.navsim.lookout import LogLookout
 from ipad_sim.datasets.navsim.observations import (
     check_camera_names,
     frames_back,
@@ -47,12 +56,12 @@ class LogPlanner:
         self._images: ImageSource | None = None
         self.warning = ""
         self.is_privileged = isinstance(planner, NavsimPlanner) and planner.requires_scene
-        refuse_range_sensors(planner, "on NAVSIM's logs")
+        refuse_extra_inputs(planner, "on NAVSIM's logs", but=SIGHTS)
         if planner.needs_target_point:
             raise InputError(f"Planner {spec.label} needs a target point, and NAVSIM has none.")
         if logs is None:
             # A metric cache holds the ego's motion but no route command, which a planner may read.
-            if request.observes:
+            if request.observes or planner.sees:
                 raise InputError(f"Planner {spec.label} needs the logs: add --data and --split.")
             return
         self._back = frames_back(planner.history_s, logs.history_frames)
@@ -78,13 +87,15 @@ class LogPlanner:
             sensor_files=tuple(files),
             sensor_digest=sensor_digest(task, files),
             images=self._images,
+            given=declared_inputs(self._planner),
             warning=self.warning,
         )
 
     def observe(self, task: Task) -> Observation:
         assert task.moment is not None
         if not isinstance(self._planner, NavsimPlanner) or self._renderer is not None:
-            return observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
+            seen = observe(task.moment, self._cameras, back=self._back, renderer=self._renderer)
+            return self._with_sights(seen, task.moment) if self._planner.sees else seen
         for name in self._sensor_files(task.moment):  # So that the agent is not blamed for them.
             path = task.moment.log.images_folder / name
             if path.suffix == ".jpg":
@@ -97,7 +108,16 @@ class LogPlanner:
     def plan(self, token: str, observation: Observation) -> Plan:
         """The seed depends on the scene alone, not on what the worker did before."""
         self._planner.reset(zlib.crc32(f"{self._seed} {token}".encode()))
-        return self._planner.plan(observation)
+        return require_plan(self._planner.plan(observation), "NAVSIM")
+
+    def _with_sights(self, seen: Observation, moment: Moment) -> Observation:
+        assert self._logs is not None
+        history = tuple(
+            self._with_sights(earlier, moment._replace(frame=moment.frame - count))
+            for earlier, count in zip(seen.history, self._back, strict=False)
+        )
+        sights = LogLookout(self._logs.dataset, moment).read(self._planner.sees)
+        return replace(seen, history=history, **sights)
 
     def _window(self, moment: Moment) -> Window:
         logs = self._logs

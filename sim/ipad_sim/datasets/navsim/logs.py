@@ -24,10 +24,11 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_local, to_world
 from ipad_sim.core.planning import Command
 from ipad_sim.core.scene import AY, MAX_MAGNITUDE, STATE_SIZE, VX
+from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.datasets.caches import cached_arrays, key_of
 from ipad_sim.io.files import cache_folder
 from ipad_sim.io.pickles import read_pickle
-from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
+from ipad_sim.replay.pdm_closed.forecast import Objects
 
 FRAME_PERIOD_S = 0.5
 NAME_PATTERN = r"^\w[\w .+=@-]{0,199}$"

@@ -12,10 +12,11 @@ from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING
 from ipad_sim.core.scene import Polygons, Scene, StopAreas, Tracks
+from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.datasets.navsim.logs import Annotations, LogIndex
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.lane_map import Block, LaneMap
-from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
+from ipad_sim.replay.pdm_closed.forecast import Objects
 from ipad_sim.replay.pdm_closed.planner import plan
 from ipad_sim.replay.reactive.setup import with_traffic
 from ipad_sim.replay.rules import EPDMS, PDMS, Rules

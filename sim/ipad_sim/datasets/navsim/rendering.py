@@ -12,10 +12,11 @@ import shapely
 from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.geometry import HEADING, X, Y, rotate, to_local
+from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.datasets.navsim.dataset import Dataset
 from ipad_sim.datasets.navsim.logs import Moment
 from ipad_sim.replay.lane_map import Lane, LaneMap
-from ipad_sim.replay.pdm_closed.forecast import ObjectKind, Objects
+from ipad_sim.replay.pdm_closed.forecast import Objects
 from ipad_sim.sensors import meshes
 from ipad_sim.sensors.look import Look
 from ipad_sim.sensors.renderer import Renderer

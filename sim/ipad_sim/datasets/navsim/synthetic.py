@@ -17,6 +17,7 @@ import numpy as np
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import AY, STATE_SIZE
+from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.datasets.caches import file_signature, key_of
 from ipad_sim.datasets.navsim.logs import (
     NAME_PATTERN,
@@ -33,7 +34,6 @@ from ipad_sim.datasets.navsim.logs import (
 )
 from ipad_sim.io.files import cache_folder, file_hash, write_text
 from ipad_sim.io.pickles import Record, read_pickle
-from ipad_sim.replay.pdm_closed.forecast import ObjectKind
 
 SCENES_FOLDER = "synthetic_scene_pickles"
 TOKEN_LENGTH = 17

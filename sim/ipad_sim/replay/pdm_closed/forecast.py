@@ -3,28 +3,14 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import IntEnum
 
 import numpy as np
 
 from ipad_sim.core.arrays import Bools, Floats, Ints
 from ipad_sim.core.geometry import HEADING
+from ipad_sim.core.surroundings import ObjectKind
 
 _RADIUS_M = 100.0
-
-
-class ObjectKind(IntEnum):
-    """nuPlan's object types, under the names that logs give them."""
-
-    VEHICLE = 0
-    PEDESTRIAN = 1
-    BICYCLE = 2
-    TRAFFIC_CONE = 3
-    BARRIER = 4
-    CZONE_SIGN = 5
-    GENERIC_OBJECT = 6
-
-
 _NEAREST_AGENTS = {ObjectKind.VEHICLE: 50, ObjectKind.PEDESTRIAN: 25, ObjectKind.BICYCLE: 10}
 _NEAREST_STATIC = 50
 

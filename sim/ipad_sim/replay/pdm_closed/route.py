@@ -60,9 +60,14 @@ def starting_lane(route: list[Block], pose: Floats, centre: Floats, size_m: Floa
 
 
 def centreline(route: list[Block], start: Lane) -> Floats:
-    """Poses (N, 3) along the shortest way down the route that needs no lane change.
+    """Poses (N, 3) along `lanes_ahead`. Joints appear twice."""
+    return np.concatenate([lane.poses for lane in lanes_ahead(route, start)])
 
-    Where none reaches the goal, it is the way through the most lanes. Joints appear twice.
+
+def lanes_ahead(route: list[Block], start: Lane) -> list[Lane]:
+    """The shortest way down the route that needs no lane change.
+
+    Where none reaches the goal, it is the way through the most lanes.
     """
     block_ids = [block.id for block in route]
     goal_id = block_ids[block_ids.index(start.block_id) :][:_CENTRELINE_BLOCKS][-1]
@@ -80,7 +85,7 @@ def centreline(route: list[Block], start: Lane) -> Floats:
                     frontier[successor] = (longer_m, [*way, successor])
     else:
         _, way = min(settled.values(), key=lambda found: (-len(found[1]), found[0]))
-    return np.concatenate([lane.poses for lane in way])
+    return way
 
 
 def _misfit(lane: Lane, pose: Floats) -> tuple[float, float]:
