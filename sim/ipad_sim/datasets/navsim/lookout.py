@@ -117,4 +117,5 @@ class LogLookout:
 
     @cached_property
     def _lane_starts_m(self) -> Floats:
-        return self._line[1][np.cumsum([0, *(len(lane.poses) for lane in self._way[:-1])])]
+        firsts = np.cumsum([0, *(len(lane.poses) for lane in self._way[:-1])])
+        return np.take(self._line[1], firsts)

@@ -83,7 +83,7 @@ class SyntheticLog(Log):
         return self.path.parents[1] / "sensor_blobs"
 
     def frames(self) -> LogIndex:
-        return _read(self.path, self.digest).index
+        return _read(self.path, self.digest).frames
 
     def annotations(self, frame: int) -> Annotations:
         known = _read(self.path, self.digest)
@@ -98,7 +98,7 @@ class SyntheticLog(Log):
 class _Content(NamedTuple):
     """A file as arrays. `problem` says why the annotations end where they do."""
 
-    index: LogIndex
+    frames: LogIndex
     lidar_names: list[str]
     annotations: list[Annotations]
     problem: str
