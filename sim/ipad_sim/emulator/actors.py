@@ -46,13 +46,18 @@ class CarlaActor:
         return {name: value for name, _, value in self.description[2]}
 
     @property
+    def depth(self) -> int:
+        """How many attachments lie between it and the world."""
+        return self.parent.depth + 1 if self.parent else 0
+
+    @property
     def placement(self) -> Placement:
         """Of CARLA's origin for it: the middle of a walker, and the underside of anything else."""
         if body := self.body:
-            x, y, heading = body.pose
+            x, y, heading = body.pose.tolist()
             return Placement(x, y, body.elevation_m + self._origin_m, heading, body.pitch_rad)
         if self.parent:
-            return Placement.of_matrix(self.parent.placement.matrix @ self.offset.matrix)
+            return self.parent.placement.carrying(self.offset)
         return self.offset
 
     def move_to(self, placement: Placement) -> None:

@@ -106,6 +106,7 @@ def library() -> dict[str, Blueprint]:
     return {blueprint.id: blueprint for blueprint in blueprints}
 
 
+@cache
 def write_library(dialect: Dialect) -> Wire:
     return [
         [

@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats, Ints, compiled
-from ipad_sim.core.geometry import HEADING, to_local
+from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.geometry import HEADING, X, to_local
 from ipad_sim.emulator.tags import Tag
 from ipad_sim.emulator.wire import Placement, Wire, write_box
 from ipad_sim.maps import Town
@@ -21,14 +21,11 @@ from ipad_sim.world.signals import STOP_ZONE_SETBACK_M
 
 LIGHT_SETBACK_M = 4.0
 """From a light's stop line back to the middle of its trigger volume."""
+DEPTH_M = 3.0
+"""Of a trigger volume, along the lane."""
 
-_DEPTH_M, _HEIGHT_M = 3.0, 2.0
+_HEIGHT_M = 2.0
 _BEYOND_LANE_CENTRE_M = 1.0
-_LEVEL_M = 3.0
-_SEARCH_M = 40.0
-
-# Columns of `Zones.rows`. The heading is the traffic's.
-_X, _Y, _HEADING, _Z, _HALF_WIDTH = range(5)
 
 
 class Post(NamedTuple):
@@ -39,19 +36,6 @@ class Post(NamedTuple):
     signal_id: str
     placement: Placement
     trigger: Wire
-
-
-class Zones:
-    """Strips across lanes, each with an owner."""
-
-    def __init__(self, rows: Floats, owners: Ints) -> None:
-        order = np.argsort(rows[:, _X])
-        self._rows, self._xs = np.ascontiguousarray(rows[order], float), rows[order, _X].copy()
-        self._owners = np.asarray(owners, np.int64)[order]
-
-    def touched_by(self, vehicles: Floats) -> Ints:
-        """For vehicles (V, 5) x, y, heading, z, length: the owner of each one's strip, or -1."""
-        return _touched(self._xs, self._rows, self._owners, vehicles)
 
 
 def light_posts(town: Town) -> Iterator[Post]:
@@ -80,18 +64,24 @@ def speed_posts(town: Town) -> Iterator[Post]:
         )
 
 
-def light_zones(town: Town) -> Zones:
+def light_zones(town: Town) -> Floats:
     """Where a vehicle is told of a light. The Traffic Manager knows of lights by that alone."""
     lines = town.light_lines
     poses = _shifted(lines.poses, -LIGHT_SETBACK_M, 0.0)
-    return Zones(np.column_stack([poses, lines.elevations_m, lines.widths_m / 2]), lines.owners)
+    return _zones(poses, lines.elevations_m, lines.widths_m / 2, lines.owners)
 
 
-def speed_zones(town: Town) -> Zones:
+def speed_zones(town: Town) -> Floats:
+    """Where a vehicle learns a limit, in km/h."""
     signs = town.speed_signs
     poses = _shifted(signs.poses, 0.0, signs.reaches_m / 2)
-    rows = np.column_stack([poses, signs.elevations_m, signs.reaches_m / 2])
-    return Zones(rows, np.arange(len(rows)))
+    return _zones(poses, signs.elevations_m, signs.reaches_m / 2, signs.limits_mps * 3.6)
+
+
+def _zones(*columns: Floats | Ints) -> Floats:
+    """Strips across lanes (Z, 6), by rising x: x, y, heading of traffic, z, half width, value."""
+    rows = np.column_stack(columns).astype(float)
+    return rows[np.argsort(rows[:, X])]
 
 
 def _shifted(poses: Floats, ahead_m: float, left_m: Floats | float) -> Floats:
@@ -117,24 +107,4 @@ def _trigger(
     up_m = lines.elevations_m[rows].mean() - elevation_m + _HEIGHT_M / 2
     centre = Placement((across_m.min() + across_m.max()) / 2, along_m.mean(), up_m)
     width_m = np.ptp(across_m) + 2 * _BEYOND_LANE_CENTRE_M
-    return place, write_box(centre, (width_m, _DEPTH_M, _HEIGHT_M))
-
-
-@compiled
-def _touched(xs: Floats, rows: Floats, owners: Ints, vehicles: Floats) -> Ints:
-    found = np.full(len(vehicles), -1, np.int64)
-    for vehicle in range(len(vehicles)):
-        x, y, heading, z, length_m = vehicles[vehicle]
-        for row in range(np.searchsorted(xs, x - _SEARCH_M), np.searchsorted(xs, x + _SEARCH_M)):
-            zone = rows[row]
-            dx, dy = x - zone[_X], y - zone[_Y]
-            if abs(dy) > _SEARCH_M or abs(z - zone[_Z]) > _LEVEL_M:
-                continue
-            cos, sin = math.cos(zone[_HEADING]), math.sin(zone[_HEADING])
-            if (
-                abs(dx * cos + dy * sin) < (_DEPTH_M + length_m) / 2
-                and abs(dy * cos - dx * sin) < zone[_HALF_WIDTH]
-                and math.cos(heading - zone[_HEADING]) > 0.5
-            ):
-                found[vehicle] = owners[row]
-    return found
+    return place, write_box(centre, (width_m, DEPTH_M, _HEIGHT_M))

@@ -18,11 +18,12 @@ Answer = Callable[[str, "list[Wire]", bool], "tuple[Wire, Wire]"]
 
 _REQUEST, _RESPONSE = 0, 1
 _LIST_OF_FOUR = 0x94
+_BUFFER_BYTES = 1 << 16
 
 log = logging.getLogger(__name__)
 
 
-class RpcConnection(asyncio.Protocol):
+class RpcConnection(asyncio.BufferedProtocol):
     """One client's calls, answered in order. Anything that is no call ends the connection."""
 
     def __init__(self, answer: Answer, open_connections: set[asyncio.Transport]) -> None:
@@ -31,6 +32,7 @@ class RpcConnection(asyncio.Protocol):
             max_buffer_size=MAX_MESSAGE_BYTES, max_array_len=MAX_LIST_LENGTH, max_map_len=0
         )
         self._packer = msgpack.Packer()
+        self._buffer = memoryview(bytearray(_BUFFER_BYTES))
         self._received = self._answered = 0
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -50,9 +52,13 @@ class RpcConnection(asyncio.Protocol):
     def resume_writing(self) -> None:
         self._may_write = True
         self._transport.resume_reading()
-        asyncio.get_running_loop().call_soon(self.data_received, b"")
+        asyncio.get_running_loop().call_soon(self.buffer_updated, 0)
 
-    def data_received(self, data: bytes) -> None:
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self._buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        data = self._buffer[:nbytes]
         try:
             if data and self._received == self._answered and data[0] != _LIST_OF_FOUR:
                 raise ValueError("it is no msgpack-rpc request")
@@ -60,7 +66,11 @@ class RpcConnection(asyncio.Protocol):
             if self._received - self._answered > MAX_MESSAGE_BYTES:
                 raise ValueError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB")
             self._unpacker.feed(data)
-            while self._may_write and not self._transport.is_closing():
+            while (
+                self._answered < self._received
+                and self._may_write
+                and not self._transport.is_closing()
+            ):
                 self._respond(self._unpacker.unpack())
         except msgpack.OutOfData:
             pass

@@ -10,7 +10,7 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.arrays import Floats
 from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.emulator import devices
 from ipad_sim.emulator.devices import ColourCamera, Device, Payload, Tick
@@ -20,7 +20,6 @@ from ipad_sim.maps.route import Weather
 from ipad_sim.maps.town import Town
 from ipad_sim.sensors.look import Look
 from ipad_sim.sensors.renderer import Renderer
-from ipad_sim.world.state import Actors
 
 _MOUNT_DIGITS = 9  # Rounding keeps a rigid mount the same from tick to tick.
 _look_of = lru_cache(maxsize=1)(Look.of_weather)
@@ -44,7 +43,6 @@ class SensorSuite:
     """`client` is the version of CARLA that is spoken."""
 
     def __init__(self, town: Town, *, client: str) -> None:
-        self._town = town
         self._makers: dict[str, Callable[[Settings], Device]] = {
             "sensor.camera.rgb": ColourCamera,
             "sensor.camera.depth": devices.DepthCamera,
@@ -76,14 +74,11 @@ class SensorSuite:
     def read(
         self,
         mounts: Mapping[int, Mount],
-        actors: Actors,
-        lights: Ints,
-        weather: Weather,
+        scene: Callable[[], tuple[Moment, Weather]],
         time_s: float,
         step_s: float,
-        identities: Mapping[int, tuple[int, int]] | None = None,
     ) -> list[tuple[int, int, Payload]]:
-        """Each reading's actor id, kind and payload. `Moment` explains `identities`."""
+        """Each reading's actor id, kind and payload. `scene` is asked for only if it is seen."""
         due = {}
         for number, device in self._devices.items():
             if device.odometer:
@@ -91,9 +86,24 @@ class SensorSuite:
             if mounts[number].listening and device.is_due(time_s):
                 due[number] = device
 
-        moment = Moment(self._town, actors, lights, identities or {})
+        seeing = {number: device for number, device in due.items() if device.sees}
+        views = self._look(seeing, mounts, *scene(), time_s) if seeing else {}
+        return [
+            (n, device.kind, device.read(Tick(mounts[n].world_from_sensor, step_s, views.get(n))))
+            for n, device in due.items()
+        ]
+
+    def _look(
+        self,
+        due: Mapping[int, Device],
+        mounts: Mapping[int, Mount],
+        moment: Moment,
+        weather: Weather,
+        time_s: float,
+    ) -> dict[int, View]:
+        """A view for each sensor. Those on one carrier share theirs."""
         groups: dict[tuple[tuple[int, bool] | None, bytes | None], list[int]] = defaultdict(list)
-        for number in [number for number, device in due.items() if device.sees]:
+        for number in due:
             pose, parent_id, _ = mounts[number]
             carrier = moment.carrier(parent_id, pose[:3, 3])
             groups[carrier, None if carrier else pose[:3, 3].tobytes()].append(number)
@@ -104,10 +114,7 @@ class SensorSuite:
             views.update(dict.fromkeys(numbers, view))
             poses = {number: mounts[number].world_from_sensor for number in numbers}
             self._photograph(view, poses, _look_of(weather), round(time_s / STEP_S), earlier)
-        return [
-            (n, device.kind, device.read(Tick(mounts[n].world_from_sensor, step_s, views.get(n))))
-            for n, device in due.items()
-        ]
+        return views
 
     def _photograph(
         self,

@@ -90,8 +90,7 @@ class Session:
 
     def tick(self) -> int:
         step_s, world = self.settings.step_s, self.world
-        world.simulation.step_s = step_s
-        contacts = world.simulation.step()
+        contacts = world.step(step_s)
         self.frame += 1
         # The state goes last, so that a collision tends to reach a client within its own tick.
         world.sense(self.frame, step_s, contacts, draw=not self.settings.no_rendering)

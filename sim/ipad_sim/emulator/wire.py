@@ -64,6 +64,15 @@ class Placement(NamedTuple):
         )
         return np.array([*zip(forward, left, up, self[:3]), (0.0, 0.0, 0.0, 1.0)])
 
+    def carrying(self, offset: Placement) -> Placement:
+        """Where something is that has this offset in the placed thing's frame."""
+        if any(offset[3:]):
+            return Placement.of_matrix(self.matrix @ offset.matrix)
+        if any(offset):
+            x, y, z, _ = (self.matrix @ (*offset[:3], 1.0)).tolist()
+            return Placement(x, y, z, *self[3:])
+        return self
+
     @classmethod
     def of_matrix(cls, matrix: Floats) -> Placement:
         (xx, yx, _, x), (xy, yy, _, y), (xz, yz, zz, z), _ = matrix.tolist()

@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import NamedTuple
 
 import msgpack
-import numpy as np
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.emulator import SERVER_NAME, state
@@ -24,6 +23,7 @@ from ipad_sim.emulator.roadside import Post
 from ipad_sim.emulator.sensors import Mount, SensorSuite
 from ipad_sim.emulator.streams import Buffer, Streams
 from ipad_sim.emulator.towns import ServedTown
+from ipad_sim.emulator.views import Moment
 from ipad_sim.emulator.wire import (
     Dialect,
     Placement,
@@ -36,9 +36,11 @@ from ipad_sim.maps.route import Weather
 from ipad_sim.world.actors import Actor
 from ipad_sim.world.simulation import Contact, Simulation
 from ipad_sim.world.state import ActorKind
+from ipad_sim.world.table import Records
 
 MASS_KG = 1700.0
 """What every vehicle is said to weigh. It scales impulses, and has no part in the motion."""
+MAX_DEPTH = 16
 MAX_ACTORS = 20_000
 """Besides the town's own."""
 
@@ -95,14 +97,16 @@ class World:
         description = [0, "spectator", [signature]]
         self.spectator = CarlaActor(self.simulation.new_id(), description, _NO_BOX)
         self.actors[self.spectator.id] = self._bodiless[self.spectator.id] = self.spectator
-        self._light_records = self._put_up(served.lights)
-        self._light_records["pole"] = served.town.lights.phases
-        self._stop_records = self._put_up(served.stop_signs).tobytes()
-        self._speed_records = self._put_up(served.speed_signs)
-        self._last_post_id = max(self.actors)
-        self.light_ids = self._light_records["id"].astype(int)
+        light_records = self._put_up(served.lights)
+        light_records["pole"] = served.town.lights.phases
+        self.light_ids = light_records["id"].astype(int)
         self.lights = {actor_id: light for light, actor_id in enumerate(self.light_ids.tolist())}
-        self._body_records = state.BodyRecords(served.town, self.light_ids)
+        self.light_records = state.LightRecords(light_records, self.simulation.signals)
+        self._stop_records = self._put_up(served.stop_signs).tobytes()
+        self._speed_records = state.SpeedSignRecords(self._put_up(served.speed_signs), served.town)
+        self._last_post_id = max(self.actors)
+        self._body_records = state.BodyRecords(self.simulation, self.light_ids)
+        self._places: dict[int, Placement] = {}
         self._room = len(self.actors) + MAX_ACTORS
 
     def actor(self, actor_id: int) -> CarlaActor:
@@ -128,6 +132,8 @@ class World:
         blueprint = library()[type_id].as_chosen(values)
         parent = self.actor(parent_id) if parent_id else None
         lift_m = 0.0 if type_id.startswith("walker.") else blueprint.size_m[2] / 2
+        if parent and parent.depth >= MAX_DEPTH:
+            raise InputError(f"Actors can be attached to each other only {MAX_DEPTH} deep.")
         box = write_box(Placement(z=lift_m), blueprint.size_m)
         body = None if parent else self._embody(blueprint, placement)
         actor_id = body.id if body else self.simulation.new_id()
@@ -155,7 +161,6 @@ class World:
         del self.actors[actor.id]
         self._bodiless.pop(actor.id, None)
         self.vehicles.pop(actor.id, None)
-        self._body_records.forget(actor.id)
         if actor is self._hero:
             self._hero = None
         if actor.body:
@@ -175,31 +180,27 @@ class World:
             if actor.stream:
                 self._streams.close(actor.stream)
 
-    def records(self, streamed_m: float) -> list[Buffer]:
-        """Every actor's. Of the speed signs, only those within `streamed_m` of a hero.
+    def step(self, step_s: float) -> list[Contact]:
+        self.simulation.step_s = step_s
+        contacts = self.simulation.step()
+        self._places = {}
+        return contacts
 
-        A large town has thousands, and the Traffic Manager looks at each on every tick.
-        """
-        signals = self.simulation.signals
-        state.show_lights(self._light_records, signals)
-        speed_signs = self._speed_records
-        if self._hero:
-            x, y, *_ = self._hero.placement
-            away_m = np.hypot(*(self.served.town.speed_signs.poses[:, :2] - (x, y)).T)
-            speed_signs = speed_signs[away_m <= streamed_m]
+    def records(self, streamed_m: float) -> list[Buffer]:
+        """Every actor's, after a step. Speed signs over `streamed_m` from a hero are left out."""
         return [
-            *(state.place_record(each.id, each.placement) for each in self._bodiless.values()),
-            self._light_records.view(np.uint8).data,
+            *(state.place_record(each.id, self._place(each)) for each in self._bodiless.values()),
+            self.light_records.encode(),
             self._stop_records,
-            speed_signs.tobytes(),
-            *self._body_records.encode(self.simulation.bodies(), signals.lights),
+            self._speed_records.encode(self._hero and self._place(self._hero), streamed_m),
+            self._body_records.encode(),
         ]
 
     def sense(self, frame: int, step_s: float, contacts: list[Contact], *, draw: bool) -> None:
-        """Send what the sensors read. Without `draw`, cameras are silent."""
+        """Send what the sensors read after a step. Without `draw`, cameras are silent."""
         time_s = self.simulation.time_s
         sensors = {each.id: each for each in self._bodiless.values() if each.stream}
-        places = {number: sensor.placement for number, sensor in sensors.items()}
+        places = {number: self._place(sensor) for number, sensor in sensors.items()}
         mounts = {}
         readings: list[tuple[int, int, Sequence[Buffer]]] = []
         for number, sensor in sensors.items():
@@ -215,19 +216,32 @@ class World:
                 parent_id = sensor.parent.id if sensor.parent else 0
                 mounts[number] = Mount(places[number].matrix, parent_id, wanted)
         if mounts:
-            scene = self.simulation.snapshot(), self.simulation.signals.lights, self.weather.drawn
-            readings += self._suite.read(mounts, *scene, time_s, step_s, self._identities())
+            readings += self._suite.read(mounts, self._scene, time_s, step_s)
         for number, kind, payload in readings:
             if stream := sensors[number].stream:
                 stream.send(kind, frame, time_s, places[number], payload)
 
-    def _identities(self) -> dict[int, tuple[int, int]]:
-        """By body, the id and the tag of its actor. A door's are its car's."""
-        bodies = self.simulation.actors.items()
-        owners = ((number, self.actors[(body.parent or body).id]) for number, body in bodies)
-        return {number: (owner.id, owner.tag) for number, owner in owners}
+    def _place(self, actor: CarlaActor) -> Placement:
+        """Its `placement` at the end of the step, worked out once."""
+        if actor.id not in self._places:
+            self._places[actor.id] = (
+                self._place(actor.parent).carrying(actor.offset)
+                if actor.parent
+                else actor.placement
+            )
+        return self._places[actor.id]
 
-    def _put_up(self, posts: list[Post]) -> state.Records:
+    def _scene(self) -> tuple[Moment, Weather]:
+        """Sensors know a body by its actor's id and tag, and a door by its car's."""
+        simulation = self.simulation
+        owners = {n: self.actors[(body.parent or body).id] for n, body in simulation.actors.items()}
+        identities = {number: (owner.id, int(owner.tag)) for number, owner in owners.items()}
+        moment = Moment(
+            simulation.town, simulation.snapshot(), simulation.signals.lights, identities
+        )
+        return moment, self.weather.drawn
+
+    def _put_up(self, posts: list[Post]) -> Records:
         ids = [self.simulation.new_id() for _ in posts]
         for number, post in zip(ids, posts):
             description = [0, post.type_id, []]

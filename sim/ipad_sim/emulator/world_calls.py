@@ -212,11 +212,13 @@ def set_traffic_light_red_time(session: Session, actor_id: int, seconds: float) 
 
 def _set_duration(session: Session, actor_id: int, colour: Light, seconds: float) -> None:
     session.world.simulation.signals.set_duration(session.world.light(actor_id), colour, seconds)
+    session.world.light_records.refresh()
 
 
 @command
 def freeze_all_traffic_lights(session: Session, frozen: bool) -> None:
     session.world.simulation.signals.frozen = bool(frozen)
+    session.world.light_records.refresh()
 
 
 @command
