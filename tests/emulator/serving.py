@@ -1,5 +1,6 @@
 """`ipad emulate` as a process, and a namespace for whatever starts a Traffic Manager."""
 
+import json
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -32,6 +33,12 @@ def isolated(*command, **options):
     return subprocess.run(words, capture_output=True, text=True, check=False, **options)
 
 
+def beside_emulator(client, options, command):
+    """Run a command, with the port as its last word, in one namespace with a new emulator."""
+    plan = json.dumps([client, options, command], default=str)
+    return isolated(sys.executable, __file__, plan)
+
+
 @cache
 def _why_not_isolated():
     try:
@@ -39,3 +46,9 @@ def _why_not_isolated():
     except OSError as error:
         return str(error)
     return done.returncode and done.stderr.strip()
+
+
+if __name__ == "__main__":
+    client, options, command = json.loads(sys.argv[1])
+    with emulating(client, "--town", "Millbrook", *options) as port:
+        sys.exit(subprocess.call([*map(str, command), str(port)]))

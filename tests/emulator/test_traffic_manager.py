@@ -8,14 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from tests.emulator.serving import isolated
-
-BOTH = """
-import subprocess, sys
-from tests.emulator.serving import emulating
-with emulating(sys.argv[1], "--town", "Millbrook") as port:
-    subprocess.run([*sys.argv[2:], str(port)], check=True)
-"""
+from tests.emulator.serving import beside_emulator
 
 
 @pytest.mark.parametrize("client", ["installed", "the evaluator's"])
@@ -24,7 +17,7 @@ def test_thirty_cars_keep_to_their_lanes_and_stop_at_red(carla, oracle, client):
     if client != "installed":
         release, python = "0.9.15", oracle("evaluator-python")
     script = Path(__file__).with_name("traffic.py")
-    done = isolated(sys.executable, "-c", BOTH, release, python, script, cwd=script.parents[2])
+    done = beside_emulator(release, [], [python, script])
     assert done.returncode == 0, done.stderr
     figures = json.loads(done.stdout.splitlines()[-1])
     assert len(figures["travelled_m"]) == 30 and np.median(figures["travelled_m"]) > 50
