@@ -65,15 +65,18 @@ def as_state(plain, *, lamps=True):
     return WorldState(plain["time_s"], Ego(**plain["ego"]), actors, plain["lights"])
 
 
-def draw(drives, towns, rig, lamps):
-    """In either checkout: each pass's mean time, and every image's checksum."""
+def draw(drives, towns, rig, timed):
+    """In either checkout: each pass's mean time, and every image's checksum.
+
+    Unless `timed`, there is one pass, and no brake lamps or indicators, which 0.1.0 lacks.
+    """
     drawing, mapping = ("sensors", "maps") if find_spec("ipad_sim.maps") else ("render", "town")
     make_renderer = import_module(f"ipad_sim.{drawing}.town_cameras").CameraRenderer
     maps = import_module(f"ipad_sim.{mapping}")
-    passes, checksums = ([], []), []
+    passes, checksums = [[] for _ in range(1 + timed)], []
     for name, weather, plain in drives:
         renderer = make_renderer(maps.load_town(name, towns), cameras(rig), maps.Weather(**weather))
-        states = [as_state(each, lamps=lamps) for each in plain[:: RIGS[rig][-1]]]
+        states = [as_state(each, lamps=timed) for each in plain[:: RIGS[rig][-1]]]
         if not checksums:  # Load the compiled kernels, which can take seconds.
             renderer.render(states[0])
         for times_ms in passes:
@@ -107,18 +110,16 @@ def compare_cameras(drives, options):
     towns = (options.carla / "towns").resolve()
     print("CPU ms a frame        first pass  second pass")
     for rig in RIGS:
-        times_ms, checksums = {side: [] for side in pythons}, {}
+        times_ms = {side: [] for side in pythons}
         for _ in range(options.rounds):
             for side, python in pythons.items():
-                means_ms, checksums[side] = draw_in(python, drives, towns, rig, True)
-                times_ms[side].append(means_ms)
+                times_ms[side].append(draw_in(python, drives, towns, rig, True)[0])
         best = {side: np.min(times, axis=0) for side, times in times_ms.items()}
         for side, (first, second) in best.items():
             print(f"{rig}, {side:7} {first:10.2f} {second:12.2f}")
         if options.against:
             first, second = best["other"] / best["this"]
             print(f"{'times as fast':21} {first:10.2f} {second:12.2f}")
-            # The other checkout may not draw brake lamps and indicators.
             ours, theirs = (
                 draw_in(each, drives, towns, rig, False)[1] for each in pythons.values()
             )

@@ -302,6 +302,15 @@ def test_a_radar_gives_place_and_closing_speed(carla, spawn, listen, ego):
     assert (scan[0].velocity, scan[0].depth) == (away_mps[0], depths_m[0])
 
 
+def test_sensors_report_on_every_tick_when_there_is_nothing_to_find(spawn, listen):
+    kinds = ("lidar.ray_cast", "lidar.ray_cast_semantic", "other.radar")
+    idle = [spawn(f"sensor.{kind}", z=2, points_per_second=1) for kind in kinds]
+    too_high = [spawn(f"sensor.{kind}", z=500) for kind in kinds]
+    assert [len(scan) for scan in listen(*idle, *too_high)(2)] == [0] * 6
+    lost = spawn("sensor.camera.instance_segmentation", 9e4, -9e4, 2, **SMALL)
+    assert set(bgra(listen(lost)())[..., 2].flat) == {10, 11}, "terrain and sky"
+
+
 def test_gnss_agrees_with_the_clients_own_projection(world, spawn, listen, ego):
     sensors = spawn("sensor.other.gnss", -1.4, to=ego), spawn("sensor.other.gnss", 5000, -7000, 90)
     for fix, place in zip(listen(*sensors)(), [(298.6, LANE_Y, 0), (5000, -7000, 90)], strict=True):

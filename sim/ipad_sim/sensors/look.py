@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats
-from ipad_sim.maps.route import Weather
 from ipad_sim.sensors.meshes import Surface
+
+if TYPE_CHECKING:  # NAVSIM's logs are drawn without the towns' libraries.
+    from ipad_sim.maps.route import Weather
 
 _CLEAR_VISIBILITY_M = 900.0
 _THICKEST_VISIBILITY_M = 70.0
