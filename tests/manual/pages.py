@@ -47,3 +47,10 @@ def flags(command):
         for flag in (*parameter.opts, *parameter.secondary_opts)
         if flag.startswith("--")
     }
+
+
+def save_modules(page, folder):
+    """Write each Python example that begins with its file's name in a comment."""
+    for source in blocks(page, "python"):
+        if (name := source.partition("\n")[0].removeprefix("# ")).endswith(".py"):
+            (folder / name).write_text(source, encoding="utf-8")

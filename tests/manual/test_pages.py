@@ -15,7 +15,17 @@ from ipad_eval.jobs.regress.suite import read_suite
 from ipad_sim.datasets.navsim.splits import read_split
 from ipad_sim.io.yaml_files import read_yaml
 from tests.conftest import ORACLES
-from tests.manual.pages import COMMANDS, PAGES, ROOT, blocks, flags, inline, ipad_commands, tokens
+from tests.manual.pages import (
+    COMMANDS,
+    PAGES,
+    ROOT,
+    blocks,
+    flags,
+    inline,
+    ipad_commands,
+    save_modules,
+    tokens,
+)
 
 each_page = pytest.mark.parametrize("page", PAGES)
 
@@ -96,6 +106,7 @@ def test_python_examples_import_only_public_names(page):
 @each_page
 def test_yaml_examples_are_files_that_the_product_reads(page, tmp_path):
     path = tmp_path / "example.yaml"
+    save_modules(page, tmp_path)
     for text in blocks(page, "yaml"):
         path.write_text(text, encoding="utf-8")
         [telling] = yaml.safe_load(text).keys() & READER_BY_KEY.keys()

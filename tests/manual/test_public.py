@@ -53,10 +53,12 @@ def test_a_command_takes_what_is_listed(command):
 def test_every_exported_name_is_listed():
     exported = {
         f"{package}.{name}"
-        for package in PACKAGES
+        for package in (*PACKAGES, *table("Module"))
         for name in getattr(import_module(package), "__all__", ())
     }
-    listed = {".".join(name.split(".")[:2]) for name in table("Call") | table("Class")}
+    modules = "|".join([*table("Module"), *PACKAGES])
+    listed = {re.match(rf"({modules})\.\w+", name)[0] for name in table("Call") | table("Class")}
+    listed |= {f"{m}.{name}" for m, [cell] in table("Module").items() for name in names(cell)}
     assert listed == exported
 
 

@@ -21,6 +21,7 @@ from ipad_sim.maps import load_town
 from ipad_sim.plugins import installed_plugins
 from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.catalogue import type_names
+from tests.manual.pages import blocks, save_modules
 from tests.runner.commands import ipad
 
 PLUGIN = """
@@ -196,3 +197,13 @@ def test_drive_starts_at_a_speed(tmp_path):
     ipad("drive", *routes, *options, "--start-speed", 8, "--out", tmp_path)
     [record] = json.loads((tmp_path / "results.json").read_text())["_checkpoint"]["records"]
     assert record["scores"]["score_route"] > 10
+
+
+def test_the_manuals_first_scenario_does_what_it_says(tmp_path):
+    page, suite = "docs/own-scenarios.md", tmp_path / "cargo.yaml"
+    save_modules(page, tmp_path)
+    suite.write_text(blocks(page, "yaml")[0])
+    assert regress(suite, tmp_path / "out", "--planner", "expert").returncode == 1
+    records = json.loads((tmp_path / "out/results.json").read_text())["_checkpoint"]["records"]
+    hit = [each["route_id"] for each in records if each["infractions"]["collisions_layout"]]
+    assert (len(records), hit) == (2, ["RouteScenario_LostCargo.1.gap_m_8.traffic_false_rep0"])

@@ -88,6 +88,10 @@ def never_waits(stage):
     yield from forever()
 
 
+def forgets_from(stage):
+    yield stage.until_triggered()
+
+
 def too_far(stage):
     stage.put_ahead(CAR, 90)
     yield from stage.until_triggered()
@@ -98,6 +102,7 @@ def too_far(stage):
     [
         (divides_by_zero, r"test_own_types.py:\d+: ZeroDivisionError"),
         (never_waits, "must first `yield from stage.until_triggered"),
+        (forgets_from, r"test_own_types.py:\d+: write `yield from`"),
         (too_far, r"no place for Own .* needs \d+ m more of route"),
     ],
 )

@@ -1,6 +1,7 @@
 """The test-track types mean what their parameters say."""
 
 import math
+import re
 from dataclasses import replace
 from functools import cache
 
@@ -18,6 +19,7 @@ from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.catalogue import parameters_of, town_for
 from ipad_sim.scenarios.generator import generate_routes
 from ipad_sim.world.state import ActorKind
+from tests.manual.pages import ROOT
 
 CROSSINGS = ("CrossingAdult", "CrossingChild", "CrossingCyclist")
 TYPES = ("StoppedCar", "BrakingLeader", "CutIn", "CutOut", *CROSSINGS)
@@ -202,3 +204,16 @@ def test_an_ego_that_starts_at_speed_in_traffic_has_room_to_brake_gently():
     episode = make("ControlLoss", Conditions(start_speed_mps=20))
     assert episode.state.ego.speed_mps == 20
     assert gap_m(episode, episode.traffic.leader()) > math.pow(20, 2) / (2 * 3)
+
+
+def test_the_manual_has_the_declared_defaults_and_ranges():
+    text = (
+        (ROOT / "docs/own-scenarios.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
+    )
+    listed = set(re.findall(r"`(\w+)` \| ([\d.]+) \| ([-\d.]+) to ([\d.]+) \|", text))
+    assert listed == {
+        (name, f"{each.default:g}", f"{each.low:g}", f"{each.high:g}")
+        for kind in TYPES
+        for name, each in parameters_of(kind).items()
+        if hasattr(each, "low")
+    }

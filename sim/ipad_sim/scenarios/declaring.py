@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Callable, Union
 
@@ -134,7 +135,11 @@ class ScenarioType:
     def play(self, stage: Stage) -> Script:
         values = self.values(stage.spec)
         try:
-            yield from self.script(stage, **values)
+            with closing(self.script(stage, **values)) as script:
+                for yielded in script:
+                    if yielded is not None:  # It would wait for one step only.
+                        script.throw(InputError("write `yield from` to wait for something."))
+                    yield
         except SetupError:
             raise
         except (Exception, SystemExit) as error:

@@ -75,7 +75,7 @@ def stopped_car(
     gap_m=_gap(30, 100, "the leader's rear"),
     ego_speed_mps=_ego_speed(14),
     braking_mps2=Number(6, 2, 10, "m/s²", "How hard the leader brakes"),
-    delay_s=Number(2, 0.05, 3, "s", "When it begins to"),
+    delay_s=Number(2, 0.05, 3, "s", "When the leader begins to brake"),
     vehicle=_VEHICLE,
 )
 def braking_leader(
@@ -103,7 +103,7 @@ def braking_leader(
     where=OnRoad(500, lane_left=True, lane_right=True, fastest=True),
     gap_m=_gap(20, 100, "the other car's rear"),
     ego_speed_mps=_ego_speed(17, low_mps=2),
-    slower_by_mps=Number(5, 0, 25, "m/s", "The other car, which keeps 1 m/s at the least"),
+    slower_by_mps=Number(5, 0, 25, "m/s", "How much slower it is. It keeps 1 m/s at the least"),
     change_s=Number(2.5, 1, 6, "s", "How long its lane change takes, over 8 m at the least"),
     side=Choice("left", tuple(_SIDES), "Where it comes from"),
     vehicle=_VEHICLE,
