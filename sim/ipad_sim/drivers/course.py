@@ -24,6 +24,7 @@ RUN_OUT_M = 120.0
 
 _RUN_OUT_STEP_M = 2.0
 _SEARCH_M = 20.0
+_SEARCH_BACK_M = 30.0
 
 
 def smoothstep(fraction: Floats) -> Floats:
@@ -100,7 +101,7 @@ class Course:
         """`project` for the ego's rear axle: (3,)."""
         near_m = float(self.from_plan(episode.progress_m))
         place: Floats = self.project(
-            episode.state.ego.pose[None], near_m - _SEARCH_M, near_m + _SEARCH_M
+            episode.state.ego.pose[None], near_m - _SEARCH_BACK_M, near_m + _SEARCH_M
         )[0]
         return place
 

@@ -124,7 +124,7 @@ class Cars:
         self._remove_inside(others)
 
     def maintain(self) -> None:
-        """Remove cars that are locked together or that a scenario's vehicle has run into.
+        """Remove cars that would wait for ever, or that a scenario's vehicle has run into.
 
         Those that near the end of their path get a new one.
         """
@@ -134,7 +134,7 @@ class Cars:
         for slot in self.slots.tolist():
             actor = self._fleet.by_slot[slot]
             row = actor.row
-            if row["standing_s"] > LOCKED_S and self._waits_for_itself(slot):
+            if row["standing_s"] > LOCKED_S and self._waits_in_vain(slot):
                 row["blocker"] = t.NO_SLOT
                 actor.remove()
             elif row["path_length_m"] - row["along_m"] < _RENEW_M and not row["has_claim"]:
@@ -151,8 +151,15 @@ class Cars:
         cars = self.slots
         self.remove(np.sort(cars[contacts.overlap_any(self._fleet.table.rows, cars, others)]))
 
-    def _waits_for_itself(self, slot: int) -> bool:
-        blockers, other = self._fleet.table.rows["blocker"], slot
+    def _waits_in_vain(self, slot: int) -> bool:
+        """Whether a car waits for itself, or for a scenario's actor that stands.
+
+        Such an actor may be waiting for the ego, which cannot come while the car is in between.
+        """
+        rows = self._fleet.table.rows
+        blockers, other = rows["blocker"], slot
+        if blockers[slot] in self._scripted() and rows["speed_mps"][blockers[slot]] == 0:
+            return True
         for _ in range(8):
             other = int(blockers[other])
             if other in (t.NO_SLOT, slot):

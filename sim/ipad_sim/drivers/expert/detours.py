@@ -24,9 +24,15 @@ NUDGE_M = 1.1
 RAMP_M = 11.0
 SAME_OBSTACLE_M = 25.0
 """Obstacles closer together than this are passed in one go."""
-SIREN_M = 45.0
+SIREN_M = 60.0
+GAP_M = 3.0
+"""Between bumpers, to the cars of a lane that the ego moves into for a siren."""
+SEEKING_MPS = 3.0
+"""How much faster or slower than those cars the ego drives, to come level with a gap."""
 
-_BEHIND_M = 2 * SAME_OBSTACLE_M
+_BEHIND_M = SIREN_M + 10.0
+_COMMITTED_M = 0.6
+"""With its nose this far towards the other lane, the ego does not look for a gap again."""
 _ONCOMING_LOOK_M = np.arange(0.0, 60.0, 6.0)
 # Columns of an extent on the course.
 _START, _END, _RIGHT_EDGE, _LEFT_EDGE = range(4)
@@ -37,6 +43,7 @@ class Detour:
     """A stretch of the course that the rear axle drives at an offset to the left.
 
     A `closed` one has no way round for now, and the ego waits with room to pull out later.
+    One with a `speed_mps` has no gap to move into yet, and that speed finds one.
     """
 
     start_m: float
@@ -44,6 +51,7 @@ class Detour:
     offset_m: float
     against_traffic: bool = False
     closed: bool = False
+    speed_mps: float | None = None
 
     def share(self, distances_m: Floats) -> Floats:
         """How much of the offset applies at distances along the course, from 0 to 1."""
@@ -51,12 +59,12 @@ class Detour:
         return smoothstep(1 - outside_m / RAMP_M)
 
 
-def find_detours(episode: Episode, course: Course, along_m: float, level: Bools) -> list[Detour]:
-    """The detours around the ego, which is `along_m` along the course.
+def find_detours(episode: Episode, course: Course, place: Floats, level: Bools) -> list[Detour]:
+    """The detours around the ego, whose `place` (3,) is from `Course.locate`.
 
     `level` (A,) marks the actors that are near the ego and not on a road above or below.
     """
-    actors = episode.state.actors
+    actors, along_m = episode.state.actors, place[X]
     places = course.project(actors.poses, along_m - _BEHIND_M, along_m + SIGHT_M)
     alignment = np.cos(places[:, HEADING])
     extents = _extents(places, actors.sizes_m)
@@ -72,13 +80,16 @@ def find_detours(episode: Episode, course: Course, along_m: float, level: Bools)
     reach_m = np.maximum.accumulate(obstacles[:, _END])
     breaks = np.flatnonzero(obstacles[1:, _START] - reach_m[:-1] > SAME_OBSTACLE_M) + 1
     found: list[Detour | None] = [
-        _pass(episode, course, group) for group in np.split(obstacles, breaks) if len(group)
+        _pass(episode, course, group, extents[level & parked])
+        for group in np.split(obstacles, breaks)
+        if len(group)
     ]
 
     behind_m = along_m - places[:, X]
     sirens = (actors.kinds == ActorKind.EMERGENCY_VEHICLE) & (actors.speeds_mps > 1)
     if (sirens & in_the_way & (alignment > 0.9) & (behind_m > -8) & (behind_m < SIREN_M)).any():
-        found.append(_give_way(episode, course, along_m))
+        others = level & ~sirens
+        found.append(_give_way(episode, course, place, extents[others], actors.speeds_mps[others]))
 
     oncoming = level & (alignment < -0.9) & ~episode.actor_is_parked & (np.abs(places[:, Y]) < 4.5)
     if oncoming.any():
@@ -119,13 +130,25 @@ def _lane_offset(place: Waypoint, side: int) -> float | None:
     return (place.width_m + other.width_m) / (2 if side == LEFT else -2)
 
 
-def _pass(episode: Episode, course: Course, group: Floats) -> Detour:
-    """The way round obstacles (M, 4)."""
+def _clear_of(group: Floats, parked: Floats, side: int) -> float:
+    """The offset that passes obstacles (M, 4) on a side, and all else (P, 4) that stands there."""
+    sign, near, far = (
+        (1, _RIGHT_EDGE, _LEFT_EDGE) if side == LEFT else (-1, _LEFT_EDGE, _RIGHT_EDGE)
+    )
+    abreast = (parked[:, _END] > group[:, _START].min()) & (
+        parked[:, _START] < group[:, _END].max()
+    )
+    edge_m = (sign * group[:, far]).max()
+    for near_m, far_m in sorted((sign * parked[abreast][:, [near, far]]).tolist()):
+        if near_m < edge_m + PASSING_GAP_M + 2 * HALF_WIDTH_M:
+            edge_m = max(edge_m, far_m)
+    return float(sign * (edge_m + HALF_WIDTH_M + PASSING_GAP_M))
+
+
+def _pass(episode: Episode, course: Course, group: Floats, parked: Floats) -> Detour:
+    """The way round obstacles (M, 4), among all that stands (P, 4)."""
     start_m, end_m = group[:, _START].min() - NOSE_M, group[:, _END].max() + TAIL_M
-    offsets_m = {
-        LEFT: group[:, _LEFT_EDGE].max() + HALF_WIDTH_M + PASSING_GAP_M,
-        RIGHT: group[:, _RIGHT_EDGE].min() - HALF_WIDTH_M - PASSING_GAP_M,
-    }
+    offsets_m = {side: _clear_of(group, parked, side) for side in (LEFT, RIGHT)}
     sides = sorted(offsets_m, key=lambda side: abs(offsets_m[side]))
     if abs(offsets_m[sides[0]]) <= NUDGE_M and episode.criteria.check_wrong_way:
         return Detour(start_m, end_m, offsets_m[sides[0]])
@@ -138,10 +161,30 @@ def _pass(episode: Episode, course: Course, group: Floats) -> Detour:
     return Detour(start_m, end_m, 0.0, closed=True)
 
 
-def _give_way(episode: Episode, course: Course, along_m: float) -> Detour | None:
-    place = _waypoint(episode, course, along_m)
-    offset_m = _lane_offset(place, RIGHT) or _lane_offset(place, LEFT)
-    return None if offset_m is None else Detour(along_m, along_m + SIGHT_M, offset_m)
+def _give_way(
+    episode: Episode, course: Course, place: Floats, others: Floats, speeds_mps: Floats
+) -> Detour | None:
+    """Into a lane beside, once the ego is level with a gap among the others (M, 4)."""
+    along_m, nose_left_m = place[X], place[Y] + NOSE_M * np.sin(place[HEADING])
+    lane = _waypoint(episode, course, along_m)
+    options = []
+    for offset_m in filter(None, (_lane_offset(lane, RIGHT), _lane_offset(lane, LEFT))):
+        cars = _intrudes(others - (0, 0, offset_m, offset_m))
+        starts_m = others[cars, _START] - NOSE_M - GAP_M - along_m
+        ends_m = others[cars, _END] + TAIL_M + GAP_M - along_m
+        if nose_left_m * np.sign(offset_m) > _COMMITTED_M:
+            return Detour(along_m, along_m + SIGHT_M, offset_m)
+        shifts_m = np.concatenate([[0.0], starts_m, ends_m])[:, None]
+        free_m = shifts_m[~((shifts_m > starts_m) & (shifts_m < ends_m)).any(axis=1), 0]
+        shift_m = min(free_m, key=abs)
+        if shift_m == 0:
+            options.append((0.0, Detour(along_m, along_m + SIGHT_M, offset_m)))
+        else:
+            abreast_mps = speeds_mps[cars][(starts_m < 0) & (ends_m > 0)].mean()
+            seeking_mps = np.sign(shift_m) * min(abs(shift_m) + 0.5, SEEKING_MPS)
+            wanted_mps = max(abreast_mps + seeking_mps, 0.0)
+            options.append((abs(shift_m), Detour(along_m, along_m, 0.0, speed_mps=wanted_mps)))
+    return min(options, key=lambda option: option[0], default=(0.0, None))[1]
 
 
 def _keep_right(episode: Episode, course: Course, along_m: float, oncoming: Bools) -> Detour | None:

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
 
+from ipad_sim.control.controller import ReversePlan
 from ipad_sim.core.arrays import Bools, Floats
-from ipad_sim.core.geometry import HEADING, X, Y, arc_lengths, rotate, to_local
+from ipad_sim.core.geometry import HEADING, X, to_local
 from ipad_sim.core.planning import Observation, Plan
-from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, poses_along, sample
+from ipad_sim.drivers.course import SPACING_M, Course, WorldDriver, sample
+from ipad_sim.drivers.expert.backing import BACKING_MPS, way_back
 from ipad_sim.drivers.expert.body import CENTRE_M, NOSE_M
-from ipad_sim.drivers.expert.detours import PASSING_MPS, SIGHT_M, Detour, find_detours
+from ipad_sim.drivers.expert.detours import PASSING_MPS, find_detours
 from ipad_sim.drivers.expert.pace import (
     BRAKING_MPS2,
     HARD_BRAKING_MPS2,
@@ -21,6 +21,7 @@ from ipad_sim.drivers.expert.pace import (
     Limits,
     pace,
 )
+from ipad_sim.drivers.expert.path import ALONG_M, path_from
 from ipad_sim.episode.episode import Episode
 from ipad_sim.world.state import ActorKind, Light
 
@@ -28,9 +29,6 @@ CRUISE_MPS = 8.0
 """The same on every road, since a camera planner that learns from it is not told the limit."""
 CORNERING_MPS2 = 3.0
 DASH_CORNERING_MPS2 = 9.0
-REJOIN_M = 6.0
-REJOIN_S = 1.0
-"""From beside its path, the ego is back on it after `REJOIN_M` and this much driving."""
 PLAN_POSES = 8
 PLAN_DT_S = 0.5
 
@@ -41,8 +39,9 @@ _PULL_AWAY_MPS2 = 3.5
 _ONCOMING_COSINE = -0.3
 _SINK_MARGIN_M = 5.0
 _OUT_OF_SIGHT_M = 1e6
-_AHEAD_M = np.arange(0.0, SIGHT_M, SPACING_M)
 _TIMES_S = TICK_S * np.arange(TICKS)
+_PLAN_TIMES_S = PLAN_DT_S * np.arange(1, PLAN_POSES + 1)
+_NO_HEADWAY_M = 0.5
 
 
 class Expert(WorldDriver):
@@ -54,11 +53,11 @@ class Expert(WorldDriver):
     def plan(self, observation: Observation) -> Plan:
         episode, course = self.attached
         ego = episode.state.ego
-        place = course.locate(episode)
+        place, speed_mps = course.locate(episode), max(float(ego.speed_mps), 0.0)
         level = episode.state.on_ego_level
 
-        detours = find_detours(episode, course, place[X], level)
-        path, course_m = _path(course, place, ego.speed_mps, detours)
+        detours = find_detours(episode, course, place, level)
+        path, course_m = path_from(course, place, speed_mps, detours)
         waits_m = [d.start_m - _PULL_OUT_M - place[X] for d in detours if d.closed]
         waits_m = [wait_m for wait_m in waits_m if wait_m > -_PULL_OUT_M]
         stop_m = min([_signal_stop(episode, course, place[X]), *waits_m])
@@ -67,42 +66,22 @@ class Expert(WorldDriver):
         for detour in detours:
             if detour.against_traffic:
                 usual_mps[detour.share(course_m) > 0] = PASSING_MPS
+            if detour.speed_mps is not None:
+                usual_mps[:] = detour.speed_mps
         stream_mps = forecast.speeds_mps[forecast.streams, 0].max(initial=CRUISE_MPS)
         limits = Limits(
             _slowed_for_bends(path, usual_mps, CORNERING_MPS2),
             _slowed_for_bends(path, np.full(len(path), stream_mps), DASH_CORNERING_MPS2),
             float(stop_m),
         )
-        distances_m = pace(path, limits, float(ego.speed_mps), forecast)
-        at_m = np.interp(PLAN_DT_S * np.arange(1, PLAN_POSES + 1), _TIMES_S, distances_m)
-        return Plan(to_local(sample(path, at_m, _AHEAD_M), ego.pose), PLAN_DT_S)
-
-
-def _path(
-    course: Course, place: Floats, speed_mps: float, detours: list[Detour]
-) -> tuple[Floats, Floats]:
-    """World poses (S, 3) `SPACING_M` apart from the ego's on, and their course distances (S,)."""
-    course_m = place[X] + _AHEAD_M
-    offsets_m = np.array(
-        [np.zeros_like(course_m)] + [d.offset_m * d.share(course_m) for d in detours]
-    )
-    passing = np.abs(offsets_m).argmax(axis=0)
-    wanted_m = offsets_m[passing, np.arange(len(course_m))]
-
-    # A cubic takes up the ego's present offset and heading, and fades out.
-    rejoin_m = REJOIN_M + REJOIN_S * speed_mps
-    slope = math.tan(np.clip(place[HEADING], -1.2, 1.2)) - (wanted_m[1] - wanted_m[0]) / SPACING_M
-    done = np.minimum(_AHEAD_M / rejoin_m, 1.0)
-    wanted_m += (1 - done) ** 2 * ((place[Y] - wanted_m[0]) * (1 + 2 * done) + slope * _AHEAD_M)
-
-    centre = sample(course.poses, course_m, course.distances_m)
-    before_start_m = np.minimum(course_m, 0.0)
-    beside = rotate(np.column_stack([before_start_m, wanted_m]), centre[:, HEADING])
-    points = centre[:, :HEADING] + beside
-    lengths_m = arc_lengths(points)
-    return sample(poses_along(points), _AHEAD_M, lengths_m), np.interp(
-        _AHEAD_M, lengths_m, course_m
-    )
+        distances_m = pace(path, limits, speed_mps, forecast)
+        held_on = path if distances_m[-1] < _NO_HEADWAY_M else None
+        if back := way_back(episode, course, place, detours, held_on):
+            path, distance_m = back
+            at_m = np.minimum(BACKING_MPS * _PLAN_TIMES_S, distance_m)
+            return ReversePlan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
+        at_m = np.interp(_PLAN_TIMES_S, _TIMES_S, distances_m)
+        return Plan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
 
 
 def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -> Floats:
@@ -112,7 +91,7 @@ def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -
     headings = np.pad(path[:, HEADING], window // 2, mode="edge")
     curvatures = np.abs(headings[window:] - headings[:-window]) / (window * SPACING_M)
     squares = np.minimum(limits_mps**2, cornering_mps2 / np.maximum(curvatures, 1e-6))
-    braking = BRAKING_MPS2 * _AHEAD_M
+    braking = BRAKING_MPS2 * ALONG_M
     slowed: Floats = np.sqrt(np.minimum.accumulate((squares + braking)[::-1])[::-1] - braking)
     return slowed
 

@@ -28,6 +28,8 @@ CONFLICT_TICKS = 34
 """Meetings later than this are left for a later plan."""
 NOTICE_TICKS = 4
 """A driver coming from behind brakes for an ego that has been in its way for this long."""
+NOTICE_M = 1.0
+"""The ego is in a driver's way only this far past the point where it would first graze them."""
 
 ACCELERATION_MPS2 = 3.5
 BRAKING_MPS2 = 2.8
@@ -162,6 +164,20 @@ def _centres(path: Floats) -> Floats:
 
 
 @compiled
+def touches(path: Floats, poses: Floats, sizes_m: Floats, clearance_m: float) -> Bools:
+    """(S, A), whether the ego at each rear-axle pose (S, 3) is within a clearance of each box."""
+    centres, pose = _centres(path), np.empty(4)
+    touching = np.empty((len(path), len(poses)), np.bool_)
+    for box in range(len(poses)):
+        pose[0], pose[1] = poses[box, X], poses[box, Y]
+        pose[2], pose[3] = math.cos(poses[box, HEADING]), math.sin(poses[box, HEADING])
+        for point in range(len(path)):
+            gap = _separation(centres[point], pose, sizes_m[box, 0], sizes_m[box, 1])
+            touching[point, box] = gap < clearance_m
+    return touching
+
+
+@compiled
 def _blocked_intervals(centres: Floats, forecasts: Floats, sizes: Floats, speeds: Floats) -> Floats:
     """(A, TICKS, 3). An empty interval runs from infinity to minus infinity."""
     pose = np.empty(4)
@@ -272,7 +288,7 @@ def _first_meeting(distances: Floats, intervals: Floats, slack: int, brakes: boo
             if near <= here <= far:
                 from_behind = intervals[other, _SPEED] > 0 and here > (near + far) / 2
                 return TICKS if brakes and from_behind and noticed >= NOTICE_TICKS else tick
-        noticed += here > entry
+        noticed += here > entry + NOTICE_M
     return TICKS
 
 
