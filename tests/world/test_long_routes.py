@@ -11,9 +11,11 @@ from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.records import Infraction, Status
 from ipad_sim.maps import ScenarioSpec, load_town
 from ipad_sim.scenarios.catalogue import build
+from ipad_sim.world.state import Light
 from tests.world import driving as d
 
 LONG = (250, -1.75), (800, -1.75)
+T_JUNCTION, SIDES = ((600, -1.75), (720, -1.75)), ((610, "left"), (611, "right"))
 
 
 def start(ends, *scenarios):
@@ -77,3 +79,43 @@ def test_the_ego_reverses_and_a_copy_does_too():
     for _ in range(80):
         episode.step(Control(0.0, 0.5, 0.0))
     assert episode.ego.speed_mps > 0
+
+
+def test_a_junction_without_the_needed_arm_is_skipped_and_the_route_says_so():
+    # The side road of this T junction cannot be on both sides.
+    pair = [spec("OppositeVehicleRunningRedLight", x, direction=side) for x, side in SIDES]
+    episode = start(T_JUNCTION, *pair)
+    record = episode.record()
+    [skipped] = [each for each in record.scenarios if not each.set_up]
+    assert (episode.done, record.valid, record.hazard_missed) == (False, True, True)
+    assert "without 1 of its 2 scenarios" in record.warnings[0]
+    assert skipped.failure in record.warnings[0]
+
+    alone = start(T_JUNCTION, *(each for each in pair if each.name == skipped.name))
+    assert (alone.done, alone.invalid_reason) == (True, skipped.failure)
+
+
+def test_a_distant_scenario_is_checked_at_once_and_appears_when_the_ego_nears():
+    episode = start(LONG, spec("ParkedObstacle", 780, distance=10.0), spec("Meteor", 790))
+    assert [each.set_up for each in episode.record().scenarios] == [True, False]
+    assert len(episode.state.actors.ids) == 0
+    d.drive(episode, until_m=60)
+    assert len(episode.state.actors.ids) == 2  # The car and the warning sign.
+
+
+def test_a_scenario_that_holds_the_ego_up_times_out_and_clears_the_road():
+    episode = start(LONG, spec("ParkedObstacle", 260, distance=40.0))
+    d.drive(episode, until_m=12)
+    while len(episode.state.actors.ids) and not episode.done:
+        episode.step(d.BRAKE)
+    assert d.infractions(episode) == [Infraction.SCENARIO_TIMEOUT]
+    assert (episode.done, episode.time_s) == (False, pytest.approx(242, abs=2))
+
+
+def test_priority_at_a_junction_turns_a_red_light_green_until_the_ego_is_through():
+    episode = start(d.LIGHTS, spec("PriorityAtJunction", 350))
+    [light] = episode.route_signals.lights
+    d.fix_light(episode, light, Light.RED)
+    d.drive(episode)
+    assert (episode.record().success, episode.record().scenarios[0].fired) == (True, True)
+    assert episode.state.lights[light] == Light.RED

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import time
 import zlib
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Callable
@@ -17,7 +18,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, Control, ReverseControl
 from ipad_sim.episode.changes import Changes
 from ipad_sim.episode.criteria import Criteria, Moment, time_allowed_s
-from ipad_sim.episode.hazard import Scenario, SetupError
+from ipad_sim.episode.hazard import Scenario, SetupError, UnsuitableJunction
 from ipad_sim.episode.records import EMBEDDED, DriveResult, Measures, ScenarioResult, Scores, Status
 from ipad_sim.episode.route_signals import RouteSignals
 from ipad_sim.episode.traffic import Traffic
@@ -33,6 +34,9 @@ MAX_STEPS = 4000
 """Bench2Drive's limit, which holds for routes up to `SHORT_ROUTE_M`."""
 SHORT_ROUTE_M = 400.0
 EGO_BODY = Body(ActorKind.CAR, (LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m, 1.49))
+
+SET_UP_M = 500.0
+"""A scenario's actors appear when the ego is this far short of its trigger, along the route."""
 
 _TRAFFIC_PERIOD = 10
 
@@ -54,6 +58,7 @@ class ScenarioRun:
         triggered: Whether the ego has come that far.
         behaviour: What is left of it, while it is under way.
         failure: Why it could not be set up, or could not go on.
+        skipped: Whether that is an `UnsuitableJunction`.
     """
 
     spec: ScenarioSpec
@@ -62,6 +67,7 @@ class ScenarioRun:
     triggered: bool = False
     behaviour: Iterator[None] | None = None
     failure: str | None = None
+    skipped: bool = False
 
     @property
     def set_up(self) -> bool:
@@ -80,8 +86,9 @@ class ScenarioRun:
 class Episode:
     """The ego on a route, with traffic and the route's scenarios, stepped at 20 Hz.
 
-    Each scenario stands or falls alone. One that fails makes the record invalid, and the drive goes
-    on while any other stands. So a route with none that can be set up is `done` from the start.
+    Each scenario stands or falls alone. The drive goes on while any other stands, so a route with
+    none that can be set up is `done` from the start. A failure makes the record invalid, unless
+    it is an `UnsuitableJunction` on a route that goes on.
 
     Scenarios are generators, which cannot be copied. So `copy.deepcopy` and `pickle` keep the
     arguments and the controls, and the copy drives the route again up to the same step.
@@ -154,7 +161,18 @@ class Episode:
 
         if self._background_traffic:
             self.traffic.populate()
-        self.scenarios = [self._set_up(spec, build_scenario) for spec in route.scenarios]
+        self._build_scenario = build_scenario
+        self.scenarios = [ScenarioRun(spec) for spec in route.scenarios]
+        self._near: list[ScenarioRun] = []
+        distant = []
+        for run in self.scenarios:  # Distant ones are tried too, so that failures are known now.
+            self._set_up(run)
+            if run.scenario is not None and self._is_distant(run):
+                run.scenario.close()
+                distant.append(run)
+            elif run.scenario is not None:
+                self._near.append(run)
+        self._distant = deque(sorted(distant, key=lambda run: run.trigger_point))
         self.done = self._all_failed
         self.traffic.cars.make_room()
         self._state = None
@@ -183,7 +201,8 @@ class Episode:
     @property
     def invalid_reason(self) -> str | None:
         """Why the route is not the one that its file declares; None if it is."""
-        return next((run.failure for run in self.scenarios if run.failure), None)
+        failed = (run for run in self.scenarios if self._all_failed or not run.skipped)
+        return next((run.failure for run in failed if run.failure), None)
 
     @property
     def _all_failed(self) -> bool:
@@ -255,7 +274,7 @@ class Episode:
             seed=self.seed,
             town=self.route.town,
             invalid_reason=self.invalid_reason,
-            warnings=self.plan.warnings,
+            warnings=(*self._failure_warnings(), *self.plan.warnings),
             unknown_lights=self.plan.unknown_lights,
         )
 
@@ -362,16 +381,24 @@ class Episode:
             self.touched_ids.update(actor.id for actor in touched)
             self.criteria.touch(touched[0], abs(speed_before_mps))
 
-    def _set_up(
-        self, spec: ScenarioSpec, build: Callable[[Episode, ScenarioSpec], Scenario]
-    ) -> ScenarioRun:
-        run = ScenarioRun(spec)
+    def _set_up(self, run: ScenarioRun) -> None:
         try:
-            run.trigger_point = self._trigger_point(spec)
-            run.scenario = build(self, spec)
+            run.trigger_point = self._trigger_point(run.spec)
+            run.scenario = self._build_scenario(self, run.spec)
         except (SetupError, InputError) as error:
-            run.failure = f"Scenario {spec.name} could not be set up: {error}"
-        return run
+            run.scenario, run.skipped = None, isinstance(error, UnsuitableJunction)
+            run.failure = f"Scenario {run.spec.name} could not be set up: {error}"
+
+    def _is_distant(self, run: ScenarioRun) -> bool:
+        return bool(self.plan.distances_m[run.trigger_point] - self.progress_m > SET_UP_M)
+
+    def _failure_warnings(self) -> list[str]:
+        """Names every scenario that a drive went without, since `invalid_reason` may name none."""
+        failures = [run.failure for run in self.scenarios if run.failure]
+        if not failures or self._all_failed:
+            return []
+        count = f"{len(failures)} of its {len(self.scenarios)} scenarios"
+        return [f"Route {self.route.id} was driven without {count}. {' '.join(failures)}"]
 
     def _trigger_point(self, spec: ScenarioSpec) -> int:
         """The first of the plan's points that is within reach of a scenario's trigger."""
@@ -382,8 +409,13 @@ class Episode:
         return int(np.flatnonzero(gaps_m[: trigger + 1] >= TRIGGER_REACH_M).max(initial=-1)) + 1
 
     def _run_scenarios(self) -> None:
+        while self._distant and not self._is_distant(self._distant[0]):
+            self._near = [run for run in self._near if run.behaviour or not run.triggered]
+            self._near.append(self._distant.popleft())
+            self._set_up(self._near[-1])
+            self.traffic.cars.make_room()
         reached = self.criteria.nearest_point
-        for run in self.scenarios:
+        for run in self._near:
             if run.scenario is not None and not run.triggered and reached >= run.trigger_point:
                 run.triggered, run.behaviour = True, run.scenario.run()
             if run.behaviour is not None:

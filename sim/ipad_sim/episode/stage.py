@@ -26,6 +26,7 @@ from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.episode.corridor import BEYOND_M, pose_near
 from ipad_sim.episode.episode import Episode
 from ipad_sim.episode.hazard import FaultyScript, Scenario, SetupError
+from ipad_sim.episode.records import Infraction
 from ipad_sim.episode.roadway import Roadway, reach_m
 from ipad_sim.maps import LaneKind, ScenarioSpec, Waypoint
 from ipad_sim.maps.tables import LEFT, RIGHT
@@ -36,6 +37,7 @@ Play = Callable[["Stage"], Script]
 
 KMH = 1 / 3.6
 """In metres a second."""
+PATIENCE_S = 240.0
 
 PARAMETERS = (
     "behind_vehicle_distance",
@@ -154,6 +156,10 @@ class Stage(Scenario):
     def _clear(self) -> None:
         self._kept.close()
         self.remove_actors()
+
+    def close(self) -> None:
+        self._script.close()
+        self._clear()
 
     def finish(self) -> None:
         if self.verdict is not None:
@@ -373,7 +379,12 @@ class Stage(Scenario):
     def with_patience(self, *scripts: Script) -> Script:
         """`race`, during which standing still does not end the route.
 
-        Bench2Drive bounds this at 240 s, which is longer than a route may take.
+        After `PATIENCE_S` it ends with the penalty for timing a scenario out.
         """
+
+        def timing_out() -> Script:
+            yield from wait(PATIENCE_S)
+            self.episode.criteria.report(Infraction.SCENARIO_TIMEOUT)
+
         with self.changed(self.episode.criteria, check_blocked=False):
-            yield from race(*scripts)
+            yield from race(*scripts, timing_out())

@@ -44,6 +44,7 @@ ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6
 FORGET_M = 60.0
 
 _ROAD_HALF_WIDTH_M = 16.0
+_AHEAD_M = 300
 _GENTLE_MPS2 = 3.0
 
 
@@ -125,12 +126,12 @@ class Traffic:
 
     def leader(self) -> Actor | None:
         """The nearest background car ahead on the route itself."""
-        cars, along_m = self.cars.on(self._corridor.line[int(self._here) :])
+        cars, along_m = self._cars_ahead()
         return self._fleet.by_slot[int(cars[along_m.argmin()])] if len(cars) else None
 
     def leave_space(self, distance_m: float) -> None:
         """Move the cars ahead in the ego's lane forwards, until the first is this far from it."""
-        cars, along_m = self.cars.on(self._corridor.line[int(self._here) :])
+        cars, along_m = self._cars_ahead()
         self.cars.shift(cars, distance_m - along_m.min(initial=math.inf))
 
     def clear_around(self, x: float, y: float, radius_m: float, *, oncoming: bool = False) -> None:
@@ -261,6 +262,10 @@ class Traffic:
         on_road = np.abs(found[:, PROJECTED_OFFSET]) < _ROAD_HALF_WIDTH_M
         on_road &= found[:, PROJECTED_ALIGNMENT] > 0.8
         return cars, found[:, PROJECTED_ALONG] + first - self._here, on_road
+
+    def _cars_ahead(self) -> tuple[Ints, Floats]:
+        """Those on the route itself, short of where a long one may come round again."""
+        return self.cars.on(self._corridor.line[int(self._here) :][:_AHEAD_M])
 
     def _halted(self, cars: Ints) -> Bools:
         halted = np.zeros(len(cars), bool)

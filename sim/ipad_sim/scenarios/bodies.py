@@ -20,12 +20,22 @@ EMERGENCY_VEHICLES = (
     Body(ActorKind.EMERGENCY_VEHICLE, (8.47, 2.89, 3.83), (200, 30, 25)),
 )
 
-BLOCKERS = {
+STREET_BLOCKERS = {
     "static.prop.vendingmachine": Body(ActorKind.PROP, (0.9, 1.1, 2.1), (190, 40, 40)),
     "static.prop.container": Body(ActorKind.PROP, (1.9, 1.1, 1.7), (50, 110, 70)),
     "static.prop.advertisement": Body(ActorKind.PROP, (0.3, 1.55, 2.35), (70, 90, 150)),
     "static.prop.busstoplb": Body(ActorKind.PROP, (3.9, 1.9, 2.75), (110, 120, 125)),
     "static.prop.foodcart": Body(ActorKind.PROP, (4.0, 2.1, 3.0), (215, 180, 70)),
+}
+BLOCKERS = {
+    **STREET_BLOCKERS,
+    "static.prop.busstop": Body(ActorKind.PROP, (3.9, 1.9, 2.75), (110, 120, 125)),
+    "static.prop.clothcontainer": Body(ActorKind.PROP, (1.4, 1.4, 1.85), (60, 120, 90)),
+    "static.prop.haybale": Body(ActorKind.PROP, (1.4, 1.3, 1.3), (205, 175, 95)),
+    "static.prop.haybalelb": Body(ActorKind.PROP, (2.4, 1.3, 1.8), (205, 175, 95)),
+    "static.prop.kiosk_01": Body(ActorKind.PROP, (2.2, 2.0, 3.2), (45, 90, 70)),
+    "static.prop.slide": Body(ActorKind.PROP, (3.8, 0.9, 1.7), (215, 70, 50)),
+    "static.prop.streetsign04": Body(ActorKind.PROP, (0.15, 1.2, 2.4), (70, 90, 150)),
 }
 """What hides a pedestrian, by `blocker_model`. The length lies along the road."""
 

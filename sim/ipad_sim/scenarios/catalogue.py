@@ -68,6 +68,9 @@ PLAYS: dict[str, Play] = {
 }
 
 SCENARIO_TYPES = tuple(sorted(PLAYS))
+"""Those of Bench2Drive's benchmark. Its training and validation routes have two more."""
+PLAYS["PriorityAtJunction"] = lights.green_at_junction
+PLAYS["EnterActorFlowV2"] = partial(flows.join_flow, from_ramp=True)
 RESERVED.update(PLAYS)
 
 

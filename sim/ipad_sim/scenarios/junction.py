@@ -8,7 +8,7 @@ import numpy as np
 
 from ipad_sim.core.geometry import HEADING
 from ipad_sim.episode.corridor import junction_spans, lane_end, place_of, trace
-from ipad_sim.episode.hazard import SetupError
+from ipad_sim.episode.hazard import SetupError, UnsuitableJunction
 from ipad_sim.maps import Waypoint
 from ipad_sim.scenarios.places import turn_between, ways_across
 from ipad_sim.world.state import Light
@@ -46,7 +46,7 @@ class Junction:
             if low <= math.degrees(turn_between(self.entry, arm)) % 360 < high
         ]
         if not arms:
-            raise SetupError(f"no lane enters its junction from the {direction}.")
+            raise UnsuitableJunction(f"no lane enters its junction from the {direction}.")
         return arms
 
     @property
@@ -56,7 +56,7 @@ class Junction:
     def lights(self, *green: Waypoint) -> dict[int, Light]:
         """A colour for each of its lights: red, but for the light nearest to each `green` arm."""
         if not self.has_lights:
-            raise SetupError("its junction has no traffic lights.")
+            raise UnsuitableJunction("its junction has no traffic lights.")
         lines, groups = self._town.light_lines, self._town.lights.groups
         rows = lines.by_lane[[arm.lane for arm in self.arms]]
         rows = rows[rows >= 0]

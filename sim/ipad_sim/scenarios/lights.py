@@ -56,6 +56,16 @@ def cross_junction(stage: Stage, *, light: Light | None = None) -> Script:
     yield from race(stage.until_past_junction(and_m=10), signals)
 
 
+def green_at_junction(stage: Stage) -> Script:
+    """The ego's light is green, and the others are red, until it has left the junction."""
+    junction = Junction(stage.start)
+    signals = hold(stage, junction.lights(junction.entry))
+    yield from stage.until_triggered()
+
+    stage.fired = True
+    yield from race(stage.until_past_junction(), signals)
+
+
 def lose_control(stage: Stage) -> Script:
     """Three slippery patches add noise to the steering and the throttle."""
     patches = [short_of_junction(stage.start, along_m).pose for along_m in _PATCHES_M]

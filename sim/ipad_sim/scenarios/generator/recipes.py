@@ -9,7 +9,7 @@ from typing import Callable, NamedTuple, Union
 from numpy.random import Generator
 
 from ipad_sim.maps import Weather
-from ipad_sim.scenarios.bodies import BLOCKERS
+from ipad_sim.scenarios.bodies import STREET_BLOCKERS
 from ipad_sim.scenarios.generator import sites
 
 Draw = Callable[[Generator], Union[str, float, "tuple[float, float]"]]
@@ -62,6 +62,7 @@ RECIPES = {
     "VanillaNonSignalizedTurnEncounterStopsign": Recipe(partial(_close_junction, control="sign")),
     "VanillaSignalizedTurnEncounterGreenLight": Recipe(partial(_close_junction, control="lights")),
     "VanillaSignalizedTurnEncounterRedLight": Recipe(partial(_close_junction, control="lights")),
+    "PriorityAtJunction": Recipe(partial(_close_junction, control="lights")),
     "ControlLoss": Recipe(_any_road),
     "Accident": Recipe(_outer_lane, _ONE_WAY),
     "AccidentTwoWays": Recipe(_two_way_road, _TWO_WAYS),
@@ -83,6 +84,7 @@ RECIPES = {
         partial(sites.at_off_ramp, flow_leaves=True), _flow((9, 10), (14, 16), (30, 45))
     ),
     "MergerIntoSlowTrafficV2": Recipe(sites.into_ramp_flow, _flow((10, 10), (11, 15), (30, 35))),
+    "EnterActorFlowV2": Recipe(sites.into_ramp_flow, _flow((12, 20), (17, 30), (30, 39))),
     "HighwayExit": Recipe(sites.at_off_ramp, _flow((10, 15), (11, 20), (33, 46))),
     "InterurbanActorFlow": Recipe(sites.at_off_ramp, _flow((15, 20), (33, 54), (78, 99))),
     "InterurbanAdvancedActorFlow": Recipe(sites.up_on_ramp, _flow((16, 18), (36, 42), (84, 94))),
@@ -103,7 +105,7 @@ RECIPES = {
     ),
     "DynamicObjectCrossing": Recipe(
         partial(sites.on_road, lanes=lambda town: town.sidewalk & ~town.parking),
-        {**_CROSSER, "blocker_model": _one_of(*BLOCKERS)},
+        {**_CROSSER, "blocker_model": _one_of(*STREET_BLOCKERS)},
     ),
     "ParkingCrossingPedestrian": Recipe(_parking_street, _CROSSER),
     "PedestrianCrossing": Recipe(partial(_street_corner, turns=tuple(sites.TURNS_DEG))),
