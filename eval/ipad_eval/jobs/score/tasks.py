@@ -154,17 +154,19 @@ def check_version(scene: Scene, path: Path, rules: Rules) -> None:
 
 
 def _add_split(listing: Listing, request: Request, name: str, *, for_scoring: bool) -> None:
-    root = data_root(request.data)
     # As in NAVSIM, caches and the split's file are enough to score a two-stage submission.
     caches_suffice = request.rules == TWO_STAGE and request.metric_cache and not request.observes
-    split = read_split(name, root or Path.cwd() if caches_suffice else Dataset.at(root).root)
+    if caches_suffice:
+        root = data_root(request.data) or Path.cwd()
+    else:
+        root = Dataset.at(request.data).root
+    split = read_split(name, root)
     if split.groups and request.rules != TWO_STAGE:
         raise InputError(f"{name} is a two-stage split. Add --metric epdms-two-stage.")
-    folder = scenes_folder(split, root or Path.cwd(), request.synthetic)
-    has_scenes = root and (root / LOGS_FOLDER).is_dir() and (request.synthetic or folder.is_dir())
-    if caches_suffice and not has_scenes:
-        all_first = [token for group in split.groups for token in (group.now, group.previous)]
-        listing.groups = groups_of(split, split.filter.tokens or all_first)
+    folder = scenes_folder(split, root, request.synthetic)
+    has_scenes = (root / LOGS_FOLDER).is_dir() and (request.synthetic or folder.is_dir())
+    if caches_suffice and not has_scenes and split.filter.tokens and not split.filter.max_scenes:
+        listing.groups = groups_of(split, split.filter.tokens)
         listing.tasks = {token: Task(token) for group in listing.groups for token in group.tokens}
         return
 
