@@ -3,7 +3,7 @@
 python benchmarks/navsim_scenes.py REFERENCE/navsim [--navsim-python PATH] [--every N] [--copies N]
 
 Times are CPU time on one thread. The two sides take turns, scene by scene, with their maps loaded.
-Each writes its scene to disk. Ours also reads the scene's log, and the official side does not.
+Each writes its scene to disk. Reading the scene's log, which serves many scenes, is timed apart.
 """
 
 import argparse
@@ -29,6 +29,12 @@ def ours_s(dataset, moment, rules):
     dataset.prepared_path(moment, rules).unlink(missing_ok=True)
     started = time.process_time()
     dataset.scene(moment, rules)
+    return time.process_time() - started
+
+
+def reading_s(moment):
+    started = time.process_time()
+    moment.log.annotations(moment.frame)
     return time.process_time() - started
 
 
@@ -59,11 +65,12 @@ def preparation(golden, official, every):
     for moment in {m.location: m for m in moments}.values():
         ours_s(dataset, moment, PDMS), ours_s(dataset, moment, EPDMS), official_s(official, moment)
     times = [
-        (ours_s(dataset, m, PDMS), ours_s(dataset, m, EPDMS), official_s(official, m))
+        (reading_s(m), ours_s(dataset, m, PDMS), ours_s(dataset, m, EPDMS), official_s(official, m))
         for m in moments[::every]
     ]
-    pdms, epdms, theirs = np.mean(times, axis=0) * 1000
+    reading, pdms, epdms, theirs = np.mean(times, axis=0) * 1000
     print(f"Preparing a scene, mean of {len(times)}: PDMS {pdms:.1f} ms, EPDMS {epdms:.1f} ms")
+    print(f"Reading its log: {reading:.1f} ms")
     if official:
         print(f"Official v1.1: {theirs:.0f} ms, which is {theirs / pdms:.0f} times as long")
 

@@ -1,4 +1,4 @@
-"""Time the log-replay scorer on the golden scenes, beside the official one.
+"""Time the scorer in log replay on the golden scenes, beside the official one.
 
 python benchmarks/scorer.py REFERENCE/navsim [--navsim-python PATH] [--every N]
 

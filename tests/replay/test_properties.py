@@ -166,3 +166,20 @@ def test_moving_and_turning_the_whole_scene_changes_nothing(rules, seed):
     for name in LABELS:
         labels = getattr(before.labels, name)
         assert_allclose(getattr(after.labels, name), labels, atol=1e-4, err_msg=name)
+
+
+def test_points_a_hair_from_an_edge_are_placed_exactly():
+    """Single precision cannot tell on which side these are."""
+    random = np.random.default_rng(0)
+    origin = np.array([664_000.3, 3_998_000.7, 0.6])
+    road = to_world(np.array([[-900.0, -40], [700, -40], [700, 0], [-900, 0]]), origin)
+    poses = np.zeros((50, 8, 3))
+    poses[..., 0] = random.uniform(-60, 60, (50, 8))
+    beyond_m = random.choice([-1, 1], (50, 8)) * 10 ** random.uniform(-8, -3, (50, 8))
+    poses[..., 1] = beyond_m - CAR.width_m / 2
+    states = np.zeros((50, 8, STATE_SIZE))
+    states[..., :3] = to_world(poses, origin)
+    scene = make_scene(
+        road_map=RoadMap(Polygons.from_outlines([road]), [Area.DRIVABLE]), vehicle=CAR
+    )
+    assert_array_equal(locate(scene, states).on_road, beyond_m < 0)

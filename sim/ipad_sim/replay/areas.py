@@ -2,7 +2,8 @@
 
 There is no spatial index to build or store. The points of all proposals are sorted into thin bands
 across the direction in which they spread most. Each polygon edge then tests only the bands that it
-spans, in a loop without branches that the compiler vectorises.
+spans, in single precision and without branches, so that the compiler vectorises the loop. The few
+points that are too close to an edge for single precision are tested again in double.
 """
 
 from __future__ import annotations
@@ -27,6 +28,12 @@ _DRIVABLE, _LANE, _ROUTE = int(Area.DRIVABLE), int(Area.LANE), int(Area.ROUTE)
 _INTERSECTION = int(Area.INTERSECTION)
 _BLOCK = 64
 _POINTS_PER_BAND = 16
+_RUN = 8
+"""Sorted points are tested in whole runs of this many, which leaves vector loops no remainder."""
+_DOUBT = 2e-6
+"""A point this near to an edge, relative to the coordinates, is in doubt. They round to 6e-8."""
+_IN_DOUBT = 128
+"""A mark beside the `Area` flags."""
 
 
 class Ground(NamedTuple):
@@ -68,6 +75,16 @@ class Footprints(NamedTuple):
     in_intersection: Bools
 
 
+class _Window(NamedTuple):
+    """A rectangle around all points. Its longer side is along the axis u, and the other is v."""
+
+    u_axis: int
+    low_u: float
+    low_v: float
+    length_u: float
+    length_v: float
+
+
 def in_blocks(*arrays: Any) -> Iterator[tuple[Any, ...]]:
     """Split arrays of N proposals alike, so that a kernel's scratch stays in the CPU's cache."""
     count = len(arrays[0])
@@ -90,13 +107,10 @@ def locate(scene: Scene, states: Floats) -> Footprints:
     return footprints
 
 
-@helper
+@inlined
 def is_in_intersection(ground: Ground, x: float, y: float) -> bool:
     """For one point. Few verdicts ask this of the rear axle, so `locate` leaves it out."""
-    for polygon in range(len(ground.areas)):
-        if ground.areas[polygon] & _INTERSECTION and _holds(ground, polygon, x, y):
-            return True
-    return False
+    return _areas_under(ground, x, y) & _INTERSECTION != 0
 
 
 @helper
@@ -162,12 +176,21 @@ def _holds(ground: Ground, polygon: int, x: float, y: float) -> bool:
     return inside
 
 
+@helper
+def _areas_under(ground: Ground, x: float, y: float) -> int:
+    flags = 0
+    for polygon in range(len(ground.areas)):
+        if _holds(ground, polygon, x, y):
+            flags |= ground.areas[polygon]
+    return flags
+
+
 @inlined
-def _band(value: float, start: float, bands_per_m: float, bands: int) -> np.uint32:
-    """Never decreases with `value`, and is in range for any value at all."""
-    position = (value - start) * bands_per_m
-    position = position if position > 0 else 0.0
-    return np.uint32(np.int32(position if position < bands - 1 else bands - 1.0))
+def _band(u: float, bands_per_m: float, bands: int) -> np.uint32:
+    """Never decreases with `u`, and is in range for any value at all."""
+    position, last = np.float32(u) * np.float32(bands_per_m), np.float32(bands - 1)
+    position = position if position > 0 else np.float32(0)
+    return np.uint32(np.int32(position if position < last else last))
 
 
 @compiled
@@ -192,87 +215,102 @@ def _locate(
         states.shape[1],
     )
     count = len(states) * steps
-    centres, corners = np.empty((4, count)), np.empty((2, CORNERS * count))
+    rows = np.empty((4, count))
+    xs, ys, cosines, sines = rows[X], rows[Y], rows[COS], rows[SIN]
     low_x = low_y = math.inf
     high_x = high_y = -math.inf
     for n in range(len(states)):
         for t in range(steps):
-            x, y = states[n, t, X], states[n, t, Y]
-            centres[X, n * steps + t], centres[Y, n * steps + t] = x, y
-            centres[COS, n * steps + t] = states[n, t, HEADING]
-            low_x, high_x, low_y, high_y = (
-                min(low_x, x),
-                max(high_x, x),
-                min(low_y, y),
-                max(high_y, y),
-            )
-    xs, ys, cosines, sines = centres[X], centres[Y], centres[COS], centres[SIN]
+            i, x, y = n * steps + t, states[n, t, X], states[n, t, Y]
+            xs[i], ys[i], cosines[i] = x, y, states[n, t, HEADING]
+            low_x, high_x = min(low_x, x), max(high_x, x)
+            low_y, high_y = min(low_y, y), max(high_y, y)
     for i in range(count):
         cos, sin = cos_sin(cosines[i])
         xs[i], ys[i] = xs[i] + axle_to_centre * cos, ys[i] + axle_to_centre * sin
         cosines[i], sines[i] = cos, sin
-    for corner in range(CORNERS):
-        corner_xs, corner_ys = corners[X, corner * count :], corners[Y, corner * count :]
-        for i in range(count):
-            corner_xs[i], corner_ys[i] = _corner(
-                xs[i], ys[i], cosines[i], sines[i], half_length, half_width, corner
-            )
 
-    reach = half_length + half_width + abs(axle_to_centre)
-    bounds = low_x - reach, low_y - reach, high_x + reach, high_y + reach
-    scratch = np.empty((2, CORNERS * count)), np.empty((2, CORNERS * count), np.int64)
-    places, band_starts = np.empty(CORNERS * count, np.uint32), np.empty(count + 4, np.uint32)
-    under_corners, under_centres = np.empty(CORNERS * count, np.uint8), np.empty(count, np.uint8)
-    for points, wanted, found in (
-        (corners, _DRIVABLE, under_corners),
-        (centres, _ROUTE | _INTERSECTION, under_centres),
+    reach = half_length + half_width + abs(axle_to_centre) + 1.0
+    low_x, low_y = low_x - reach, low_y - reach
+    length_x, length_y = high_x + reach - low_x, high_y + reach - low_y
+    window = _Window(X, low_x, low_y, length_x, length_y)
+    if length_y > length_x:
+        window = _Window(Y, low_y, low_x, length_y, length_x)
+    points = np.empty((2, (CORNERS + 1) * count), np.float32)  # Corner by corner, then the centres.
+    for point in range(CORNERS + 1):
+        scale = 1.0 if point < CORNERS else 0.0
+        ahead, left = _corner(0.0, 0.0, 1.0, 0.0, scale * half_length, scale * half_width, point)
+        point_xs, point_ys = points[X, point * count :], points[Y, point * count :]
+        for i in range(count):
+            point_xs[i] = xs[i] - low_x + (ahead * cosines[i] - left * sines[i])
+            point_ys[i] = ys[i] - low_y + (ahead * sines[i] + left * cosines[i])
+
+    ordered = np.zeros((2, CORNERS * count + _RUN), np.float32)
+    words = np.empty((4, CORNERS * count + _RUN), np.uint32)
+    under = np.empty((CORNERS + 1) * count, np.uint8)
+    for wanted, start, end in (
+        (_DRIVABLE, 0, CORNERS * count),
+        (_ROUTE | _INTERSECTION, CORNERS * count, len(under)),
     ):
-        _find_areas(ground, wanted, points, bounds, *scratch, places, band_starts, found)
+        us, vs = points[window.u_axis, start:end], points[1 - window.u_axis, start:end]
+        _find_areas(ground, wanted, window, us, vs, ordered, words, under[start:end])
 
     for n in range(len(states)):
         for t in range(steps):
             i, all_on_road = n * steps + t, True
-            for column in range(4):
-                boxes[n, t, column] = centres[column, i]
+            x, y, cos, sin = xs[i], ys[i], cosines[i], sines[i]
+            boxes[n, t, X], boxes[n, t, Y], boxes[n, t, COS], boxes[n, t, SIN] = x, y, cos, sin
             for corner in range(CORNERS):
-                corners_on_road[n, t, corner] = under_corners[corner * count + i]
-                all_on_road &= under_corners[corner * count + i] != 0
-            on_road[n, t], on_route[n, t] = all_on_road, under_centres[i] & _ROUTE
-            in_intersection[n, t] = under_centres[i] & _INTERSECTION
+                flags = np.int64(under[corner * count + i])
+                if flags & _IN_DOUBT:
+                    corner_x, corner_y = _corner(x, y, cos, sin, half_length, half_width, corner)
+                    flags = _areas_under(ground, corner_x, corner_y)
+                corners_on_road[n, t, corner] = flags & _DRIVABLE
+                all_on_road &= flags & _DRIVABLE != 0
+            flags = np.int64(under[CORNERS * count + i])
+            if flags & _IN_DOUBT:
+                flags = _areas_under(ground, x, y)
+            on_road[n, t], on_route[n, t] = all_on_road, flags & _ROUTE
+            in_intersection[n, t] = flags & _INTERSECTION
+
+
+@inlined
+def _runs(band_starts: Ints, bands_per_m: float, low_u: float, high_u: float) -> tuple[Any, Any]:
+    """The sorted points between two u, in whole runs. Unsigned indices let loops vectorise."""
+    bands = len(band_starts) - 2
+    start = np.int64(band_starts[_band(low_u, bands_per_m, bands)])
+    end = np.int64(band_starts[1:][_band(high_u, bands_per_m, bands)])
+    return np.uint64(start & -_RUN), np.uint64((end + _RUN - 1) & -_RUN)
 
 
 @helper
 def _find_areas(
     ground: Ground,
     wanted: int,
-    points: Floats,
-    extent: tuple[float, float, float, float],
+    window: _Window,
+    given_us: Floats,
+    given_vs: Floats,
     ordered: Floats,
     words: Ints,
-    places: Ints,
-    band_starts: Ints,
     found: Ints,
 ) -> None:
-    """Set `found` to the `wanted` flags under points (2, P), which lie within the extent.
+    """Set `found` to the `wanted` flags under points in a window, or to `_IN_DOUBT`.
 
-    The other arrays are scratch.
+    `ordered` and `words` are scratch.
     """
     vertices, ring_starts, polygon_starts, bounds, areas = ground
-    low_x, low_y, high_x, high_y = extent
-    count = len(found)
-
-    # u runs along the sorted axis and v across it. Unsigned indices let the loops vectorise.
-    u_axis, v_axis = (X, Y) if high_x - low_x > high_y - low_y else (Y, X)
-    low_u, high_u, low_v = (low_x, high_x, low_y) if u_axis == X else (low_y, high_y, low_x)
+    count, u_axis, v_axis = len(found), window.u_axis, 1 - window.u_axis
     bands = count // _POINTS_PER_BAND + 1
-    bands_per_m = bands / (high_u - low_u)
-    given_us, given_vs, us, vs = points[u_axis], points[v_axis], ordered[0], ordered[1]
-    inside, marks = words[0], words[1]  # All bits of `inside` are set after an odd crossing.
+    bands_per_m = bands / window.length_u
+    us, vs, inside, marks, places = ordered[0], ordered[1], words[0], words[1], words[2]
+    band_starts = words[3, : bands + 2]
     band_ends, band_counts = band_starts[1:], band_starts[2:]
     for band in range(bands + 2):
         band_starts[band] = 0
+    for i in range(count + _RUN):
+        inside[i] = marks[i] = 0
     for i in range(count):
-        places[i], inside[i], marks[i] = _band(given_us[i], low_u, bands_per_m, bands), 0, 0
+        places[i] = _band(given_us[i], bands_per_m, bands)
     for i in range(count):
         band_counts[places[i]] += 1
     for band in range(bands):
@@ -283,40 +321,49 @@ def _find_areas(
         places[i], us[place], vs[place] = place, given_us[i], given_vs[i]
 
     for polygon in range(len(bounds)):
-        mark = np.int64(areas[polygon]) & wanted
+        mark, in_doubt, zero = (
+            np.uint32(areas[polygon] & wanted),
+            np.uint32(_IN_DOUBT),
+            np.uint32(0),
+        )
+        low_u, high_u = (
+            bounds[polygon, u_axis] - window.low_u,
+            bounds[polygon, 2 + u_axis] - window.low_u,
+        )
+        low_v, high_v = (
+            bounds[polygon, v_axis] - window.low_v,
+            bounds[polygon, 2 + v_axis] - window.low_v,
+        )
         if (
             not mark
-            or bounds[polygon, X] > high_x
-            or bounds[polygon, Y] > high_y
-            or bounds[polygon, 2 + X] < low_x
-            or bounds[polygon, 2 + Y] < low_y
+            or low_u > window.length_u
+            or low_v > window.length_v
+            or min(high_u, high_v) < 0
         ):
             continue
-        # Each point casts a ray towards greater v, and counts the edges that it crosses.
-        in_line = 0
+        # Each point casts a ray towards greater v, and flips its mark at each edge that it crosses.
+        doubt_m = _DOUBT * (window.length_u + max(-low_u, high_u, -low_v, high_v))
         for ring in range(polygon_starts[polygon], polygon_starts[polygon + 1]):
             for vertex in range(ring_starts[ring], ring_starts[ring + 1] - 1):
-                u0, v0 = vertices[vertex, u_axis], vertices[vertex, v_axis]
-                u1, v1 = vertices[vertex + 1, u_axis], vertices[vertex + 1, v_axis]
+                u0 = np.float32(vertices[vertex, u_axis] - window.low_u)
+                v0 = np.float32(vertices[vertex, v_axis] - window.low_v)
+                u1 = np.float32(vertices[vertex + 1, u_axis] - window.low_u)
+                v1 = np.float32(vertices[vertex + 1, v_axis] - window.low_v)
                 if u0 > u1:
                     u0, v0, u1, v1 = u1, v1, u0, v0
-                if u1 < low_u or u0 > high_u or max(v0, v1) < low_v:
+                if u1 < 0 or u0 > window.length_u or max(v0, v1) < 0:
                     continue
-                start = np.uint64(band_starts[_band(u0, low_u, bands_per_m, bands)])
-                for at in range(start, np.uint64(band_ends[_band(u1, low_u, bands_per_m, bands)])):
-                    u = us[at]
-                    edge, point = (v1 - v0) * (u - u0), (u1 - u0) * (vs[at] - v0)
-                    inside[at] ^= -np.int64((u >= u0) & (u < u1) & (edge > point))
-                    in_line += edge == point
+                doubt = np.float32(doubt_m * (u1 - u0 + abs(v1 - v0)))
+                start, end = _runs(band_starts, bands_per_m, u0 - doubt_m, u1 + doubt_m)
+                for at in range(start, end):
+                    above = (v1 - v0) * (us[at] - u0) - (u1 - u0) * (vs[at] - v0)
+                    crosses = (us[at] >= u0) & (us[at] < u1) & (above > np.float32(0))
+                    flipped = np.uint32(inside[at] ^ (mark if crosses else zero))
+                    inside[at] = flipped | (in_doubt if abs(above) < doubt else zero)
 
-        start = np.uint64(band_starts[_band(bounds[polygon, u_axis], low_u, bands_per_m, bands)])
-        end = np.uint64(band_ends[_band(bounds[polygon, 2 + u_axis], low_u, bands_per_m, bands)])
-        for at in range(start, end if in_line else start):  # Some point may be on the boundary.
-            x, y = (us[at], vs[at]) if u_axis == X else (vs[at], us[at])
-            if inside[at] and not _holds(ground, polygon, x, y):
-                inside[at] = 0
+        start, end = _runs(band_starts, bands_per_m, low_u - 2 * doubt_m, high_u + 2 * doubt_m)
         for at in range(start, end):
-            marks[at] |= mark & inside[at]
+            marks[at] |= inside[at]
             inside[at] = 0
     for i in range(count):
         found[i] = marks[places[i]]

@@ -41,6 +41,7 @@ _SIGNAL_OF_BOUND = (_FORWARD, _LATERAL, _MAGNITUDE, _FORWARD, _YAW, _YAW)
 # NAVSIM rounds the signals to eight decimals before it compares them.
 _LIMITS = np.array([(bound.low + 5e-9, bound.high - 5e-9) for bound in NAVSIM_BOUNDS])
 _MAX_ACCELERATION, _MAX_YAW_RATE = (bound.high for bound in SIMPLE_BOUNDS)
+_SUMS = 3
 _EXPERT_MARGIN = 1.1
 _SIMPLE_INTERVAL_S = 0.5
 _NO_PAST = np.empty((0, STATE_SIZE))
@@ -83,11 +84,22 @@ def _filters(length: int, step_s: float, version_2: bool) -> Floats:
 
 
 @lru_cache
-def _banded_filters(length: int, step_s: float, version_2: bool) -> tuple[Floats, Ints]:
-    """The filters, and for each output the range (bounds, outputs, 2) of inputs that it reads."""
-    filters = _filters(length, step_s, version_2)
+def _sparse_filters(length: int, step_s: float, version_2: bool) -> tuple[Floats, Ints]:
+    """The filters with fewer terms, and the range (bounds, outputs, 2) of each output's inputs.
+
+    A fit to the whole signal depends on only three sums of it. Those come after the other outputs,
+    and are also the last three inputs.
+    """
+    filters = np.pad(_filters(length, step_s, version_2), ((0, 0), (0, _SUMS), (0, _SUMS)))
+    for matrix in filters:
+        outputs, scales, inputs = np.linalg.svd(matrix[:length, :length])
+        if scales[_SUMS] < 1e-13 * scales[0]:
+            matrix[:] = 0.0
+            matrix[length:, :length] = inputs[:_SUMS]
+            matrix[:length, length:] = outputs[:, :_SUMS] * scales[:_SUMS]
     used = filters != 0
-    return filters, np.stack([used.argmax(axis=2), length - used[..., ::-1].argmax(axis=2)], axis=2)
+    ends = (length + _SUMS - used[..., ::-1].argmax(axis=2)) * used.any(axis=2)
+    return filters, np.stack([used.argmax(axis=2), ends], axis=2)
 
 
 def navsim_comfort(scene: Scene, states: Floats, rules: Rules) -> Ints:
@@ -103,7 +115,7 @@ def navsim_comfort(scene: Scene, states: Floats, rules: Rules) -> Ints:
         return steps
     if len(past) > MAX_STEPS:
         raise InputError(f"The past of {scene!r} is over the limit of {MAX_STEPS} steps.")
-    filters, spans = _banded_filters(len(past) + states.shape[1], rules.step_s, version_2)
+    filters, spans = _sparse_filters(len(past) + states.shape[1], rules.step_s, version_2)
     lever_m = float(scene.vehicle.rear_axle_to_centre_m) if version_2 else 0.0
     _first_breaches(past, states, filters, spans, _LIMITS, lever_m, steps)
     return steps
@@ -173,10 +185,10 @@ def _extended_filters(length: int) -> tuple[Floats, ...]:
 def _read_signals(
     past: Floats, states: Floats, count: int, lever_m: float, signals: Floats
 ) -> None:
-    """Fill `signals` (4, H + S + 1, LANES) from the past and the first `count` states."""
+    """Fill `signals` (4, H + S + 1 or more, LANES) from the past and the first `count` states."""
     for n in range(count):
         yaw = states[n, 0, HEADING]
-        for t in range(signals.shape[1]):
+        for t in range(len(past) + states.shape[1]):
             state = past[t] if t < len(past) else states[n, t - len(past)]
             ax, ay = state[AX], state[AY]
             swing = state[YAW_RATE] * state[YAW_RATE] + state[YAW_ACCELERATION]
@@ -199,8 +211,8 @@ def _first_breaches(
     lever_m: float,
     steps: Ints,
 ) -> None:
-    length = filters.shape[1]
-    signals, smoothed = np.empty((4, length, LANES)), np.empty(LANES)
+    length = len(past) + states.shape[1]
+    signals, smoothed = np.empty((4, length + _SUMS, LANES)), np.empty(LANES)
     breaches = np.empty(LANES, np.int64)
     for first in range(0, len(states), LANES):
         count = min(LANES, len(states) - first)
@@ -209,9 +221,13 @@ def _first_breaches(
             signal, low, high = signals[_SIGNAL_OF_BOUND[bound]], limits[bound, 0], limits[bound, 1]
             for n in range(count):
                 breaches[n] = -1
-            for t in range(length - 1, -1, -1):
+            for t in range(length + _SUMS - 1, -1, -1):
                 start, end = spans[bound, t, 0], spans[bound, t, 1]
                 weighted_sum(filters[bound, t, start:end], signal[start:], count, smoothed)
+                if t >= length:
+                    for n in range(count):
+                        signal[t, n] = smoothed[n]
+                    continue
                 step = max(t - len(past), 0)
                 for n in range(count):
                     within = (low < smoothed[n]) & (smoothed[n] < high)

@@ -279,7 +279,13 @@ def _replay(
     """The result for the first `count` paths, which leaves out the expert's."""
     footprints, collisions = measures.footprints, measures.collisions
     reference_m = measures.reference_progress_m
-    reported = {name: sub_scores[name][:count] for name in rules.sub_scores}
+
+    def first(arrays: dict[str, Any]) -> dict[str, Any]:
+        if count == len(measures.states):
+            return arrays
+        return {name: array[:count] for name, array in arrays.items()}
+
+    reported = first({name: sub_scores[name] for name in rules.sub_scores})
     return Replay(
         rules=rules,
         score=rules.total(reported),
@@ -297,8 +303,8 @@ def _replay(
         collision=collisions.collision[:count],
         near_collision=collisions.near_collision[:count],
         comfort_steps=measures.comfort_steps[:count],
-        failure_steps={name: steps[:count] for name, steps in measures.failure_steps.items()},
-        unforgiven={name: values[:count] for name, values in measures.sub_scores.items()},
+        failure_steps=first(measures.failure_steps),
+        unforgiven=first(measures.sub_scores),
         reference_progress_m=None if reference_m is None else reference_m[:count],
-        reference_sub_scores={k: v[:count] for k, v in measures.reference_sub_scores.items()},
+        reference_sub_scores=first(measures.reference_sub_scores),
     )
