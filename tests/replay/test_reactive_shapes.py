@@ -33,7 +33,7 @@ def test_distances_and_their_bounds_agree_with_shapely():
             * random.uniform(0.7, 1.3, (12, 1))
             * np.c_[np.cos(headings), np.sin(headings)]
         )
-        points = random.uniform(-20, 20, 2) + np.cumsum(steps, axis=0)
+        points = random.uniform(-15, 15, 2) + np.cumsum(steps, axis=0)
         arcs_m = arc_lengths(points)
         start_m, end_m = np.sort(random.uniform(0, arcs_m[-1], 2))
         cuts_m = [start_m, *arcs_m[(start_m < arcs_m) & (arcs_m < end_m)], end_m]

@@ -102,8 +102,9 @@ def locate(scene: Scene, states: Floats) -> Footprints:
     footprints = Footprints(np.empty((*shape, 4)), np.empty((*shape, CORNERS), np.bool_), *flags)
     ground, vehicle = Ground.of(scene.road_map), scene.vehicle
     size = vehicle.length_m / 2, vehicle.width_m / 2, float(vehicle.rear_axle_to_centre_m)
+    setting: tuple[Any, ...] = (*size, *ground)
     for block in in_blocks(states, *footprints):
-        _locate(*size, *ground, *block)
+        _locate(*setting, *block)
     return footprints
 
 
@@ -261,13 +262,13 @@ def _locate(
             x, y, cos, sin = xs[i], ys[i], cosines[i], sines[i]
             boxes[n, t, X], boxes[n, t, Y], boxes[n, t, COS], boxes[n, t, SIN] = x, y, cos, sin
             for corner in range(CORNERS):
-                flags = np.int64(under[corner * count + i])
+                flags: int = under[corner * count + i]
                 if flags & _IN_DOUBT:
                     corner_x, corner_y = _corner(x, y, cos, sin, half_length, half_width, corner)
                     flags = _areas_under(ground, corner_x, corner_y)
                 corners_on_road[n, t, corner] = flags & _DRIVABLE
                 all_on_road &= flags & _DRIVABLE != 0
-            flags = np.int64(under[CORNERS * count + i])
+            flags = under[CORNERS * count + i]
             if flags & _IN_DOUBT:
                 flags = _areas_under(ground, x, y)
             on_road[n, t], on_route[n, t] = all_on_road, flags & _ROUTE

@@ -63,7 +63,7 @@ class Collisions(NamedTuple):
 
     def rows(self, rows: slice) -> Collisions:
         """The results of some of the egos."""
-        return Collisions(*(array[rows] for array in self))
+        return Collisions._make(array[rows] for array in self)
 
     def key_agents(self, scene: Scene) -> KeyAgents:
         """The first offenders, as the scene's tracks have them."""
@@ -402,7 +402,7 @@ def _add_pairs(
     swept, hits, total = scratch.swept, scratch.hits, 0
     for i in range(count):
         ego_box = swept[COS, i], swept[SIN, i], swept[_HALF_LENGTH, i], swept[_HALF_WIDTH, i]
-        hit = np.int64(_overlap(x - swept[X, i], y - swept[Y, i], ego_box, box))
+        hit = _overlap(x - swept[X, i], y - swept[Y, i], ego_box, box)
         hits[i] = hit
         total += hit
     for i in range(count if total else 0):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,8 +84,8 @@ def explain(
 
 def _checked_index(index: Any, count: int, what: str) -> int:
     try:
-        return range(count)[index.__index__()]
-    except (AttributeError, IndexError, TypeError):
+        return range(count)[operator.index(index)]
+    except (IndexError, TypeError):
         raise InputError(f"There is no {what} {index!r} among {count}.") from None
 
 

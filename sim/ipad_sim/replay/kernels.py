@@ -23,6 +23,7 @@ def helper(function: _Function) -> _Function:
 
     It needs no entry point for Python, which shortens compiling, and it counts no references to
     the arrays that it is given, which would take longer than most of these functions do.
+    Python must never call it.
     """
     return cast("_Function", numba.njit(**_HELPER_OPTIONS)(function))
 

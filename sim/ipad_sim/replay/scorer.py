@@ -68,6 +68,8 @@ def score_proposals(
     poses = _checked_poses(_as_array(proposals))
     measures, sub_scores = _measure_poses(scene, poses, dt_s, rules)
     if previous is not None:
+        if not isinstance(previous, Replay):
+            raise InputError("previous must be a result of score_proposals, not of a batch.")
         if EXTENDED_COMFORT not in sub_scores or previous.rules.prepared_as != rules.prepared_as:
             raise InputError("A previous result serves EPDMS only, and must itself be EPDMS.")
         interval_s = (scene.timestamp_us - previous.timestamp_us) * 1e-6

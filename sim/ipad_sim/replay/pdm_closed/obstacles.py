@@ -90,7 +90,7 @@ class Obstacles:
         corners = box_corners(centres[is_box], self._sizes_m[shapes[is_box]])
         edge_ranges = np.empty((len(shapes), 2), np.int64)
         edge_ranges[is_box] = len(self._red_edges) + 4 * (np.arange(len(corners))[:, None] + [0, 1])
-        edge_ranges[~is_box] = self._red_starts[shapes[~is_box, None] - boxes + [0, 1]]
+        edge_ranges[~is_box] = self._red_starts[np.add.outer(shapes[~is_box] - boxes, [0, 1])]
         return Shapes(
             np.searchsorted(forecasts, np.arange(len(meets) + 1)),
             centres,

@@ -99,7 +99,7 @@ class ReactiveTraffic:
             starts=np.concatenate([traffic.start_poses, self._logged[traffic.parked, 0]]),
             half_sizes=tracks.sizes_m[rows] / 2,
             targets_mps=traffic.target_speeds_mps,
-            neighbours=np.empty((len(rows), len(rows)), np.int32),
+            neighbours=np.empty((len(rows), len(rows)), np.int64),
             motion=np.full((steps + 1, driven, _SIN + 1), np.nan),
             leaders=np.empty((steps + 1, driven), np.int64),
             gaps_m=np.empty((steps + 1, driven)),
@@ -275,7 +275,7 @@ def _take_turn(
     if afresh:
         leader, gap_m = _NOBODY, math.inf
     for at in range(ego):
-        other = np.int64(fleet.neighbours[vehicle, at])
+        other = fleet.neighbours[vehicle, at]
         if other == _NOBODY:
             break
         if (afresh or fleet.changed[other]) and fleet.moved_to[other] != _NOBODY:
@@ -318,7 +318,7 @@ def _show_parked(fleet: _Fleet, shapes: Shapes, t: int, poses: Floats) -> None:
     for vehicle in range(driven, count):
         hidden = False
         for at in range(count):
-            other = np.int64(fleet.neighbours[vehicle, at])
+            other = fleet.neighbours[vehicle, at]
             if other == _NOBODY or hidden:
                 break
             if other >= driven:

@@ -39,7 +39,7 @@ def meet_traffic(
     traffic = ReactiveTraffic(scene, rules.steps)
     count, tracks = len(states), scene.tracks
     all_states = np.concatenate([states, reference_states])
-    all_footprints = Footprints(*map(np.concatenate, zip(footprints, reference_footprints)))
+    all_footprints = Footprints._make(map(np.concatenate, zip(footprints, reference_footprints)))
     pairs = np.column_stack([np.arange(count), np.full(count, count)])
     found, key_poses = Collisions.empty(2 * count), []
     at_once = 1 + _POSES_AT_ONCE // (1 + len(tracks.poses) * states.shape[1])

@@ -74,7 +74,8 @@ def empty_shapes(paths: Floats, path_starts: Ints, count: int) -> Shapes:
     lengths = np.hypot(steps[:, X], steps[:, Y])[:, None]
     np.divide(steps, lengths, out=directions[:-1], where=lengths > 0)
     # A vertex adds at most four edges on its inner side, and two and a round join on its outer.
-    turns = np.abs(directions[1:] - directions[:-1]).sum(axis=1) * (math.pi / 2)
+    # Where a path doubles back, both sides are outer.
+    turns = np.abs(directions[1:] - directions[:-1]).sum(axis=1) * math.pi
     edges = np.concatenate([[0], np.cumsum(turns / _JOIN_STEP_RAD + 7), [0]])
     most_edges = int((edges[path_starts[1:] - 1] - edges[path_starts[:-1]]).max(initial=0)) + 16
     return Shapes(
