@@ -27,7 +27,6 @@ lint: $(INSTALLED)
 	$(BIN)/lint-imports
 
 bench: $(INSTALLED)
-	$(BIN)/pip install --constraint constraints.txt --editable '.[carla]'
 	$(BIN)/python benchmarks/scorer.py "$(IPAD_REFERENCE)/navsim" --every 3 $(OFFICIAL)
 	$(BIN)/python benchmarks/navsim_scenes.py "$(IPAD_REFERENCE)/navsim" $(OFFICIAL)
 	$(BIN)/python benchmarks/two_stage.py "$(IPAD_REFERENCE)/navsim" $(if $(NAVSIM_V2_PYTHON),--navsim-python "$(NAVSIM_V2_PYTHON)")
