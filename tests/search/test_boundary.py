@@ -44,6 +44,13 @@ def test_all_of_a_boundary_is_found_to_2_percent_in_a_fifth_of_a_grids_drives(se
         assert found.width(bracket) <= 0.005
 
 
+def test_a_boundary_is_traced_to_where_it_meets_the_sides():
+    found = search(crashes, [SPEED, GAP], 500)
+    end = found.shares([(-2.5 + (2.5**2 + 10 * GAP.low) ** 0.5, GAP.low)])
+    on_the_side = [case for case in found.cases(True) if case[1] == GAP.low]
+    assert KDTree(found.shares(on_the_side)).query(end)[0] < 0.03
+
+
 @pytest.mark.parametrize("budget", [12, 40])
 def test_one_range_is_narrowed_to_the_mildest_failure(budget):
     limit_mps = -2.5 + (2.5**2 + 400) ** 0.5

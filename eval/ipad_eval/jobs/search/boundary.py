@@ -8,6 +8,7 @@ import itertools
 import math
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -15,7 +16,7 @@ from scipy.stats import qmc
 
 from ipad_sim.core.arrays import Floats
 
-TRACED_TO = 0.011
+TRACED_TO = 0.01
 """Tracing ends when all of the boundary has a pass and a failure this near."""
 NARROWED_TO = 0.005
 """Narrowing ends when a failure has a pass this near."""
@@ -26,6 +27,7 @@ _ROUND = 32
 _EXPLORED_SHARE = 0.2
 _DRIVES_TO_NARROW = 5
 _LEAST_APART = 0.05
+_NEAR_A_SIDE = 0.05
 _NEIGHBOURS = 8
 _HALVINGS = 10
 _FINEST_DECIMALS = 3
@@ -146,9 +148,21 @@ class BoundarySearch:
             starts.append(pair[own is passing])
             ends.append(pair[own is failing])
         inside, outside = np.vstack(starts), np.vstack(ends)
+
+        def nearer_a_failure(points: Floats) -> Any:
+            return failures.query(points)[0] < passes.query(points)[0]
+
+        # Lines between cases stop short of the box's sides, where the boundary ends.
+        on_sides = [
+            np.where(abs(p - p.round()) < _NEAR_A_SIDE, p.round(), p) for p in (inside, outside)
+        ]
+        crossing = nearer_a_failure(on_sides[0]) & ~nearer_a_failure(on_sides[1])
+        crossing &= (on_sides[0] != inside).any(axis=1)
+        inside = np.vstack([inside, on_sides[0][crossing]])
+        outside = np.vstack([outside, on_sides[1][crossing]])
         for _ in range(_HALVINGS):
             middle = (inside + outside) / 2
-            fails = (failures.query(middle)[0] < passes.query(middle)[0])[:, None]
+            fails = nearer_a_failure(middle)[:, None]
             inside, outside = np.where(fails, middle, inside), np.where(fails, outside, middle)
         return np.asarray((inside + outside) / 2)
 
