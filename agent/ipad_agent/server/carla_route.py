@@ -20,7 +20,7 @@ from ipad_sim.core.carla_frames import command_of, mirrored
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import to_world
 from ipad_sim.core.planning import Observation, Planner
-from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S
+from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, ReverseControl
 
 _ACCELEROMETER, _GYROSCOPE_Z, _COMPASS = slice(0, 3), 5, 6
 _MAX_TICK_ERROR_S = 0.005
@@ -82,7 +82,8 @@ class CarlaRoute:
             speed_mps, turn_rad / STEP_S, lambda: self._observe(pose, readings)
         )
         self._ticks += 1
-        return {"steer": -control.steer, "throttle": control.throttle, "brake": control.brake}
+        pedals = {"steer": -control.steer, "throttle": control.throttle, "brake": control.brake}
+        return {**pedals, "reverse": True} if isinstance(control, ReverseControl) else pedals
 
     def _read_speed(self, readings: Readings) -> float:
         if math.isfinite(readings.speedometer.speed):

@@ -23,6 +23,8 @@ RUN_OUT_M = 120.0
 """The course goes on this far past the goal, so that plans do not brake for it."""
 
 _RUN_OUT_STEP_M = 2.0
+_NARROW_M = 2.0
+_MOST_NARROW_POINTS = 30
 _SEARCH_M = 20.0
 _SEARCH_BACK_M = 30.0
 
@@ -68,7 +70,8 @@ class Course:
         even = sample(poses, along_m, knots_m)
         shift_m = np.zeros(len(along_m))
         for jump in np.flatnonzero(np.abs(left_m) > 1.0):
-            begin_m = max(knots_m[jump] - LANE_CHANGE_M / 4, 0.0)
+            narrow = _narrow_points(town, plan, kept[jump + 1 : jump + 1 + _MOST_NARROW_POINTS])
+            begin_m = max(knots_m[jump + narrow] - LANE_CHANGE_M / 4, 0.0)
             gradual = smoothstep((along_m - begin_m) / LANE_CHANGE_M)
             shift_m += left_m[jump] * (gradual - np.interp(along_m, knots_m[jump:][:2], (0, 1)))
         points = even[:, :HEADING] + shift_m[:, None] * rotate(np.array([0, 1]), even[:, HEADING])
@@ -135,6 +138,18 @@ def _trailing(points: Floats) -> Floats:
         pull = complex(x, y) - rear[-1]
         rear.append(complex(x, y) - pull / abs(pull) * lead * SPACING_M)
     return np.column_stack([np.real(rear), np.imag(rear)])
+
+
+def _narrow_points(town: Town, plan: RoutePlan, points: list[int]) -> int:
+    """How many of a plan's points come before the first where its lane is wide enough to enter.
+
+    The plan changes into a lane that is just opening. Beside that, a car counts as off the road.
+    """
+    for count, point in enumerate(points):
+        place = Waypoint(town, int(plan.lanes[point]), float(plan.lane_distances_m[point]))
+        if place.width_m >= _NARROW_M:
+            return count
+    return 0
 
 
 def _advancing_points(poses: Floats) -> list[int]:

@@ -9,6 +9,7 @@ import numpy as np
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING
 from ipad_sim.episode.corridor import junction_spans, place_of, trace
+from ipad_sim.episode.criteria import STANDING_MPS
 from ipad_sim.episode.hazard import SetupError
 from ipad_sim.episode.records import Infraction
 from ipad_sim.episode.stage import KMH, Script, Stage, forever, is_ahead, race, wait
@@ -98,9 +99,13 @@ def highway_cut_in(stage: Stage) -> Script:
     car = stage.put(ramp)
     car.follow(path_of(line), start_m=0.0, vanish=True)
     car.heed, car.acceleration_mps2, car.braking_mps2 = CAREFUL, _AT_ONCE_MPS2, _AT_ONCE_MPS2
+    least_mps = 0.0
     while car.alive and (distance_m := math.dist(car.pose[:HEADING], target[:HEADING])) >= 5:
         pace = distance_m / max(stage.ego_distance_m(ego_target), 0.1)
-        car.target_speed_mps = min(pace * stage.ego_speed_mps, _FASTEST_MPS)
+        stops_for_it = stage.ego_speed_mps < STANDING_MPS and stage.ego_distance_m(car.pose) < 15
+        if stops_for_it and is_ahead(car.pose, stage.episode.ego_centre):
+            least_mps = _LEAST_CHANGE_MPS  # Or each would wait for the other.
+        car.target_speed_mps = min(max(pace * stage.ego_speed_mps, least_mps), _FASTEST_MPS)
         yield
     stage.fired = True
 

@@ -20,6 +20,7 @@ from ipad_sim.drivers.expert.pace import (
     Forecast,
     Limits,
     pace,
+    touches,
 )
 from ipad_sim.drivers.expert.path import ALONG_M, path_from
 from ipad_sim.episode.episode import Episode
@@ -42,6 +43,7 @@ _OUT_OF_SIGHT_M = 1e6
 _TIMES_S = TICK_S * np.arange(TICKS)
 _PLAN_TIMES_S = PLAN_DT_S * np.arange(1, PLAN_POSES + 1)
 _NO_HEADWAY_M = 0.5
+_TIGHT_MPS, _TIGHT_M, _TIGHT_POINTS = 5.0, 0.5, 24
 
 
 class Expert(WorldDriver):
@@ -58,6 +60,8 @@ class Expert(WorldDriver):
 
         detours = find_detours(episode, course, place, level)
         path, course_m = path_from(course, place, speed_mps, detours)
+        if speed_mps < _TIGHT_MPS and _grazes(episode, path, level & episode.actor_is_parked):
+            path, course_m = path_from(course, place, 0.0, detours)  # As sharply as from rest.
         waits_m = [d.start_m - _PULL_OUT_M - place[X] for d in detours if d.closed]
         waits_m = [wait_m for wait_m in waits_m if wait_m > -_PULL_OUT_M]
         stop_m = min([_signal_stop(episode, course, place[X]), *waits_m])
@@ -82,6 +86,12 @@ class Expert(WorldDriver):
             return ReversePlan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
         at_m = np.interp(_PLAN_TIMES_S, _TIMES_S, distances_m)
         return Plan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
+
+
+def _grazes(episode: Episode, path: Floats, parked: Bools) -> bool:
+    """Whether the start of a path is a tight squeeze past some actors."""
+    poses, sizes_m = episode.state.actors.poses[parked], episode.state.actors.sizes_m[parked]
+    return bool(touches(path[:_TIGHT_POINTS], poses, sizes_m, _TIGHT_M).any())
 
 
 def _slowed_for_bends(path: Floats, limits_mps: Floats, cornering_mps2: float) -> Floats:
