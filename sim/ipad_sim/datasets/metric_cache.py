@@ -15,7 +15,7 @@ from ipad_sim.core.geometry import HEADING, X, Y, to_world
 from ipad_sim.core.scene import Area, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.core.vehicle import Vehicle
-from ipad_sim.datasets.caches import content_digest
+from ipad_sim.datasets.caches import file_signature
 from ipad_sim.datasets.navsim.maps import map_path, read_map
 from ipad_sim.io.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
@@ -170,7 +170,7 @@ def _with_traffic(scene: Scene, cache: Record, maps_root: Path) -> Scene:
     present = {item._metadata.track_token for item in frame.tracked_objects.tracked_objects}
     return with_traffic(
         scene,
-        read_map(map_file, content_digest(map_file)),
+        read_map(map_file, file_signature(map_file)),
         is_vehicle=kinds == ObjectKind.VEHICLE,
         in_present_frame=np.array([token in present for token in objects], bool),
     )
