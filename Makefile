@@ -29,6 +29,7 @@ lint: $(INSTALLED)
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/scorer.py "$(IPAD_REFERENCE)/navsim" --every 3 $(OFFICIAL)
 	$(BIN)/python benchmarks/navsim_scenes.py "$(IPAD_REFERENCE)/navsim" $(OFFICIAL)
+	$(BIN)/python benchmarks/traffic.py "$(IPAD_REFERENCE)/navsim" $(if $(NAVSIM_V2_PYTHON),--navsim-v2-python "$(NAVSIM_V2_PYTHON)")
 	$(BIN)/python benchmarks/two_stage.py "$(IPAD_REFERENCE)/navsim" $(if $(NAVSIM_V2_PYTHON),--navsim-python "$(NAVSIM_V2_PYTHON)")
 	$(BIN)/python benchmarks/world.py --reference "$(IPAD_REFERENCE)" --routes 3
 	$(BIN)/python benchmarks/render.py "$(IPAD_REFERENCE)/carla" --routes 2

@@ -160,6 +160,9 @@ def scaling(scenes, proposals):
             call = make(times)
             memory_mb = peak_mb(call)
             print(f"{size * times:5} {name}: {cpu_ms(call):7.2f} ms, {memory_mb:6.1f} MB")
+    rows = np.arange(16) % len(scenes)
+    batch = [scenes[row] for row in rows], np.tile(proposals[rows], (1, 128, 1, 1))
+    print(f"16 scenes of 8,192 proposals: {peak_mb(partial(score_batch, *batch)):.0f} MB")
 
 
 def main():
