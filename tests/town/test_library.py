@@ -104,7 +104,7 @@ def test_install_then_list(ipad, wheel, tmp_path):
     result = ipad("towns", "--wheel", wheel())
     assert result.returncode == 0, result.stderr
     assert "CARLA team" in result.stdout
-    assert result.stdout.count("not compiled yet") == 12 + 2  # With the bundled towns.
+    assert result.stdout.count("not compiled yet") == 12 + 3  # With the bundled towns.
     assert len(list(find_town("Town13").parent.iterdir())) == 13
     result = ipad("towns", "Town02", "--compile")
     assert result.stdout.splitlines()[1].split()[:5] == ["Town02", "2.9", "km", "24", "0"]
