@@ -38,13 +38,14 @@ def reading_s(moment):
     return time.process_time() - started
 
 
-def start_official(python, golden, scratch):
+def start_official(python, golden, scratch, script="navsim_official.py", argument="official"):
+    """Run a script of this folder on a copy of the maps, with a folder of `scratch` to name."""
     shutil.copytree(golden / "maps", scratch / "maps", copy_function=shutil.copyfile)
     for folder in (scratch / "maps", *(scratch / "maps").rglob("*/")):
         folder.chmod(0o755)  # The devkit writes lock files there.
     one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
     return subprocess.Popen(
-        [python, Path(__file__).with_name("navsim_official.py"), scratch / "official"],
+        [python, Path(__file__).with_name(script), scratch / argument],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -7,31 +7,15 @@ Times are CPU time on one thread, with the scene and the map loaded. The two sid
 
 import argparse
 import json
-import os
-import shutil
-import subprocess
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from navsim_scenes import start_official
 
 from ipad_sim import find_metric_caches, load_metric_cache, score_proposals
-
-
-def start_official(python, golden, scratch):
-    shutil.copytree(golden / "maps", scratch / "maps", copy_function=shutil.copyfile)
-    for folder in (scratch / "maps", *(scratch / "maps").rglob("*/")):
-        folder.chmod(0o755)  # The devkit writes lock files there.
-    one_thread = {f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL")}
-    return subprocess.Popen(
-        [python, Path(__file__).with_name("traffic_official.py"), scratch / "maps"],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        text=True,
-        env=os.environ | one_thread,
-    )
 
 
 def time_scene(golden, cache, official):
@@ -64,7 +48,8 @@ def main():
         official = None
         if python := options.navsim_v2_python:
             scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-            official = stack.enter_context(start_official(python, golden, scratch))
+            process = start_official(python, golden, scratch, "traffic_official.py", "maps")
+            official = stack.enter_context(process)
         many, one, theirs = 1000 * np.mean(
             [time_scene(golden, c, official) for c in caches], axis=0
         )
