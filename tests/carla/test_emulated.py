@@ -2,15 +2,22 @@
 
 import json
 import sys
+from itertools import islice
 
 import pytest
 
+from ipad_agent.server.route_guide import RouteGuide
 from ipad_eval.runner.store import Run
+from ipad_sim.drivers.lookout import Lookout
+from ipad_sim.drivers.loop import drive
+from ipad_sim.drivers.simple import RouteFollower
+from ipad_sim.maps import load_town, read_routes
+from ipad_sim.scenarios import start_episode
 from tests.carla.bench import IDLE, SCRIPTED, Bench
 from tests.emulator.serving import isolated
 from tests.runner.commands import ipad
 
-CRUISING = "examples.cruise:Cruise"
+FOLLOWER = "route-follower"
 ROUTE = """<route id="{id}" town="Millbrook">
 <waypoints><position x="260" y="1.75" z="0"/><position x="330" y="1.75" z="0"/></waypoints>
 <scenarios><scenario name="Test_1" type="{type}">
@@ -43,6 +50,22 @@ def test_routes_share_a_loaded_evaluator_and_nothing_else(bench):
     assert len({each["draw"] for each in attempts}) == 1 and not bench.survivors()
     summary = ipad("summarize", bench.out, "--routes", bench.routes)
     assert "(emulated; not a CARLA score)" in summary.stdout
+
+
+def test_a_dry_run_starts_nothing(bench):
+    done = emulated(bench, "--planner", FOLLOWER, "--dry-run")
+    assert done.returncode == 0 and "--emulated --route SCRATCH/route.xml" in done.stdout
+    assert not bench.attempts() and not bench.out.exists()
+
+
+def test_the_route_that_a_planner_sees_is_the_embedded_worlds():
+    route = read_routes("short")[0]
+    episode = start_episode(load_town(route.town), route)
+    guide, lookout = RouteGuide(episode.town, episode.plan), Lookout(episode, ["route"])
+    for _ in islice(drive(episode, RouteFollower()), 0, 200, 10):
+        theirs, ours = lookout.route(), guide.ahead_of(episode.state.ego.pose)
+        assert ours.poses[:50] == pytest.approx(theirs.poses[:50], abs=0.02)
+    assert episode.ego.speed_mps > 1
 
 
 def test_emulated_results_are_not_mixed_with_carlas(bench, tmp_path):
@@ -97,7 +120,7 @@ def test_the_stock_evaluator_scores_a_planner_and_repeats_itself(stock, tmp_path
     runs = []
     for workers in (0, 2):
         out = tmp_path / f"run{workers}"
-        options = ["--planner", CRUISING, "--backend", "emulated", "--workers", workers]
+        options = ["--planner", FOLLOWER, "--backend", "emulated", "--workers", workers]
         done = stock("drive", routes, "--out", out, *options)
         assert done.returncode == 0, done.stdout + done.stderr
         runs.append(json.loads((out / "results.json").read_text())["_checkpoint"]["records"])
@@ -113,7 +136,7 @@ def test_the_stock_evaluator_gates_a_suite(stock, tmp_path):
     write_routes(tmp_path / "routes.xml", "T_Junction")
     (suite := tmp_path / "suite.yaml").write_text("scenarios:\n  - routes: routes.xml\n")
     options = ["--backend", "emulated", "--baseline", tmp_path / "baseline.json", "--workers", 0]
-    gate = ["regress", suite, *options, "--planner", CRUISING]
+    gate = ["regress", suite, *options, "--planner", FOLLOWER]
     assert stock(*gate, "--out", tmp_path / "a", "--update-baseline").returncode == 0
     assert stock(*gate, "--out", tmp_path / "b").returncode == 0
 
@@ -123,7 +146,7 @@ def test_the_stock_evaluator_on_the_carla_backend(stock, tmp_path):
     bench = Bench(tmp_path)
     bench.start_emulator_as_carla("0.9.15")
     routes = write_routes(bench.routes, "T_Junction")
-    options = ["--backend", "carla", "--carla-root", bench.carla, "--planner", CRUISING]
+    options = ["--backend", "carla", "--carla-root", bench.carla, "--planner", FOLLOWER]
     done = stock("drive", routes, "--out", bench.out, *options)
     assert done.returncode == 0, done.stdout + done.stderr
     (record,) = bench.records()
@@ -134,7 +157,7 @@ def test_the_stock_evaluator_on_the_carla_backend(stock, tmp_path):
 def test_the_stock_evaluator_is_not_left_waiting_for_a_server_that_has_exited(stock, tmp_path):
     bench = Bench(tmp_path)
     (bench.carla / "CarlaUE4.sh").write_text("#!/bin/sh\n")
-    options = ["--backend", "carla", "--carla-root", bench.carla, "--planner", CRUISING]
+    options = ["--backend", "carla", "--carla-root", bench.carla, "--planner", FOLLOWER]
     done = stock("drive", write_routes(bench.routes, "T_Junction"), "--out", bench.out, *options)
     (item,) = Run.read(bench.out).records()
     assert done.returncode == 3 and "vanished before the first tick" in item.problem

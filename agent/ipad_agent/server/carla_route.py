@@ -12,6 +12,7 @@ import numpy as np
 from ipad_agent.server.carla_sensors import camera_id
 from ipad_agent.server.localisation import Localiser, fit_origin
 from ipad_agent.server.messages import Readings, RoutePoint
+from ipad_agent.server.route_guide import RouteGuide
 from ipad_sim.control.navigation import Navigator
 from ipad_sim.control.pilot import Pilot
 from ipad_sim.core.arrays import Floats, Image
@@ -41,6 +42,7 @@ class CarlaRoute:
         seed: int,
         blank_cameras: bool,
         images: ImageSource = ImageSource.CARLA,
+        guide: RouteGuide | None = None,
     ) -> None:
         points = mirrored([(point.x, point.y) for point in route])
         origin = fit_origin(np.array([(point.lat, point.lon) for point in route]), points)
@@ -52,7 +54,7 @@ class CarlaRoute:
         self._pilot = Pilot(planner, seed=seed)
         self._cameras = {camera.name: camera for camera in planner.cameras}
         self._blank_cameras = blank_cameras
-        self._images = images
+        self._images, self._guide = images, guide
         self._spare: defaultdict[str, list[bytearray]] = defaultdict(list)
         self._speed_mps = 0.0
         self._had_compass = False
@@ -132,6 +134,7 @@ class CarlaRoute:
             },
             cameras=self._cameras,
             image_source=self._images,
+            route=self._guide and self._guide.ahead_of(pose),
             time_s=round(self._ticks * STEP_S, 2),
         )
 

@@ -11,6 +11,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Planner, refuse_extra_inputs
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.drivers.course import WorldDriver
+from ipad_sim.drivers.simple import RouteFollower
 
 GNSS, IMU, SPEEDOMETER = "gnss", "imu", "speedometer"
 MAX_CAMERAS = 8
@@ -29,12 +30,12 @@ def camera_id(camera: Camera) -> str:
 
 def sensors_for(planner: Planner) -> list[dict[str, Any]]:
     """What the agent declares. A planner that the leaderboard cannot serve is refused."""
-    if isinstance(planner, WorldDriver):
+    if isinstance(planner, WorldDriver) and not isinstance(planner, RouteFollower):
         raise InputError(
             f"{type(planner).__name__} reads the embedded world's state, so it cannot drive in "
             "CARLA. Choose a planner that drives from observations."
         )
-    refuse_extra_inputs(planner, "under CARLA's evaluator")
+    refuse_extra_inputs(planner, "under CARLA's evaluator", but=["route"])
     names = [camera.name for camera in planner.cameras]
     if len(names) > MAX_CAMERAS or len(set(names)) < len(names):
         raise InputError(

@@ -6,7 +6,7 @@ import socket
 import tempfile
 import threading
 import traceback
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import chain
 from typing import Any
@@ -15,6 +15,7 @@ from ipad_agent.bridge.ipad_client import MAX_ARRAY_BYTES, TOKEN_VARIABLE, Chann
 from ipad_agent.server.carla_route import CarlaRoute
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.messages import Describe, PlanOnce, Start, Step, parse_request
+from ipad_agent.server.route_guide import RouteGuide
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError, PlannerError
 from ipad_sim.core.planning import Planner, checked_answer, image_notices, require_plan
@@ -35,11 +36,12 @@ class Service:
         seed: int = 0,
         blank_cameras: bool = False,
         images: ImageSource = ImageSource.CARLA,
+        new_guide: Callable[[], RouteGuide] | None = None,
     ) -> None:
         self._planner = planner
         self._seed = seed
         self._blank_cameras = blank_cameras
-        self._images = images
+        self._images, self._new_guide = images, new_guide
         self._turn = threading.Lock()
 
     def converse(self, connection: socket.socket, token: str | None = None) -> None:
@@ -145,6 +147,7 @@ class Service:
                 seed=self._seed,
                 blank_cameras=self._blank_cameras,
                 images=self._images,
+                guide=self._new_guide() if self._new_guide else None,
             )
         finally:
             self._turn.release()

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ipad_sim.core.arrays import Floats
 from ipad_sim.core.geometry import HEADING, X, rotate, to_local
 from ipad_sim.core.surroundings import (
     LANE_REACH_M,
@@ -23,7 +24,7 @@ from ipad_sim.core.surroundings import (
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.drivers.course import Course, sample
 from ipad_sim.episode.episode import Episode
-from ipad_sim.maps import LaneKind
+from ipad_sim.maps import LaneKind, RoutePlan
 from ipad_sim.maps.tables import ACROSS_X, Z
 from ipad_sim.world.state import ActorKind
 
@@ -39,6 +40,16 @@ _KIND_OF = {
     ActorKind.WARNING_SIGN: ObjectKind.CZONE_SIGN,
 }
 _KINDS = np.array([_KIND_OF.get(kind, ObjectKind.GENERIC_OBJECT) for kind in ActorKind])
+
+
+def route_ahead(course: Course, plan: RoutePlan, pose: Floats, here_m: float) -> SeenRoute:
+    """For a rear axle at a world pose (3,), which is `here_m` along the plan's course."""
+    left_m = np.clip(course.distances_m[-1] - here_m, ROUTE_SPACING_M, REACH_M)
+    ahead_m = np.arange(0.0, left_m, ROUTE_SPACING_M)
+    poses = sample(course.poses, here_m + ahead_m, course.distances_m)
+    plan_m = np.interp(here_m + ahead_m, course.distances_m, course.plan_distances_m)
+    points = np.searchsorted(plan.distances_m[1:], plan_m, side="right")
+    return SeenRoute(to_local(poses, pose), ahead_m, plan.speed_limits_mps[points])
 
 
 class Lookout:
@@ -91,14 +102,8 @@ class Lookout:
 
     def route(self) -> SeenRoute:
         episode, course = self._episode, self._course
-        here_m = course.locate(episode)[X]
-        left_m = np.clip(course.distances_m[-1] - here_m, ROUTE_SPACING_M, REACH_M)
-        ahead_m = np.arange(0.0, left_m, ROUTE_SPACING_M)
-        poses = sample(course.poses, here_m + ahead_m, course.distances_m)
-        plan_m = np.interp(here_m + ahead_m, course.distances_m, course.plan_distances_m)
-        points = np.searchsorted(episode.plan.distances_m[1:], plan_m, side="right")
-        limits_mps = episode.plan.speed_limits_mps[points]
-        return SeenRoute(to_local(poses, episode.state.ego.pose), ahead_m, limits_mps)
+        here_m = float(course.locate(episode)[X])
+        return route_ahead(course, episode.plan, episode.state.ego.pose, here_m)
 
     @cached_property
     def _course(self) -> Course:

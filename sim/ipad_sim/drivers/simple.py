@@ -26,6 +26,8 @@ class RouteFollower(WorldDriver):
     """Tracks the dense route at 6 m/s and ignores everything else."""
 
     def plan(self, observation: Observation) -> Plan:
+        if (route := observation.route) is not None:  # Under CARLA's evaluator there is no world.
+            return Plan(sample(route.poses, ROUTE_FOLLOWER_MPS * _TIMES_S, route.distances_m))
         episode, course = self.attached
         distances_m = course.locate(episode)[X] + ROUTE_FOLLOWER_MPS * _TIMES_S
         poses = sample(course.poses, distances_m, course.distances_m)

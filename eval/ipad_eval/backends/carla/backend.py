@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 from ipad_agent.server.carla_sensors import sensors_for
 from ipad_agent.server.listening import short_folder
+from ipad_agent.server.route_guide import needs_route
 from ipad_eval.backends.carla.agents import StockAgent
 from ipad_eval.backends.carla.gpus import parse_adapters, parse_gpus
 from ipad_eval.backends.carla.installation import Installation, Versions, check_towns
@@ -28,7 +29,7 @@ from ipad_eval.runner.machine import usable_cores, usable_memory_bytes
 from ipad_sim.control.pilot import check_timing
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.planning import image_notices
+from ipad_sim.core.planning import declared_inputs, image_notices
 from ipad_sim.episode.records import CARLA, EMULATED
 from ipad_sim.io.files import file_hash
 from ipad_sim.maps import load_town, town_files
@@ -68,6 +69,7 @@ class _StockEvaluator(Backend):
             ours = [each.type for each in route.scenarios if declared_type(each.type)]
             if foreign := [*route.conditions.unusual, *ours]:  # The evaluator would skip them.
                 raise InputError(f"Route {route.id}: only the embedded world has {foreign[0]}.")
+        notices, given = _check_planner(request, execution, self.images)
         return EvaluatorJob(
             installation=self.installation,
             simulators=simulators,
@@ -77,7 +79,8 @@ class _StockEvaluator(Backend):
             blank_cameras=request.blank_cameras,
             planner_timeout_s=execution.planner_timeout_s,
             stall_timeout_s=self.stall_timeout_s,
-            notices=_check_planner(request, execution, self.images),
+            notices=notices,
+            given=given,
         )
 
     def _check_python(self, job: EvaluatorJob) -> Versions:
@@ -130,7 +133,9 @@ class Emulated(_StockEvaluator):
         yield "# The set-up is sound. Each route gets its own emulator, and ports as it starts."
         yield f"# The evaluator runs in {self.installation.checkout}."
         for trial in request.trials:
-            yield from self._commands(job, trial, Emulation(self.installation, {}, ""), 0)
+            yield from self._commands(
+                job, trial, Emulation(self.installation, _town_files(request), ""), 0
+            )
 
 
 @dataclass(frozen=True)
@@ -202,10 +207,12 @@ def _lanes_in(town: str, folder: Path | None) -> int:
     return len(load_town(town, folder).lanes.kinds)
 
 
-def _check_planner(request: Request, execution: Execution, images: ImageSource) -> list[str]:
-    """Refuse a planner that CARLA cannot serve, and return what a reader should know of it."""
+def _check_planner(
+    request: Request, execution: Execution, images: ImageSource
+) -> tuple[list[str], tuple[str, ...]]:
+    """Refuse a planner that CARLA cannot serve, and return its notices and what it is given."""
     if isinstance(request.planner, StockAgent):
-        return []
+        return [], ()
     if request.planner.checkpoint and not execution.address:
         from ipad_agent.model.inference import find_device
 
@@ -213,4 +220,5 @@ def _check_planner(request: Request, execution: Execution, images: ImageSource) 
     planner = load_here(request.planner, execution)
     sensors_for(planner)
     check_timing(planner)
-    return image_notices(planner, images)
+    given = dict.fromkeys([*declared_inputs(planner), *["route"] * needs_route(planner)])
+    return image_notices(planner, images), tuple(given)

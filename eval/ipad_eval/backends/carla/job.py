@@ -49,7 +49,7 @@ class EvaluatorJob(Job):
     Attributes:
         simulators: Gives each worker its own.
         route_files: By route id.
-        notices: For every result.
+        notices: For every result, like `given`.
     """
 
     installation: Installation
@@ -61,6 +61,7 @@ class EvaluatorJob(Job):
     planner_timeout_s: float
     stall_timeout_s: float
     notices: Sequence[str]
+    given: tuple[str, ...]
 
     def inputs(self) -> Sequence[Path]:
         return [*self.planner.inputs, *self.simulators.inputs()]
@@ -82,6 +83,9 @@ class EvaluatorJob(Job):
         command += ["--socket", str(scratch / _SOCKET), "--device", self.device]
         command += ["--seed", str(trial.seed), *["--blank-cameras"] * self.blank_cameras]
         command += ["--emulated"] * self.installation.emulated
+        command += ["--route", str(scratch / _ROUTE)]
+        if towns := simulator.town_folder(trial.route.town):
+            command += ["--towns", str(towns)]
         return Launch(command, simulator.variables)
 
     def agent(self, scratch: Path) -> tuple[Path, dict[str, str]]:
@@ -127,6 +131,7 @@ class EvaluatorJob(Job):
         with short_folder() as scratch, claim_ports() as ports, ExitStack() as running:
             server_log = scratch / "server.log"
             server_log.touch()
+            (scratch / _ROUTE).write_bytes(self.route_files[trial.route.id])
             if server := self.server(trial, simulator, scratch, worker.local):
                 variables = {
                     **server.variables,
@@ -140,7 +145,6 @@ class EvaluatorJob(Job):
                     message = " ".join(["The planner server did not start.", *said[-1:]])
                     return Failure(Fault.PLANNER, message, _tail(said), transient=True)
 
-            (scratch / _ROUTE).write_bytes(self.route_files[trial.route.id])
             (scratch / _SAVED).mkdir()
             launch = self.evaluator(trial, simulator, ports, scratch)
             (log := scratch / "evaluator.log").touch()
@@ -192,6 +196,7 @@ class EvaluatorJob(Job):
             seed=trial.seed,
             warnings=tuple(warnings),
             notices=tuple(self.notices),
+            given=self.given,
         )
         if watch.skipped:
             reason = f"The evaluator drove the route without its hazard: {watch.skipped[0]}"
