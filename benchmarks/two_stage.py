@@ -76,7 +76,11 @@ def make_root(golden, root, copies):
     scene_filter = {
         "_target_": "navsim.common.dataclasses.SceneFilter",
         "_convert_": "all",
+        "num_history_frames": 4,
         "num_future_frames": 8,
+        "has_route": True,
+        "max_scenes": None,
+        "log_names": None,
         "frame_interval": 1,
         "include_synthetic_scenes": True,
         "tokens": [token for group in mapping for token in group[:2]],

@@ -42,6 +42,7 @@ class Row:
         attempts: The runner's failed attempts.
         notes: Warnings and other remarks.
         change: How its scenario compares with a baseline, where there is one.
+        tags: Its situation in a few words each, which the filter also searches.
     """
 
     id: str
@@ -54,6 +55,7 @@ class Row:
     attempts: Sequence[Failure] = ()
     notes: Sequence[str] = ()
     change: str = ""
+    tags: Sequence[str] = ()
 
     @property
     def outcome(self) -> str:

@@ -57,5 +57,6 @@ def _row_data(row: Row) -> dict[str, Any]:
         "command": rerun_command(row),
         "attempts": [asdict(attempt) for attempt in row.attempts],
         "notes": list(row.notes),
+        "tags": ", ".join(row.tags),
     }
     return {key: value for key, value in data.items() if value not in ([], "")}

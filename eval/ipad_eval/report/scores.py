@@ -6,7 +6,7 @@ from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.report.scene_tables import initials, tables_of
 from ipad_eval.results.scenes import SCORE, SceneResult
 from ipad_eval.results.scores import Results
-from ipad_eval.results.slices import Aspect, labels_of
+from ipad_eval.results.slices import labels_of
 from ipad_sim.replay.rules import EXTENDED_COMFORT
 
 _CAPTION = "The simulated footprint from above, with the objects at the time of the first failure."
@@ -25,7 +25,7 @@ def describe(results: Results) -> Report:
         title, value = f"Best of {best['n']}", f"{best['best']:.4f}"
         if EXTENDED_COMFORT in results.rules.sub_scores:
             title, value = f"{title}, without EC", f"{value} (chosen: {best['chosen']:.4f})"
-        totals[title] = value
+        totals[f"{title}, over all scenes" if results.totals else title] = value
     if results.totals is None:
         totals |= {initials(name): f"{mean:.4f}" for name, mean in means.items() if name != SCORE}
 
@@ -80,9 +80,6 @@ def _row(scene: SceneResult, options: list[str]) -> Row:
         values["Best"] = scene.proposals.best_score
     if scene.stage:
         values |= {"Weight": scene.weight, "Combined": scene.combined}
-    labels = labels_of(scene)
-    log = labels.pop(Aspect.LOG, None)
-    values |= {aspect.value.capitalize(): label for aspect, label in labels.items()}
     return Row(
         id=scene.token,
         score=scene.score,
@@ -97,6 +94,6 @@ def _row(scene: SceneResult, options: list[str]) -> Row:
         command=command,
         attempts=scene.attempts,
         notes=better_proposal(scene)
-        + [each.message for each in scene.incidents if each.cause not in scene.faults]
-        + ([f"From the log {log}."] if log else []),
+        + [each.message for each in scene.incidents if each.cause not in scene.faults],
+        tags=[f"{aspect.value}: {label}" for aspect, label in labels_of(scene).items()],
     )

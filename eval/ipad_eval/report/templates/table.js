@@ -26,7 +26,7 @@ for (const column of columns) {
 }
 for (const row of data.rows) {
   const texts = columns.filter((column) => !column.numeric).map((column) => column.value(row));
-  row.text = [...texts, ...(row.incidents ?? []).map((each) => each.actor)].join(" ").toLowerCase();
+  row.text = [...texts, row.tags, ...(row.incidents ?? []).map((each) => each.actor)].join(" ").toLowerCase();
 }
 data.rows.sort((a, b) =>
   urgency(a.change) - urgency(b.change) || urgency(a.outcome) - urgency(b.outcome) || a.score - b.score);
@@ -84,6 +84,7 @@ function details(row) {
     cell.append(element("p", {}, heading, message ? `: ${message}` : ""));
   }
   for (const note of row.notes ?? []) cell.append(element("p", {}, note));
+  if (row.tags) cell.append(element("p", {}, row.tags));
   for (const { url, caption } of row.media ?? []) {
     const medium = url.endsWith(".mp4")
       ? element("video", { src: url, controls: true, muted: true, autoplay: true, loop: true })
