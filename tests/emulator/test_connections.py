@@ -8,8 +8,9 @@ import msgpack
 import pytest
 
 from ipad_sim.core.errors import InputError
-from ipad_sim.emulator import HOST, rpc
+from ipad_sim.emulator import HOST, rpc, streams
 from ipad_sim.emulator.server import Emulator
+from ipad_sim.emulator.wire import ORIGIN
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +87,12 @@ def test_a_listener_gets_the_ticks_since_it_asked_and_may_vanish(emulator):
 def test_a_taken_port_is_refused_with_the_cure(emulator):
     with pytest.raises(InputError, match="--port and the next"):
         Emulator(emulator.port, town="Millbrook")
+
+
+def test_a_listener_that_never_comes_is_given_up_on(monkeypatch):
+    monkeypatch.setattr(streams, "_EXPECTED_FOR_S", -1.0)
+    stream = streams.Streams(port=1).open()
+    stream.expect()
+    assert stream.is_wanted
+    stream.send(0, 1, 0.0, ORIGIN, [b"reading"])
+    assert not stream.is_wanted

@@ -134,7 +134,7 @@ class CarlaRoute:
             },
             cameras=self._cameras,
             image_source=self._images,
-            route=self._guide and self._guide.ahead_of(pose),
+            route=self._guide.ahead_of(pose) if self._guide else None,
             time_s=round(self._ticks * STEP_S, 2),
         )
 

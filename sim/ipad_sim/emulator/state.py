@@ -119,7 +119,8 @@ class SpeedSignRecords:
         return self._near(round(around.x, -1), round(around.y, -1), reach_m)
 
     def _select(self, x: float, y: float, reach_m: float) -> bytes:
-        return self._records[np.hypot(*(self._places - (x, y)).T) <= reach_m].tobytes()
+        near: Records = self._records[np.hypot(*(self._places - (x, y)).T) <= reach_m]
+        return near.tobytes()
 
 
 class BodyRecords:

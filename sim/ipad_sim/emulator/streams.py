@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import struct
+import time
 from collections.abc import Sequence
 from typing import Union
 
@@ -15,6 +16,7 @@ Buffer = Union[bytes, bytearray, memoryview]
 MAX_BACKLOG_BYTES = 256 << 20
 """A client that is this far behind on one stream misses messages until it catches up."""
 
+_EXPECTED_FOR_S = 30.0
 _TOKEN = struct.Struct("<IHBB16x")  # Stream, port, protocol, kind of address.
 _TCP, _THE_HOST_DIALLED = 1, 0
 _STREAM_ID = struct.Struct("<I")
@@ -36,6 +38,7 @@ class Stream:
         self.token = _TOKEN.pack(number, port, _TCP, _THE_HOST_DIALLED)
         self.listeners: set[asyncio.Transport] = set()
         self._expected = 0
+        self._expected_until = 0.0
         self._missed: list[Buffer] = []
         self._missed_bytes = 0
 
@@ -44,7 +47,9 @@ class Stream:
         return bool(self.listeners or self._expected)
 
     def expect(self) -> None:
+        self._give_up_if_overdue()
         self._expected += 1
+        self._expected_until = time.monotonic() + _EXPECTED_FOR_S
 
     def admit(self, listener: asyncio.Transport) -> None:
         self.listeners.add(listener)
@@ -73,7 +78,11 @@ class Stream:
     def _keep(self, message: Buffer) -> None:
         self._missed.append(message)
         self._missed_bytes += len(message)
-        if self._missed_bytes > MAX_BACKLOG_BYTES:  # That client is not coming.
+        self._give_up_if_overdue()
+
+    def _give_up_if_overdue(self) -> None:
+        """A client may die between asking for the token and connecting."""
+        if self._missed_bytes > MAX_BACKLOG_BYTES or time.monotonic() > self._expected_until:
             self._expected, self._missed, self._missed_bytes = 0, [], 0
 
 

@@ -29,7 +29,7 @@ class ServedTown:
     def __init__(self, town: Town, source: Path) -> None:
         self.town = town
         with (gzip.open if source.suffix.lower() == ".gz" else open)(source, "rb") as file:
-            self.opendrive = file.read().decode("utf-8-sig")
+            self.opendrive = file.read().decode("utf-8-sig", errors="replace")
         self.lights = list(roadside.light_posts(town))
         self.stop_signs = list(roadside.stop_posts(town))
         self.speed_signs = list(roadside.speed_posts(town))

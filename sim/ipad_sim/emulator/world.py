@@ -192,7 +192,7 @@ class World:
             *(state.place_record(each.id, self._place(each)) for each in self._bodiless.values()),
             self.light_records.encode(),
             self._stop_records,
-            self._speed_records.encode(self._hero and self._place(self._hero), streamed_m),
+            self._speed_records.encode(self._place(self._hero) if self._hero else None, streamed_m),
             self._body_records.encode(),
         ]
 

@@ -157,7 +157,7 @@ class _RoutePlanners:
         self._town, self._built = town, {}
         with (gzip.open if file.lower().endswith(".gz") else open)(file, "rb") as opened:
             roads = sys.modules["carla"].Map(
-                f"Carla/Maps/{town}", opened.read().decode("utf-8-sig")
+                f"Carla/Maps/{town}", opened.read().decode("utf-8-sig", errors="replace")
             )
         self._built = {
             spacing_m: self._class(roads, spacing_m) for spacing_m in _PLANNER_SPACINGS_M
