@@ -15,8 +15,8 @@ from ipad_eval.jobs.probe.staging import Studio
 from ipad_eval.jobs.probe.trials import Design, Part
 from ipad_sim import Camera, InputError
 from ipad_sim.sensors.renderer import Viewpoint
+from ipad_sim.sensors.solids import Solids
 from ipad_sim.world.state import ActorKind
-from tests.render.scenes import depth_and_ids
 
 DESIGN = Design(seed=3, repeats=1)
 
@@ -31,7 +31,9 @@ LEVEL, TILTED = mounted(), mounted(pitch_rad=-0.08, position_m=(2.0, 0.3, 2.1))
 
 def geometry(camera, stage):
     viewpoint = Viewpoint(pitch_rad=stage.pitch_rad)
-    return depth_and_ids(camera, stage.road(), stage.actors(), viewpoint)
+    solids = Solids(stage.road(), stage.actors(), viewpoint.position)
+    depths_m, _, ids = solids.picture(camera, viewpoint.world_from_body)
+    return depths_m, ids
 
 
 def seen(camera, stage, actor=1):
