@@ -227,6 +227,8 @@ def test_a_town_sent_by_the_client_is_served_with_its_speed_signs(carla, client,
     world = client.generate_opendrive_world(text, reset_settings=False)
     assert world.get_map().name == "Carla/Maps/OpenDriveMap"
     assert len(world.get_actors().filter("traffic.speed_limit.90")) == 2
+    plates = world.get_level_bbs(carla.CityObjectLabel.TrafficSigns)
+    assert min(plate.location.distance(carla.Location(22.9, 112.0, 2.2)) for plate in plates) < 0.5
     blueprint = world.get_blueprint_library().find(CAR)
     car = world.spawn_actor(blueprint, carla.Transform(carla.Location(10, 109.5, 0.5)))
     car.enable_constant_velocity(carla.Vector3D(10, 0, 0))

@@ -57,3 +57,11 @@ def test_a_left_turn_pulls_to_the_left_and_is_felt_in_the_sensors_own_frame():
     skyward = after(lambda t: circling(t) @ placement((0, 0, 1), 0, math.pi / 2), times_s).inertia
     assert skyward.acceleration_mps2 == pytest.approx([9.81, 5, 0], abs=0.01)
     assert skyward.rotation_radps == pytest.approx([0.5, 0, 0])
+
+
+def test_a_vanishing_turn_reads_as_none():
+    odometer, pose = Odometer(), np.eye(4)
+    odometer.move(pose, 0.05)
+    pose[2, 0], pose[0, 2] = 1e-323, -1e-323
+    odometer.move(pose, 0.05)
+    assert odometer.inertia.rotation_radps.tolist() == [0, 0, 0]

@@ -11,12 +11,12 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.emulator import rays
 from ipad_sim.emulator.blueprints import write_library
 from ipad_sim.emulator.registry import command, query
+from ipad_sim.emulator.roadside import Post
 from ipad_sim.emulator.session import Session, Settings
 from ipad_sim.emulator.state import LIGHTS_BY_STATE
 from ipad_sim.emulator.tags import Tag
 from ipad_sim.emulator.towns import MAPS_FOLDER
 from ipad_sim.emulator.wire import (
-    Placement,
     Wire,
     read_number,
     read_vector,
@@ -27,7 +27,8 @@ from ipad_sim.emulator.world import WeatherParameters
 from ipad_sim.maps.library import available_towns
 from ipad_sim.world.state import Light
 
-_LAMPS_HEIGHT_M, _LAMPS_SIZE_M = 2.7, (0.3, 0.45, 1.2)
+_HEADS = {Tag.TRAFFIC_LIGHT: (2.7, (0.3, 0.45, 1.2)), Tag.TRAFFIC_SIGN: (2.2, (0.7, 0.08, 0.7))}
+"""The height of each one's middle, and its size, as in a recorded clip of Town02."""
 
 
 @query
@@ -156,9 +157,16 @@ def update_day_night_cycle(session: Session, client: str, active: bool) -> None:
 
 @query
 def get_all_level_BBs(session: Session, tag: int) -> Wire:
-    """Of the town's own objects, which are the heads of its traffic lights."""
-    lights = session.world.lights if tag in (Tag.TRAFFIC_LIGHT, Tag.ANY) else ()
-    return [box for actor_id in lights for box in get_light_boxes(session, actor_id)]
+    """Of the town's own objects, which are the heads of its lights and the plates of its signs."""
+    served = session.world.served
+    on_posts = [sign for sign in served.stop_signs if sign.signal_id]
+    posts = [*served.lights, *on_posts, *served.speed_signs]
+    return [_head_of(post) for post in posts if tag in (post.tag, Tag.ANY)]
+
+
+def _head_of(post: Post) -> Wire:
+    height_m, size_m = _HEADS[post.tag]
+    return write_box(post.placement._replace(z=post.placement.z + height_m), size_m)
 
 
 @query
@@ -241,8 +249,7 @@ def get_group_traffic_lights(session: Session, actor_id: int) -> Wire:
 
 @query
 def get_light_boxes(session: Session, actor_id: int) -> Wire:
-    x, y, z, heading, *_ = session.world.served.lights[session.world.light(actor_id)].placement
-    return [write_box(Placement(x, y, z + _LAMPS_HEIGHT_M, heading), _LAMPS_SIZE_M)]
+    return [_head_of(session.world.served.lights[session.world.light(actor_id)])]
 
 
 # A Traffic Manager runs in the client that first asks for it. Others find it through these.

@@ -12,6 +12,9 @@ from ipad_sim.core.arrays import Floats
 EARTH_RADIUS_M = 6378137.0
 GRAVITY_MPS2 = 9.81
 
+_LEAST_TURN_RAD = 1e-100
+"""A standing car's pitch decays until dividing by it overflows."""
+
 
 def gnss_fix(origin_deg: tuple[float, float], position_m: Floats) -> tuple[float, float, float]:
     """Latitude and longitude in degrees, and altitude, of a point (3,) in the world frame.
@@ -77,7 +80,7 @@ class Odometer:
             turn = self._before[:3, :3].T @ axes
             sines = (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2
             sine = math.hypot(*sines)
-            if sine > 0:
+            if sine > _LEAST_TURN_RAD:
                 angle_rad = math.atan2(sine, (turn.trace() - 1) / 2)
                 rotation_radps = sines * angle_rad / (sine * self._step_s)
         felt_mps2 = (self._acceleration_mps2 + np.array([0, 0, GRAVITY_MPS2])) @ axes
