@@ -62,6 +62,7 @@ def test_every_route_gets_a_record_and_no_process_is_left(bench):
     ("route", "kind", "script", "status"),
     [
         (23901, "InterurbanActorFlow", "no lane", 0),
+        (23700, "InterurbanAdvancedActorFlow", "no exit", 0),
         (23901, "InterurbanActorFlow", "skip", 3),
         (23901, "HardBreakRoute", "no lane", 3),
         (23902, "InterurbanActorFlow", "no lane", 3),
@@ -76,7 +77,7 @@ def test_only_the_skips_that_every_published_run_has_are_valid(bench, route, kin
     assert "100.0% (1 of 1)" in done.stdout and "Success rate: 100.00%" in summary.stdout
     if status == 0:
         for text in (done.stdout + done.stderr, summary.stdout):
-            assert "published results: 23901" in " ".join(text.split())
+            assert f"published results: {route}" in " ".join(text.split())
         assert ipad("compare", bench.out, bench.out).returncode == 0
 
 

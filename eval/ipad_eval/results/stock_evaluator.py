@@ -12,11 +12,11 @@ ALWAYS_SKIPPED = {
     **dict.fromkeys(["23901", "23910", "23918", "23930", "24098"], "InterurbanActorFlow"),
     **dict.fromkeys(["23700", "24078"], "InterurbanAdvancedActorFlow"),
 }
-"""The routes of bench2drive220.xml whose scenario looks for a lane that the map lacks, by id."""
+"""The routes of bench2drive220.xml whose scenario looks for a lane that is not there, by id."""
 
 _SKIP_MESSAGES = {
     "InterurbanActorFlow": "Couldn't find an end position",
-    "InterurbanAdvancedActorFlow": "Couldn't find a position for the actor flow",
+    "InterurbanAdvancedActorFlow": "'NoneType' object has no attribute 'road_id'",
 }
 _PENALTY_TOLERANCE = 1e-4
 """A message gives the share outside the lanes to a hundredth of a percent."""

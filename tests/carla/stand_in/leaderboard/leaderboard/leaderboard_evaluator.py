@@ -20,6 +20,10 @@ from types import SimpleNamespace
 from xml.etree import ElementTree
 
 TICKS = 25
+KNOWN_SKIPS = {
+    "no lane": "Couldn't find an end position",
+    "no exit": "'NoneType' object has no attribute 'road_id'",
+}
 LEVEL = {
     "acceleration": [0, 0, 0],
     "angular_velocity": [0, 0, 0],
@@ -141,8 +145,8 @@ def main():
         sys.exit("RuntimeError: time-out while waiting for the simulator")
     if event == "skip":
         print(f"\033[93mSkipping scenario '{event}' due to setup error: no room to spawn")
-    if event == "no lane":
-        print(f"Skipping scenario '{event}' due to setup error: Couldn't find an end position")
+    if event in KNOWN_SKIPS:
+        print(f"Skipping scenario '{event}' due to setup error: {KNOWN_SKIPS[event]}")
 
     save_name = f"RouteScenario_{name}_rep0_{route.get('town')}_01_02_03_04_05"
     endings = {"crash": "Failed - Simulation crashed", "interrupt": "Failed"}
