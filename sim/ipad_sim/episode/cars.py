@@ -113,9 +113,18 @@ class Cars:
             self._fleet.by_slot[slot].remove()
 
     def shift(self, cars: Ints, distance_m: float) -> None:
-        """Put cars further along their paths at once. A distance of zero or less does nothing."""
+        """Put cars further along their paths at once. A distance of zero or less does nothing.
+
+        One that this would put in the ego's face is removed.
+        """
         if distance_m > 0:
+            before_m = self._from_ego_m(cars)
             paths.shift(self._fleet.table, cars, float(distance_m))
+            self.remove(cars[self._from_ego_m(cars) < np.minimum(before_m, HIDDEN_AHEAD_M)])
+
+    def _from_ego_m(self, cars: Ints) -> Floats:
+        x, y, _ = self._ego.pose
+        return np.hypot(self.field("x", cars) - x, self.field("y", cars) - y)
 
     def make_room(self) -> None:
         """Remove the cars that stand where scenarios have put their actors or the ego."""

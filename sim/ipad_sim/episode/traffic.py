@@ -42,9 +42,11 @@ TOP_SPEED_MPS = 2 * CRUISE_MPS
 ONCOMING_SOURCE_M = 80.0
 ARM_SOURCE_M, ARM_LEAST_M, ARM_SPACING_M, ARM_CARS, ARM_CHANCE = 40, 15, 15.0, 6, 0.8
 FORGET_M = 60.0
+JAM_S = 52.0
 
 _ROAD_HALF_WIDTH_M = 16.0
 _AHEAD_M = 300
+_PRESENT_PASS_M = 80
 _GENTLE_MPS2 = 3.0
 
 
@@ -240,6 +242,7 @@ class Traffic:
             if visit.arms is not None or visit.junction.entry - self._here < detection_m
         ]
         self.cars.maintain()
+        self._free_the_ego()
         self._prune(near)
         for visit in near:
             self._feed_arms(visit)
@@ -258,7 +261,17 @@ class Traffic:
         """The cars, how far ahead of the ego each is, and whether it drives on the ego's road."""
         cars = self.cars.slots
         first = max(int(self._here) - 100, 0)
-        found = paths.project(self._corridor.line[first : first + 400], self.cars.places(cars))
+        line, places = self._corridor.line[first : first + 400], self.cars.places(cars)
+        found = paths.project(line, places)
+        # A route may come along the same lane again. A car on it belongs to the present pass.
+        near_end = int(self._here) - first + _PRESENT_PASS_M
+        later = np.flatnonzero(found[:, PROJECTED_ALONG] > near_end)
+        if len(later):
+            near = paths.project(line[:near_end], places[later])
+            again = np.abs(near[:, PROJECTED_OFFSET]) < np.abs(found[later, PROJECTED_OFFSET]) + 1
+            again &= (near[:, PROJECTED_ALIGNMENT] > 0.8) & (near[:, PROJECTED_ALONG] > 0)
+            again &= near[:, PROJECTED_ALONG] < near_end - 2
+            found[later[again]] = near[again]
         on_road = np.abs(found[:, PROJECTED_OFFSET]) < _ROAD_HALF_WIDTH_M
         on_road &= found[:, PROJECTED_ALIGNMENT] > 0.8
         return cars, found[:, PROJECTED_ALONG] + first - self._here, on_road
@@ -313,6 +326,13 @@ class Traffic:
         for i in np.flatnonzero(waiting & on_road).tolist():
             gone[i] |= cars[i] in heads
         self.cars.remove(cars[gone])
+
+    def _free_the_ego(self) -> None:
+        """Remove cars that have stood in the ego's way for longer than any light is red."""
+        if self._ego_mps == 0 and (self.cars.field("standing_s", self.cars.slots) > JAM_S).any():
+            cars, along_m = self._cars_ahead()
+            jammed = (self.cars.field("standing_s", cars) > JAM_S) & ~self._halted(cars)
+            self.cars.remove(cars[jammed & (along_m < HIDDEN_M)])
 
     def _feed_road(self, *, at_junction: bool) -> None:
         back_m = CARS_BEHIND * self.spacing_m
