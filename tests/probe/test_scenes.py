@@ -32,13 +32,12 @@ LEVEL, TILTED = mounted(), mounted(pitch_rad=-0.08, position_m=(2.0, 0.3, 2.1))
 def geometry(camera, stage):
     viewpoint = Viewpoint(pitch_rad=stage.pitch_rad)
     solids = Solids(stage.road(), stage.actors(), viewpoint.position)
-    depths_m, _, ids = solids.picture(camera, viewpoint.world_from_body)
-    return depths_m, ids
+    return solids.picture(camera, viewpoint.world_from_body)
 
 
 def seen(camera, stage, actor=1):
     """An obstacle's visible surface: its outline in pixels, and its points in the level frame."""
-    depth_m, ids = geometry(camera, stage)
+    depth_m, _, ids = geometry(camera, stage)
     rows, columns = np.nonzero(ids == actor)
     pixels = np.column_stack([columns + 0.5, rows + 0.5, np.ones(len(rows))])
     optical = pixels @ np.linalg.inv(camera.intrinsic).T * depth_m[rows, columns, None]
@@ -147,7 +146,7 @@ def test_vehicles_stand_on_their_slopes_in_the_wanted_case(camera):
             assert (higher if case == Case.CONSISTENT else -higher) > AMBIGUOUS_WITHIN - 0.03
 
         # The road under each is as far away as the vehicle's underside.
-        road_m = geometry(camera, empty).depth_m
+        road_m = geometry(camera, empty).distances_m
         for obstacle in stage.obstacles:
             across, down, depth_m = project(stage.pitched(camera), obstacle.underside_m)
             row, column = int(down * camera.height), int(across * camera.width)
