@@ -37,7 +37,9 @@ class Sighted(Planner):
             (earlier,) = observation.history
             seen = {**vars(observation), **observation.images, "earlier_pose": earlier.pose}
             kept = {
-                key: value for key, value in seen.items() if not isinstance(value, dict | tuple)
+                key: value
+                for key, value in seen.items()
+                if not isinstance(value, dict | tuple | None)
             }
             np.savez(
                 Path(self.diary) / f"{self.count}.npz", **kept, earlier=earlier.images["front"]
