@@ -5,8 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ipad_sim.core.errors import InputError
-
 
 def export(
     checkpoint: Annotated[str, Argument(help="A checkpoint file, or `default`.")],
@@ -18,6 +16,7 @@ def export(
     from ipad_agent import export as exporting
     from ipad_agent.loading import checkpoint_path
     from ipad_agent.model.checkpoint import Checkpoint
+    from ipad_sim.core.errors import InputError
 
     beside = exporting.description_path(out)
     for path in (out, beside):
