@@ -124,7 +124,8 @@ class Cars:
 
     def _from_ego_m(self, cars: Ints) -> Floats:
         x, y, _ = self._ego.pose
-        return np.hypot(self.field("x", cars) - x, self.field("y", cars) - y)
+        distances_m: Floats = np.hypot(self.field("x", cars) - x, self.field("y", cars) - y)
+        return distances_m
 
     def make_room(self) -> None:
         """Remove the cars that stand where scenarios have put their actors or the ego."""
