@@ -35,7 +35,7 @@ def test_the_suites_in_the_manual(tmp_path):
 
 
 def test_the_camera_planner_in_the_manual(tmp_path, monkeypatch):
-    [source] = blocks("planners.md", "python")
+    [source] = [each for each in blocks("planners.md", "python") if "AfraidOfTheDark" in each]
     (tmp_path / "manual_planner.py").write_text(source)
     monkeypatch.syspath_prepend(tmp_path)
     command = ["drive", "all", "--routes-subset", "ControlLoss.1", "--workers", 0, "--no-replays"]
@@ -46,3 +46,18 @@ def test_the_camera_planner_in_the_manual(tmp_path, monkeypatch):
         [record] = read_records(tmp_path / name / "results.json")
         completion[name] = record.scores.score_route
     assert completion["blank"] < 10 < completion["seeing"]
+
+
+def test_the_pedal_planner_in_the_manual_waits_for_its_leader(tmp_path, monkeypatch):
+    [source] = [each for each in blocks("planners.md", "python") if "class Follower" in each]
+    (tmp_path / "manual_follower.py").write_text(source)
+    monkeypatch.syspath_prepend(tmp_path)
+    command = ["drive", "all", "--routes-subset", "HardBreakRoute.1", "--workers", 0, "--video"]
+    assert (
+        ipad(
+            *command, "--planner", "manual_follower:Follower", "--out", tmp_path / "run"
+        ).returncode
+        == 0
+    )
+    [record] = read_records(tmp_path / "run" / "results.json")
+    assert record.success

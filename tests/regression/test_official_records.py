@@ -26,7 +26,7 @@ def test_records_of_the_first_release_still_open_and_round_trip():
     written = results_document([crashed, clean])
     assert [from_record(each) for each in written["_checkpoint"]["records"]] == [crashed, clean]
     for record in written["_checkpoint"]["records"]:
-        del record["scenarios"]
+        del record["scenarios"], record["unknown_lights"]
         for event in record["events"]:
             del event["distance_m"], event["percent"]
     assert written == json.loads(KEPT.read_text())
