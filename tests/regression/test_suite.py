@@ -73,7 +73,7 @@ def test_routes_come_from_files_by_id_and_type(reference, tmp_path):
         ),
         (f"{GENERATED}seeds: [1, 1]", ":3: a seed is listed twice"),
         (f"{GENERATED}  sweep: {{wetness: [500]}}", ":3: wetness runs from 0 to 100"),
-        (f"{GENERATED}expect: [{'x,' * 11}]", ":3: there are more than the limit of 10 exp"),
+        (f"{GENERATED}expect: [{'x,' * 21}]", ":3: there are more than the limit of 20 exp"),
         (f"{GENERATED}seeds: 10", ":3: list the seeds themselves"),
         ('scenarios:\n- routes: "a\\0.xml"', ":2: 'a\\x00.xml' is not a path"),
         ("scenarios:\n- routes: ~nobody_here/a.xml", ":2: There is no route file"),
