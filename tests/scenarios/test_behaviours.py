@@ -95,7 +95,7 @@ def test_a_hazard_that_the_ego_never_reaches_has_not_fired():
         ("AccidentTwoWays", {"frequency": (90.0, 20.0)}, "frequency must rise"),
         ("EnterActorFlow", {"flow_speed": 0.0}, "flow_speed is 0"),
         ("EnterActorFlow", {"start_actor_flow": np.array([9e3, 0, 0])}, "from any driving lane"),
-        ("DynamicObjectCrossing", {"blocker_model": "tree"}, "blocker_model is 'tree'"),
+        ("DynamicObjectCrossing", {"blocker_model": "tree"}, "blocker_model cannot be 'tree'"),
         ("DynamicObjectCrossing", {"crossing_angle": 120.0}, "must be from -90 to 90"),
     ],
 )
