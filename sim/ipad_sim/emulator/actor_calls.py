@@ -129,6 +129,8 @@ def apply_control_to_vehicle(session: Session, actor_id: int, control: Wire) -> 
 
 
 def _within(value: float, least: float, for_nan: float) -> float:
+    if least <= value <= 1.0:
+        return value
     return for_nan if math.isnan(value) else min(max(value, least), 1.0)
 
 

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
+from operator import itemgetter
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.emulator.streams import Stream
@@ -10,6 +12,8 @@ from ipad_sim.emulator.tags import Tag
 from ipad_sim.emulator.wire import ORIGIN, Placement, Wire
 from ipad_sim.world.actors import Actor
 from ipad_sim.world.state import ActorKind
+
+_PLACE_OF = itemgetter("x", "y", "z", "heading", "pitch_rad")
 
 
 class ActorGone(InputError):
@@ -37,7 +41,7 @@ class CarlaActor:
     stream: Stream | None = None
     light_bits: int = 0
 
-    @property
+    @cached_property
     def type_id(self) -> str:
         return str(self.description[1])
 
@@ -54,8 +58,8 @@ class CarlaActor:
     def placement(self) -> Placement:
         """Of CARLA's origin for it: the middle of a walker, and the underside of anything else."""
         if body := self.body:
-            x, y, heading = body.pose.tolist()
-            return Placement(x, y, body.elevation_m + self._origin_m, heading, body.pitch_rad)
+            x, y, z, heading, pitch_rad = map(float, _PLACE_OF(body.row))
+            return Placement(x, y, z + self._origin_m, heading, pitch_rad)
         if self.parent:
             return self.parent.placement.carrying(self.offset)
         return self.offset
@@ -77,7 +81,7 @@ class CarlaActor:
         tags, token = bytes([self.tag] if self.tag else []), self.stream and self.stream.token
         return [self.id, parent_id, self.description, self.box, tags, token or b""]
 
-    @property
+    @cached_property
     def _origin_m(self) -> float:
         is_walker = self.body and self.body.kind is ActorKind.WALKER
         return float(self.box[1][2]) if is_walker else 0.0

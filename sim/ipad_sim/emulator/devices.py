@@ -301,14 +301,14 @@ class Imu(Device):
         self.odometer, self._random = Odometer(), _random(settings)
         names = [[f"noise_{of}_stddev_{axis}" for axis in "xyz"] for of in ("accel", "gyro")]
         self._noises = np.array([[settings.number(name, 0) for name in row] for row in names])
-        self._drift_radps = np.array([settings.number(f"noise_gyro_bias_{axis}") for axis in "xyz"])
+        self._drift_radps = [settings.number(f"noise_gyro_bias_{axis}") for axis in "xyz"]
 
     def read(self, tick: Tick) -> Payload:
         felt = self.odometer.inertia
-        shaking_mps2, wobble_radps = self._noises * self._random.standard_normal((2, 3))
-        acceleration_mps2 = felt.acceleration_mps2 * _MIRROR + shaking_mps2
+        shaking, wobble = (self._noises * self._random.standard_normal((2, 3))).tolist()
+        ahead, left, up = felt.acceleration_mps2.tolist()
+        roll, pitch, yaw = felt.rotation_radps.tolist()
+        acceleration_mps2 = map(sum, zip((ahead, -left, up), shaking))
         # In a mirror, the sense of every rotation is reversed.
-        rotation_radps = -felt.rotation_radps * _MIRROR + self._drift_radps + wobble_radps
-        return [
-            msgpack.packb([acceleration_mps2.tolist(), rotation_radps.tolist(), felt.bearing_rad])
-        ]
+        rotation_radps = map(sum, zip((-roll, pitch, -yaw), self._drift_radps, wobble))
+        return [msgpack.packb([[*acceleration_mps2], [*rotation_radps], felt.bearing_rad])]

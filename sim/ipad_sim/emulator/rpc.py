@@ -32,6 +32,7 @@ class RpcConnection(asyncio.BufferedProtocol):
             max_buffer_size=MAX_MESSAGE_BYTES, max_array_len=MAX_LIST_LENGTH, max_map_len=0
         )
         self._packer = msgpack.Packer()
+        self._unsent = bytearray()
         self._buffer = memoryview(bytearray(_BUFFER_BYTES))
         self._received = self._answered = 0
 
@@ -76,7 +77,9 @@ class RpcConnection(asyncio.BufferedProtocol):
             pass
         except (ValueError, TypeError, msgpack.UnpackException) as error:
             log.warning("A connection was closed for a bad message: %s.", str(error)[:200])
+            self._flush()
             self._transport.abort()
+        self._flush()
 
     def _respond(self, request: Wire) -> None:
         self._answered = self._unpacker.tell()
@@ -84,4 +87,12 @@ class RpcConnection(asyncio.BufferedProtocol):
         if kind != _REQUEST or not isinstance(number, int) or not isinstance(name, str):
             raise ValueError("it is no msgpack-rpc request")
         error, result = self._answer(name, arguments, not no_reply)
-        self._transport.write(self._packer.pack([_RESPONSE, number, error, result]))
+        self._unsent += self._packer.pack([_RESPONSE, number, error, result])
+        if not no_reply or len(self._unsent) > _BUFFER_BYTES:
+            self._flush()
+
+    def _flush(self) -> None:
+        """Answers that nobody waits for go out together, since each write wakes the client."""
+        if self._unsent:
+            answers, self._unsent = self._unsent, bytearray()
+            self._transport.write(answers)

@@ -200,26 +200,26 @@ class World:
         """Send what the sensors read after a step. Without `draw`, cameras are silent."""
         time_s = self.simulation.time_s
         sensors = {each.id: each for each in self._bodiless.values() if each.stream}
-        places = {number: self._place(sensor) for number, sensor in sensors.items()}
         mounts = {}
         readings: list[tuple[int, int, Sequence[Buffer]]] = []
         for number, sensor in sensors.items():
             wanted = bool(sensor.stream and sensor.stream.is_wanted)
             if sensor.type_id == COLLISION_SENSOR:
-                events = self._collisions(sensor, contacts) if wanted else []
-                readings += [(number, _COLLISION_KIND, [event]) for event in events]
+                if wanted and contacts:
+                    events = self._collisions(sensor, contacts)
+                    readings += [(number, _COLLISION_KIND, [event]) for event in events]
             elif sensor.type_id == OBSTACLE_SENSOR:
                 events = self._obstacles(sensor) if wanted else []
                 readings += [(number, _OBSTACLE_KIND, [event]) for event in events]
             else:
                 wanted &= draw or not sensor.type_id.startswith("sensor.camera.")
                 parent_id = sensor.parent.id if sensor.parent else 0
-                mounts[number] = Mount(places[number].matrix, parent_id, wanted)
+                mounts[number] = Mount(self._place(sensor).matrix, parent_id, wanted)
         if mounts:
             readings += self._suite.read(mounts, self._scene, time_s, step_s)
         for number, kind, payload in readings:
             if stream := sensors[number].stream:
-                stream.send(kind, frame, time_s, places[number], payload)
+                stream.send(kind, frame, time_s, self._place(sensors[number]), payload)
 
     def _place(self, actor: CarlaActor) -> Placement:
         """Its `placement` at the end of the step, worked out once."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats
+from ipad_sim.core.arrays import Floats, compiled
 
 EARTH_RADIUS_M = 6378137.0
 GRAVITY_MPS2 = 9.81
@@ -75,13 +75,29 @@ class Odometer:
     def inertia(self) -> Inertia:
         """At the latest pose."""
         assert self._pose is not None
-        axes, rotation_radps = self._pose[:3, :3], np.zeros(3)
-        if self._before is not None:
-            turn = self._before[:3, :3].T @ axes
-            sines = (turn - turn.T)[[2, 0, 1], [1, 2, 0]] / 2
-            sine = math.hypot(*sines)
-            if sine > _LEAST_TURN_RAD:
-                angle_rad = math.atan2(sine, (turn.trace() - 1) / 2)
-                rotation_radps = sines * angle_rad / (sine * self._step_s)
-        felt_mps2 = (self._acceleration_mps2 + np.array([0, 0, GRAVITY_MPS2])) @ axes
-        return Inertia(felt_mps2, rotation_radps, math.atan2(axes[0, 0], axes[1, 0]) % math.tau)
+        before = self._pose if self._before is None else self._before
+        return Inertia(*_inertia(before, self._pose, self._acceleration_mps2, self._step_s))
+
+
+@compiled
+def _inertia(
+    before: Floats, pose: Floats, acceleration_mps2: Floats, step_s: float
+) -> tuple[Floats, Floats, float]:
+    """The fields of `Inertia`, from two poses (4, 4) and the acceleration in the world frame."""
+    turn, felt_mps2, rotation_radps = np.zeros((3, 3)), np.zeros(3), np.zeros(3)
+    for i in range(3):
+        for k in range(3):
+            felt_mps2[i] += (acceleration_mps2[k] + GRAVITY_MPS2 * (k == 2)) * pose[k, i]
+            for j in range(3):
+                turn[i, j] += before[k, i] * pose[k, j]
+    sines = (
+        (turn[2, 1] - turn[1, 2]) / 2,
+        (turn[0, 2] - turn[2, 0]) / 2,
+        (turn[1, 0] - turn[0, 1]) / 2,
+    )
+    sine = math.hypot(math.hypot(sines[0], sines[1]), sines[2])
+    if sine > _LEAST_TURN_RAD:
+        angle_rad = math.atan2(sine, (turn[0, 0] + turn[1, 1] + turn[2, 2] - 1) / 2)
+        for i in range(3):
+            rotation_radps[i] = sines[i] * angle_rad / (sine * step_s)
+    return felt_mps2, rotation_radps, math.atan2(pose[0, 0], pose[1, 0]) % math.tau

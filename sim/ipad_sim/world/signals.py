@@ -69,7 +69,7 @@ class Signals:
     @property
     def elapsed_s(self) -> Floats:
         """(L,), in the present stage; 0 while another phase has its turn."""
-        return np.where(self._has_turn(), self._clock_s - self._began_s[self._groups], 0.0)
+        return np.where(self._in_turn, self._clock_s - self._lit_since_s, 0.0)
 
     def set_colour(self, light: int, colour: Light) -> None:
         """Show a colour until the light's phase next changes its own."""
@@ -135,6 +135,7 @@ class Signals:
         durations_s = self._durations_s[np.arange(len(self._stages)), self._stages]
         self._ends_s = self._began_s + durations_s
         self._next_change_s = float(self._ends_s.min(initial=math.inf))
+        self._in_turn, self._lit_since_s = self._has_turn(), self._began_s[self._groups]
 
     def _show(self) -> None:
         lights = self._colours.copy()
