@@ -171,3 +171,18 @@ def test_a_car_that_a_scripted_vehicle_runs_into_is_removed():
         assert leader.alive
         d.drive(episode, 2, speed_mps=0)
     assert not leader.alive
+
+
+def test_a_queue_that_only_inches_on_does_not_hold_the_ego_for_good():
+    episode = d.make_episode(d.LIGHTS, traffic=True)
+    d.drive(episode, 1, speed_mps=0)
+    x, y, _ = around_ego(episode).T
+    leader = episode.state.actors.ids[np.where((np.abs(y) < 1) & (x > 0), x, np.inf).argmin()]
+    present = []
+    for _ in range(56):
+        episode.simulation.fleet.table.rows["standing_s"] = 0  # As each inch does.
+        for _ in range(20):
+            episode.step(d.BRAKE)
+        present.append(leader in episode.state.actors.ids)
+    assert all(present[:50])
+    assert not present[-1]

@@ -104,6 +104,7 @@ class Traffic:
         self.cars = Cars(simulation, ego, rng)
         self._corridor = corridor = Corridor(self._town, plan)
         self._here = corridor.row_at(0.0)
+        self._simulation, self._ego_moved_at_s = simulation, 0.0
         self._visits = [
             _Visit(junction)
             for junction in corridor.junctions
@@ -328,10 +329,18 @@ class Traffic:
         self.cars.remove(cars[gone])
 
     def _free_the_ego(self) -> None:
-        """Remove cars that have stood in the ego's way for longer than any light is red."""
-        if self._ego_mps == 0 and (self.cars.field("standing_s", self.cars.slots) > JAM_S).any():
+        """Remove cars that have stood in the ego's way for longer than any light is red.
+
+        A queue that only inches on starts its cars' clocks anew, so the ego's own wait counts too.
+        """
+        if self._ego_mps > 0:
+            self._ego_moved_at_s = self._simulation.time_s
+            return
+        has_waited = self._simulation.time_s - self._ego_moved_at_s > JAM_S
+        limit_s = 0.0 if has_waited else JAM_S
+        if (self.cars.field("standing_s", self.cars.slots) > limit_s).any():
             cars, along_m = self._cars_ahead()
-            jammed = (self.cars.field("standing_s", cars) > JAM_S) & ~self._halted(cars)
+            jammed = (self.cars.field("standing_s", cars) > limit_s) & ~self._halted(cars)
             self.cars.remove(cars[jammed & (along_m < HIDDEN_M)])
 
     def _feed_road(self, *, at_junction: bool) -> None:
