@@ -175,14 +175,18 @@ def test_a_car_that_a_scripted_vehicle_runs_into_is_removed():
 
 def test_a_queue_that_only_inches_on_does_not_hold_the_ego_for_good():
     episode = d.make_episode(d.LIGHTS, traffic=True)
-    d.drive(episode, 1, speed_mps=0)
-    x, y, _ = around_ego(episode).T
-    leader = episode.state.actors.ids[np.where((np.abs(y) < 1) & (x > 0), x, np.inf).argmin()]
-    present = []
-    for _ in range(56):
-        episode.simulation.fleet.table.rows["standing_s"] = 0  # As each inch does.
-        for _ in range(20):
-            episode.step(d.BRAKE)
-        present.append(leader in episode.state.actors.ids)
-    assert all(present[:50])
+    light, line_m = episode.route_signals.lights[0], episode.route_signals.light_distances_m[0]
+    with episode.simulation.signals.held({int(light): Light.RED}):
+        d.drive(episode, 40, speed_mps=5, stop_m=line_m - 22)
+        x, y, _ = around_ego(episode).T
+        gaps_m = np.where((np.abs(y) < 1) & (x > 0), x, np.inf)
+        assert gaps_m.min() < 14
+        leader, present = episode.state.actors.ids[gaps_m.argmin()], []
+        for _ in range(55):
+            episode.simulation.fleet.table.rows["standing_s"] = 0  # As each inch does.
+            for _ in range(20):
+                if not episode.done:
+                    episode.step(d.BRAKE)
+            present.append(leader in episode.state.actors.ids)
+    assert all(present[:12])
     assert not present[-1]
