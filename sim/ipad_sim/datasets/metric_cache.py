@@ -17,6 +17,7 @@ from ipad_sim.core.surroundings import ObjectKind
 from ipad_sim.core.vehicle import Vehicle
 from ipad_sim.datasets.caches import file_signature
 from ipad_sim.datasets.navsim.maps import map_path, read_map
+from ipad_sim.datasets.navsim.pickled_types import ACTORS, TRACKED_OBJECT_TYPES
 from ipad_sim.io.pickles import Record, read_pickle
 from ipad_sim.replay.comfort import sample_past
 from ipad_sim.replay.reactive.setup import with_traffic
@@ -28,8 +29,7 @@ MAX_BOXES = 1_000_000
 """Objects times steps."""
 
 _PLANNER = "navsim.planning.simulation.planner.pdm_planner"
-_ACTORS = "nuplan.common.actor_state"
-_RECORDS = frozenset(
+_RECORDS = TRACKED_OBJECT_TYPES | frozenset(
     {
         "navsim.common.dataclasses.Trajectory",
         "navsim.common.enums.SceneFrameType",
@@ -40,22 +40,11 @@ _RECORDS = frozenset(
         f"{_PLANNER}.observation.pdm_occupancy_map.PDMDrivableMap",
         f"{_PLANNER}.observation.pdm_occupancy_map.PDMOccupancyMap",
         f"{_PLANNER}.utils.pdm_path.PDMPath",
-        f"{_ACTORS}.agent.Agent",
-        f"{_ACTORS}.car_footprint.CarFootprint",
-        f"{_ACTORS}.dynamic_car_state.DynamicCarState",
-        f"{_ACTORS}.ego_state.EgoState",
-        f"{_ACTORS}.oriented_box.OrientedBox",
-        f"{_ACTORS}.scene_object.SceneObjectMetadata",
-        f"{_ACTORS}.state_representation.Point2D",
-        f"{_ACTORS}.state_representation.StateSE2",
-        f"{_ACTORS}.state_representation.StateVector2D",
-        f"{_ACTORS}.state_representation.TimePoint",
-        f"{_ACTORS}.static_object.StaticObject",
-        f"{_ACTORS}.tracked_objects.TrackedObjects",
-        f"{_ACTORS}.tracked_objects_types.TrackedObjectType",
-        f"{_ACTORS}.vehicle_parameters.VehicleParameters",
+        f"{ACTORS}.car_footprint.CarFootprint",
+        f"{ACTORS}.dynamic_car_state.DynamicCarState",
+        f"{ACTORS}.ego_state.EgoState",
+        f"{ACTORS}.vehicle_parameters.VehicleParameters",
         "nuplan.common.maps.maps_datatypes.SemanticMapLayer",
-        "nuplan.planning.simulation.observation.observation_type.DetectionsTracks",
         "nuplan.planning.simulation.trajectory.interpolated_trajectory.InterpolatedTrajectory",
         "nuplan.planning.simulation.trajectory.trajectory_sampling.TrajectorySampling",
         "pathlib.PosixPath",

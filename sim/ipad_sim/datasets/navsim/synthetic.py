@@ -32,6 +32,7 @@ from ipad_sim.datasets.navsim.logs import (
     track_ids,
     with_progress,
 )
+from ipad_sim.datasets.navsim.pickled_types import TRACKED_OBJECT_TYPES
 from ipad_sim.io.files import cache_folder, file_hash, write_text
 from ipad_sim.io.pickles import Record, read_pickle
 
@@ -44,24 +45,12 @@ _CATALOGUE_VERSION = 1
 _LAYOUT = "the layout of NAVSIM's synthetic scenes"
 _RED = 2
 _KINDS = {kind.value: kind for kind in ObjectKind}
-_ACTORS = "nuplan.common.actor_state"
 _MAP_TYPES = "nuplan.common.maps.maps_datatypes"
-_RECORDS = frozenset(
+_RECORDS = TRACKED_OBJECT_TYPES | frozenset(
     {
-        f"{_ACTORS}.agent.Agent",
-        f"{_ACTORS}.oriented_box.OrientedBox",
-        f"{_ACTORS}.scene_object.SceneObjectMetadata",
-        f"{_ACTORS}.state_representation.Point2D",
-        f"{_ACTORS}.state_representation.StateSE2",
-        f"{_ACTORS}.state_representation.StateVector2D",
-        f"{_ACTORS}.state_representation.TimePoint",
-        f"{_ACTORS}.static_object.StaticObject",
-        f"{_ACTORS}.tracked_objects.TrackedObjects",
-        f"{_ACTORS}.tracked_objects_types.TrackedObjectType",
         f"{_MAP_TYPES}.TrafficLightStatusData",
         f"{_MAP_TYPES}.TrafficLightStatuses",
         f"{_MAP_TYPES}.TrafficLightStatusType",
-        "nuplan.planning.simulation.observation.observation_type.DetectionsTracks",
         "pathlib.PosixPath",
         "shapely.io.from_wkb",
     }
