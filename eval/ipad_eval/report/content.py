@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from ipad_eval.runner.job import Failure
 
@@ -43,6 +44,8 @@ class Row:
         notes: Warnings and other remarks.
         change: How its scenario compares with a baseline, where there is one.
         tags: Its situation in a few words each, which the filter also searches.
+        summary: What went wrong, in one plain sentence. Empty if nothing did.
+        replay: What the page's `mountReplay` needs to show the drive, as plain JSON values.
     """
 
     id: str
@@ -56,6 +59,8 @@ class Row:
     notes: Sequence[str] = ()
     change: str = ""
     tags: Sequence[str] = ()
+    summary: str = ""
+    replay: Mapping[str, Any] | None = None
 
     @property
     def outcome(self) -> str:

@@ -58,5 +58,7 @@ def _row_data(row: Row) -> dict[str, Any]:
         "attempts": [asdict(attempt) for attempt in row.attempts],
         "notes": list(row.notes),
         "tags": ", ".join(row.tags),
+        "summary": row.summary,
+        "replay": row.replay or "",
     }
     return {key: value for key, value in data.items() if value not in ([], "")}

@@ -19,7 +19,7 @@ const columns = [
   ...(compared ? [{ title: "Change", value: (row) => row.change, word: true }] : []),
   { title: data.metric, value: (row) => row.score },
   ...data.columns.map((name) => ({ title: name, value: (row) => row.values[name] })),
-  { title: "Cause", value: causes },
+  { title: "Cause", value: (row) => row.summary ?? causes(row) },
 ];
 for (const column of columns) {
   column.numeric = data.rows.some((row) => typeof column.value(row) === "number");
@@ -65,10 +65,14 @@ function tableRow(row) {
   line.onclick = () => {
     const wasOpen = toggle.ariaExpanded === "true";
     toggle.ariaExpanded = String(!wasOpen);
-    if (wasOpen) return line.nextSibling.remove();
+    if (wasOpen) {
+      row.unmount?.();
+      return line.nextSibling.remove();
+    }
     const detail = element("tr", { className: "detail" }, details(row));
     const reveal = () => detail.scrollIntoView({ block: "nearest" });
     line.after(detail);
+    if (row.replay) row.unmount = mountReplay(detail.querySelector(".replay-box"), row);
     // A picture or video has no height until it has loaded.
     for (const type of ["load", "loadedmetadata"]) detail.addEventListener(type, reveal, true);
     reveal();
@@ -85,6 +89,7 @@ function details(row) {
   }
   for (const note of row.notes ?? []) cell.append(element("p", {}, note));
   if (row.tags) cell.append(element("p", {}, row.tags));
+  if (row.replay) cell.append(element("div", { className: "replay-box" }));
   for (const { url, caption } of row.media ?? []) {
     const medium = url.endsWith(".mp4")
       ? element("video", { src: url, controls: true, muted: true, autoplay: true, loop: true })

@@ -1,0 +1,1 @@
+// The replay inside an opened row: `mountReplay(box, row)`.
