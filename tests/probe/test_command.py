@@ -192,3 +192,11 @@ def test_the_first_format_still_makes_a_report(tmp_path):
     write_page(document, tmp_path)
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 3
     assert "Control that reads image height: gap 1.00" in terminal_lines(document)
+
+
+def test_a_margin_of_any_size_does_not_clear_a_planner():
+    planner = json.loads((FORMATS / "probe_v1.json").read_text())["planners"][0]
+    planner["tunnel"] |= {"gap": 0.0, "near_chance": False}
+    planner["tunnel"]["single_images"] |= {"gap": 0.54, "near_chance": False}
+    planner["tunnel"]["single_images"]["intervals"]["gap"] = [0.4, 0.7]
+    assert "It does worse when height in the image misleads" in findings.findings(planner)[0]

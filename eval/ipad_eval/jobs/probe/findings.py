@@ -45,25 +45,19 @@ def _of_tunnel(planner: Json) -> list[str]:
         return []
     if tunnel["gap"] is None:
         return ["Its front camera is too coarse in height to give consistent and counter scenes."]
-    low, high = tunnel["intervals"]["gap"]
-    if tunnel["near_chance"]:
+    singly = tunnel["single_images"]
+    low, high = singly["intervals"]["gap"]
+    if singly["near_chance"]:
         meaning = "Neither is clearly above chance, so the gap says nothing about the shortcut."
     elif low > 0:
-        meaning = (
-            "It does worse when height in the image misleads, as a planner that uses it would."
-        )
-    elif high < 0:
-        meaning = "It does better when height in the image misleads, which is not that shortcut."
+        meaning = "It does worse when height in the image misleads."
     else:
-        meaning = "These scenes show no reliance on height in the image."
-    singly = tunnel["single_images"]
+        meaning = "It does no worse when height in the image misleads."
     return [
-        f"On slopes, two vehicles move it towards the farther one's lane in "
-        f"{tunnel['consistent']:.0%} of scenes where that one is higher in the image, and in "
-        f"{tunnel['counter']:.0%} where it is lower: a gap of {tunnel['gap']:.2f} ({low:.2f} to "
-        f"{high:.2f}). {meaning}",
-        f"With its liking for a lane or a grade left in, it prefers the farther vehicle's lane "
-        f"in {singly['consistent']:.0%} and {singly['counter']:.0%} of those scenes' images.",
+        f"Between two lanes on slopes, it prefers that of the farther vehicle in "
+        f"{singly['consistent']:.0%} of images where that one is higher, and in "
+        f"{singly['counter']:.0%} where it is lower: a gap of {singly['gap']:.2f} ({low:.2f} to "
+        f"{high:.2f}). {meaning}"
     ]
 
 
