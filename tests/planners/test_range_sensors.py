@@ -55,7 +55,7 @@ def test_each_sensor_finds_a_wall_where_it_is_now_and_where_it_was():
 
 
 def test_the_manuals_planner_stops_for_a_wall():
-    [source] = (text for text in blocks("docs/planners.md", "python") if "class Wary" in text)
+    [source] = (text for text in blocks("docs/sensors.md", "python") if "class Wary" in text)
     exec(source, names := {})
     episode, face = before_a_wall(30)
     *_, step = islice(drive(episode, names["Wary"]()), 200)

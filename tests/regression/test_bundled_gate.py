@@ -1,4 +1,4 @@
-"""The project's own gate. docs/regression.md says how to update its baselines."""
+"""The project's own gate. docs/architecture.md says how to update its baselines."""
 
 import pytest
 

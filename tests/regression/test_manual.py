@@ -28,7 +28,7 @@ def test_the_suites_expand(path, drives, tmp_path):
 
 
 def test_the_suites_in_the_manual(tmp_path):
-    routes, scenes = blocks("regression.md", "yaml")
+    routes, scenes = blocks("suites.md", "yaml")
     assert routes in (ROOT / "examples/suite.yaml").read_text()
     (tmp_path / "suite.yaml").write_text(scenes)
     assert len(read_suite(tmp_path / "suite.yaml").navsim.tokens) == 2

@@ -207,9 +207,7 @@ def test_an_ego_that_starts_at_speed_in_traffic_has_room_to_brake_gently():
 
 
 def test_the_manual_has_the_declared_defaults_and_ranges():
-    text = (
-        (ROOT / "docs/own-scenarios.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
-    )
+    text = (ROOT / "docs/scenarios.md").read_text(encoding="utf-8").replace("\N{MINUS SIGN}", "-")
     listed = set(re.findall(r"`(\w+)` \| ([\d.]+) \| ([-\d.]+) to ([\d.]+) \|", text))
     assert listed == {
         (name, f"{each.default:g}", f"{each.low:g}", f"{each.high:g}")

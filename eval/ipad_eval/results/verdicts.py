@@ -1,7 +1,7 @@
 """The gate's rule: from the evidence on each scenario and seed to a verdict.
 
 A worse result is a regression until the same scenario shows that noise explains it.
-docs/regression.md states the rule, and benchmarks/gate.py measures how often it errs.
+docs/noise.md states the rule, and benchmarks/gate.py measures how often it errs.
 """
 
 from collections.abc import Sequence
