@@ -85,8 +85,8 @@ def test_frames_have_one_size_with_any_cameras(approach):
     rigs = [{}, {"roof": plain(RED, 300, 20)}, {"odd": plain(BLUE), "front": plain(RED)}]
     drawn = [frames.draw(state, images=images, caption="route 7") for images in rigs]
     assert {frame.shape for frame in drawn} == {(512, 1024, 3)}
-    assert tuple(drawn[2][160, 320]) == RED
-    assert tuple(drawn[2][400, 320]) == BLUE
+    assert tuple(drawn[2][192, 320]) == RED
+    assert tuple(drawn[2][432, 320]) == BLUE
 
 
 def test_a_strip_is_in_reading_order_and_survives_png(tmp_path):

@@ -10,8 +10,11 @@ from typing import Any
 from ipad_eval.backends.replays import Film
 from ipad_eval.backends.request import Backend, Request, Trial, video_path
 from ipad_eval.results.abilities import junction_share
+from ipad_eval.results.circumstances import with_circumstances
+from ipad_eval.results.drive_causes import mishaps, moments_of
 from ipad_eval.results.drives import stored
 from ipad_eval.results.smoothness import metric_file, metric_path
+from ipad_eval.results.stored_drives import drive_path, page_script, script_path
 from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.in_process import load_here
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
@@ -26,8 +29,8 @@ from ipad_sim.core.planning import Planner, declared_inputs, image_notices
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.loop import drive
 from ipad_sim.episode.measures import take_measures
-from ipad_sim.episode.meter import Meter
-from ipad_sim.episode.records import EMBEDDED
+from ipad_sim.episode.records import EMBEDDED, DriveResult
+from ipad_sim.episode.stored.recorder import Recorder
 from ipad_sim.io.files import file_hash
 from ipad_sim.maps import load_town, town_files
 from ipad_sim.scenarios import start_episode
@@ -101,28 +104,19 @@ class _DriveJob(Job):
         trial: Trial = item.payload
         town = load_town(trial.route.town, worker.local(self.towns[trial.route.town]).parent)
         episode = start_episode(town, trial.route, seed=trial.seed)
-        lines, film = [], Film(episode, planner.cameras, blank_cameras=self.blank_cameras)
-        egos, meter = [], Meter(episode)
+        lines, recorder = [], Recorder(episode, planner.cameras)
         for step in drive(episode, planner, blank_cameras=self.blank_cameras):
-            egos.append(step.state.ego)
             lines.append(trace_line(step))
-            film.add(step)
-            meter.add(step.control)
+            recorder.add(step.control, step.plan, replanned=step.replanned)
         record = episode.record()
 
         again = start_episode(town, trial.route, seed=trial.seed, plan=episode.plan)
         repeated = islice(drive(again, planner, blank_cameras=self.blank_cameras), _REPEATED_STEPS)
         trace = trace_file(lines)
         files = {trace_path(item.id): trace}
-        if egos:
-            files[metric_path(item.id)] = metric_file(egos)
         record = replace(
             record,
-            measures=replace(
-                record.measures,
-                junction_share=junction_share(town, episode.plan),
-                values=take_measures(meter.log()) if egos else {},
-            ),
+            measures=replace(record.measures, junction_share=junction_share(town, episode.plan)),
             given=("world state",)
             if isinstance(planner, WorldDriver)
             else declared_inputs(planner),
@@ -130,11 +124,32 @@ class _DriveJob(Job):
             repeatable=list(map(trace_line, repeated)) == lines[:_REPEATED_STEPS],
             notices=tuple(image_notices(planner, ImageSource.RENDERED)),
         )
+        if not lines:  # None of its scenarios could be set up.
+            return Outcome(stored(record), files)
+
+        measures = replace(record.measures, values=take_measures(recorder.meter.log()))
+        files[metric_path(item.id)] = metric_file([state.ego for state in recorder.states[:-1]])
+        record, kept = _kept(item.id, replace(record, measures=measures), recorder)
+        files |= kept
+
+        found = mishaps(record)
+        film = Film(episode, recorder, found, planner.cameras, blank_cameras=self.blank_cameras)
         if self.video:
-            path, video = video_path(item.id), film.whole(record)
+            path, steps = video_path(item.id), film.whole()
         else:
             path = f"replays/{file_stem(item.id)}.mp4"
-            video = film.around_failures(record) if self.replays else None
-        if video is not None:
-            record, files[path] = replace(record, video=path), video
+            steps = film.around_failures() if self.replays else []
+        if steps:
+            files[path] = film.video(steps)
+            record = replace(record, video=path, video_steps=tuple(steps))
         return Outcome(stored(record), files)
+
+
+def _kept(
+    item_id: str, record: DriveResult, recorder: Recorder
+) -> tuple[DriveResult, dict[str, bytes]]:
+    """The result with what the drive shows of its failures, and the drive's two files."""
+    whole = recorder.drive()
+    record, content = with_circumstances(record, whole), whole.to_bytes()
+    script = page_script(whole, content, moments_of(record))
+    return record, {drive_path(item_id): content, script_path(item_id): script}

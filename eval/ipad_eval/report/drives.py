@@ -7,17 +7,16 @@ from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.report.margins import titled
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION
-from ipad_eval.results.causes import CAUSES, Cause
+from ipad_eval.results.drive_causes import mishaps, plain_cause
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
-from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, DriveResult, Event, Status
+from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, DriveResult, Event
 
 _LEGEND = (
     "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
     "agent that the planner expects to hit is outlined in red, and the near miss in orange."
 )
-_ENDINGS_WITH_AN_INFRACTION = (Status.BLOCKED, Status.DEVIATED, Status.TIMED_OUT)
 
 
 def describe(run: Run) -> Report:
@@ -88,6 +87,8 @@ def _row(run: Run, item: Record, record: DriveResult) -> Row:
     command += ["--seed", str(trial["seed"]), *run.details["options"]]
     command += ["--video"] if record.simulator == EMBEDDED else []
     notes = list(record.warnings)
+    if record.simulator != EMBEDDED:  # Only these say where it happened.
+        notes += [f"In the evaluator's words: {event.message}" for event in record.events]
     if values := record.measures.values.items():
         notes.append(f"Measured: {'; '.join(f'{titled(name)}: {v:.2f}' for name, v in values)}.")
     if record.hazard_missed and not problem:
@@ -107,6 +108,7 @@ def _row(run: Run, item: Record, record: DriveResult) -> Row:
         command=command,
         attempts=item.failures,
         notes=notes,
+        summary=plain_cause(record),
     )
 
 
@@ -117,15 +119,10 @@ def _blame(item: Record) -> str:
 
 
 def _incidents(record: DriveResult) -> list[Incident]:
-    incidents = [
-        Incident(CAUSES[event.kind].value, event.message, event.time_s, _actor(event))
-        for event in record.events
+    return [
+        Incident(each.cause.value, f"{each.words}.", each.time_s, each.event and _actor(each.event))
+        for each in mishaps(record)
     ]
-    if not record.completed and record.status not in _ENDINGS_WITH_AN_INFRACTION:
-        incidents.append(
-            Incident(Cause.NOT_COMPLETED.value, record.status_text, record.measures.duration_s)
-        )
-    return incidents
 
 
 def _actor(event: Event) -> str | None:

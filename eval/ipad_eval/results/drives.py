@@ -1,17 +1,28 @@
 """A stored run of `ipad drive` as typed results."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
 from ipad_eval.results.official_records import from_record
+from ipad_eval.results.standstills import find_standstill
 from ipad_eval.results.stock_evaluator import excuse_known_skip
+from ipad_eval.results.traces import trace_path, traced_motion
 from ipad_eval.runner.job import Fault
 from ipad_eval.runner.store import Record, Run, file_stem
 from ipad_sim.core.errors import InputError
-from ipad_sim.episode.records import EMULATED, DriveResult, ScenarioResult, Scores, Status
+from ipad_sim.episode.records import (
+    EMULATED,
+    OUT_OF_TIME,
+    DriveResult,
+    ScenarioResult,
+    Scores,
+    Status,
+)
 
 _ADAPTER = TypeAdapter(DriveResult)
 
@@ -37,6 +48,8 @@ def drive_of(run: Run, item: Record) -> DriveResult:
     trial = run.details["trials"][item.id]
     if item.result is not None:
         drive = read_stored(item.result, f"{run.folder}: {item.id}")
+        if drive.status in OUT_OF_TIME and not drive.standstill:
+            drive = _with_traced_standstill(drive, run.folder / trace_path(item.id))
     else:
         blame_planner = bool(item.failures) and item.failures[-1].fault is Fault.PLANNER
         scenario = ScenarioResult(trial["scenario_name"], trial["scenario_type"])
@@ -52,6 +65,16 @@ def drive_of(run: Run, item: Record) -> DriveResult:
         )
     named = {"route": trial["route"], "repetition": trial["repetition"]}
     return excuse_known_skip(replace(drive, **named, save_name=file_stem(item.id)))
+
+
+def _with_traced_standstill(drive: DriveResult, trace: Path) -> DriveResult:
+    """Runs of 0.1.0 stored no drives, but their traces tell when the ego stopped."""
+    with suppress(OSError, ValueError, IndexError):
+        motion = traced_motion(trace)
+        return replace(
+            drive, standstill=find_standstill(motion[:, 0], motion[:, 1:3], motion[:, 4])
+        )
+    return drive
 
 
 def read_stored(result: Mapping[str, Any], source: str) -> DriveResult:

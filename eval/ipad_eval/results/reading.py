@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from ipad_eval.results.causes import causes_of
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.gate import Gate
 from ipad_eval.results.official_records import record_id
-from ipad_eval.results.traces import first_difference, stored_traces
+from ipad_eval.results.traces import first_difference, trace_path
 from ipad_eval.runner.store import MANIFEST, Run
 from ipad_sim.core.errors import InputError
 from ipad_sim.episode.records import DriveResult
@@ -76,9 +76,17 @@ def route_metric(name: str = METRIC, version: str = METRIC_VERSION) -> str:
     return f"{name} ({version})"
 
 
+def item_files(path: Path, path_of: Callable[[str], str]) -> dict[Key, Path]:
+    """By route and seed, one kind of file of a run's folder or its `results.json`; else none."""
+    folder = path.parent if path.name == RESULTS else path
+    trials = Run.read(folder).details.get("trials", {}) if (folder / MANIFEST).is_file() else {}
+    files = {(each["route"], each["seed"]): folder / path_of(name) for name, each in trials.items()}
+    return {key: file for key, file in files.items() if file.is_file()}
+
+
 def divergences(baseline: Path, candidate: Path) -> dict[str, dict[int, str]]:
     """By route and seed, where two drives part. Only runs' own folders hold the traces."""
-    old, new = stored_traces(baseline), stored_traces(candidate)
+    old, new = (item_files(path, trace_path) for path in (baseline, candidate))
     found: dict[str, dict[int, str]] = {}
     for (route, seed), path in new.items():
         if (route, seed) in old and (text := first_difference(old[route, seed], path)):

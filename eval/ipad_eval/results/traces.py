@@ -9,8 +9,10 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipad_eval.results.bench2drive import RESULTS
-from ipad_eval.runner.store import MANIFEST, Run, file_stem
+import numpy as np
+
+from ipad_eval.runner.store import file_stem
+from ipad_sim.core.arrays import Floats
 
 if TYPE_CHECKING:
     from ipad_sim.drivers.loop import Step
@@ -51,14 +53,9 @@ def trace_path(item_id: str) -> str:
     return f"traces/{file_stem(item_id)}.csv"
 
 
-def stored_traces(path: Path) -> dict[tuple[str, int], Path]:
-    """By route and seed, the traces of a run's folder or its `results.json`; else none."""
-    folder = path.parent if path.name == RESULTS else path
-    trials = Run.read(folder).details.get("trials", {}) if (folder / MANIFEST).is_file() else {}
-    files = {
-        (each["route"], each["seed"]): folder / trace_path(name) for name, each in trials.items()
-    }
-    return {key: file for key, file in files.items() if file.is_file()}
+def traced_motion(path: Path) -> Floats:
+    """(T, 5) the time, x, y, heading and speed at each step of a trace."""
+    return np.loadtxt(path, delimiter=",", skiprows=1, usecols=range(5), ndmin=2)
 
 
 def first_difference(baseline: Path, candidate: Path) -> str:

@@ -9,7 +9,14 @@ from ipad_eval.runner.store import MANIFEST, Run, file_stem
 from ipad_sim.core.errors import InputError
 
 _GATE = "run/gate.json"
-_OF_EVERY_RUN = (_GATE, "run/items/*.json", "run/planner", "run/arrays", "run/repeats")
+_OF_EVERY_RUN = (
+    _GATE,
+    "run/items/*.json",
+    "run/planner",
+    "run/arrays",
+    "run/repeats",
+    "run/baseline",
+)
 OUTPUTS = {
     "drive": (
         "results.json",
@@ -17,7 +24,10 @@ OUTPUTS = {
         "traces/{item}.csv",
         "metrics/{item}/metric_info.json",
         "videos/{item}.mp4",
+        "drives/{item}.npz",
         "replays/{item}.mp4",
+        "replays/{item}.js",
+        "replays/baseline/{item}.js",
         "logs/{item}.log",
     ),
     "score": (

@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from enum import Enum
 
+from ipad_sim.episode.circumstances import Approach, Standstill
+
 EMBEDDED = "embedded"
 CARLA = "carla"
 EMULATED = "emulated"
@@ -71,6 +73,8 @@ NO_MEASURE_OF_DRIVING = (
     Status.INVALID_SENSORS,
     Status.SIMULATION_CRASHED,
 )
+OUT_OF_TIME = (Status.OUT_OF_TICKS, Status.BLOCKED, Status.TIMED_OUT)
+"""The endings of a drive that was too slow, or stood still."""
 
 
 @dataclass(frozen=True)
@@ -161,6 +165,9 @@ class DriveResult:
         repeatable: Whether its start, driven again, went alike.
         given: What the planner was given besides its motion and the sparse route, if known.
         video: Its path within the run's folder.
+        video_steps: The step that each of its frames shows, if known.
+        approaches: One for each event, or none if the drive was not stored.
+        standstill: The long stop that it did not finish for, if there was one and it is known.
     """
 
     route: str
@@ -184,6 +191,9 @@ class DriveResult:
     repeatable: bool | None = None
     given: tuple[str, ...] = ()
     video: str | None = None
+    video_steps: tuple[int, ...] = ()
+    approaches: tuple[Approach, ...] = ()
+    standstill: Standstill | None = None
 
     @property
     def status_text(self) -> str:

@@ -59,7 +59,7 @@ class ReplayFrames:
         bar = np.full((_CAPTION_HEIGHT, pictures.shape[1], 3), INK, np.uint8)
         facts = ["embedded world", f"{state.time_s:.1f} s", f"{state.ego.speed_mps:.1f} m/s"]
         write(bar, "  |  ".join(filter(None, [*facts, caption])), (4, 5), scale=0.55)
-        return np.vstack([pictures, bar])
+        return np.vstack([bar, pictures])  # A player's controls cover the bottom.
 
 
 def picture_strip(pictures: Sequence[Image], *, columns: int = 4, width: int = 512) -> Image:
