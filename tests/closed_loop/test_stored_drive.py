@@ -10,11 +10,12 @@ from hasty_planners import Seeing
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.stored_drives import page_script
 from ipad_eval.runner.store import Run
-from ipad_sim import Control, InputError, Plan, load_drive
+from ipad_sim import Control, InputError, Plan
 from ipad_sim.core.geometry import wrap_angle
 from ipad_sim.core.keyframes import keyframes
 from ipad_sim.drivers.loop import drive
 from ipad_sim.episode.meter import _nearest, _turn_rates
+from ipad_sim.episode.stored.drive import load_drive
 from ipad_sim.episode.stored.recorder import Recorder
 from ipad_sim.maps import load_town
 from ipad_sim.scenarios import start_episode
@@ -101,6 +102,15 @@ def test_the_cameras_can_be_drawn_again(junction):
     image = renderer.render(stored.state(60))["front"].astype(int)
     errors = [np.abs(image - steps[at].observation.images["front"]).mean() for at in (60, 65)]
     assert errors[0] < 0.3 < errors[1]
+
+
+def test_what_the_planner_was_told_comes_back(junction):
+    steps, _, stored = junction
+    for step in stored.planned_steps:
+        told, true = stored.observation(step), steps[step].observation
+        assert (told.command, told.time_s) == (true.command, true.time_s)
+        for name in ("velocity_mps", "acceleration_mps2", "target_point_m"):
+            np.testing.assert_allclose(getattr(told, name), getattr(true, name), atol=0.02)
 
 
 def test_a_run_is_measured_again_without_its_planner(tmp_path):

@@ -35,12 +35,13 @@ OUTPUTS = {
         "summary.json",
         "report.html",
         "pictures/{item}.png",
+        "pictures/{item}.jpg",
         "proposals/{item}.npz",
     ),
     "submit": ("submission.pkl",),
     "probe": ("probe.json", "report.html", "pictures/planner*-*.png"),
     "collect": ("episodes/{item}.episode",),
-    "search": ("found.yaml", "boundary.png", "cases.csv"),
+    "search": ("found.yaml", "boundary.png", "cases.csv", "report.html"),
     "regress": ("junit.xml", "summary.md"),
 }
 """Patterns by the kind of run. `regress` adds its own to a run of `drive` or `score`."""

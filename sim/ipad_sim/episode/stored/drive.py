@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
+from ipad_sim.control.navigation import Navigator
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import rotate, wrap_angle
-from ipad_sim.core.planning import Plan
+from ipad_sim.core.planning import Command, Observation, Plan
 from ipad_sim.core.vehicle import STEP_S, Control
 from ipad_sim.episode.measures import DriveLog, take_measures
 from ipad_sim.episode.stored.layout import FORMAT, FORMAT_VERSION, LAYOUT, drive_file
@@ -177,6 +178,28 @@ class StoredDrive:
         lights = np.flatnonzero(changes["step"] == 0)
         latest = lights + np.bincount(changes["light"][changes["step"] <= step]) - 1
         return WorldState(round(step * STEP_S, 9), ego, actors, changes["colour"][latest])
+
+    @property
+    def planned_steps(self) -> Ints:
+        """Those at which the planner was asked."""
+        return self.tables["plans"]["step"]
+
+    def observation(self, step: int) -> Observation:
+        """The ego's motion and its route at a step, as a planner is told them. It has no images."""
+        sparse, poses = self.tables["sparse_route"], columns(self.tables["ego"], *POSE)
+        navigator = Navigator(columns(sparse, *POSE[:2]), list(map(Command, sparse["command"])))
+        state = self.state(step)
+        for earlier in self.planned_steps[self.planned_steps < step]:
+            navigator.update(poses[earlier])
+        command, target_point_m = navigator.update(state.ego.pose)
+        return Observation(
+            velocity_mps=state.ego.velocity_mps,
+            acceleration_mps2=state.ego.acceleration_mps2,
+            command=command,
+            target_point_m=target_point_m,
+            cameras={camera.name: camera for camera in self.cameras},
+            time_s=state.time_s,
+        )
 
     def weather(self, step: int) -> Weather:
         """As the cameras had it."""

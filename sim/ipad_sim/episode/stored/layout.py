@@ -73,6 +73,7 @@ LAYOUT: Layout = {
     "scores": {"share": Column(1 / 1024, 0, 6)},
     "key_agents": dict.fromkeys(("x_m", "y_m"), Column(0.02, 1, 5)),
     "route": dict.fromkeys(("x_m", "y_m"), _METRES),
+    "sparse_route": {"x_m": Column(0.001), "y_m": Column(0.001), "command": _COUNT},
     "lanes": {
         **dict.fromkeys(("piece", "kind", "junction"), _WHOLE),
         **dict.fromkeys(("x_m", "y_m", "left_x_m", "left_y_m"), Column(0.02, 1, 2)),

@@ -31,6 +31,10 @@ def road_tables(town: Town, plan: RoutePlan, driven: Floats) -> dict[str, Table]
     corners = town.crosswalks[_near(town.crosswalks[:, 0], centres)].reshape(-1, 3)
     return {
         "route": thinned(table, 0, arc_lengths(route), dict.fromkeys(table, _TOLERANCE_M)),
+        "sparse_route": {
+            **{name: values[plan.sparse_indices] for name, values in table.items()},
+            "command": plan.commands[plan.sparse_indices],
+        },
         "lanes": _lanes(town, centres),
         "stop_lines": _stop_lines(town, centres),
         "crosswalks": dict(zip(("x_m", "y_m", "z_m"), corners.T)),
