@@ -41,7 +41,7 @@ def test_slices_and_sub_scores_of_a_run_and_of_a_comparison(run, golden, moments
     before, after = (float(read_rows(path)["average"][COLLISIONS]) for path in (human, constant))
     assert found["sub_scores"][COLLISIONS]["difference"] == pytest.approx(after - before)
     text = ipad("compare", human, tmp_path, "--by", "city").stdout
-    assert f"| `NC` | 76 | {before:.4f} | {after:.4f} |" in text
+    assert f"| `No at-fault collisions (NC)` | 76 | {before:.4f} | {after:.4f} |" in text
     assert f"| `us-ma-boston` | {len(boston)} | {means[0]:.4f} |" in text
     assert ipad("compare", human, constant, "--by", "city").returncode == 2
 

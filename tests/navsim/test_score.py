@@ -80,12 +80,12 @@ def test_the_check_fails_on_another_planners_results(run, golden, tmp_path):
     assert "0.17353797 there" in output
 
 
-def test_a_cone_under_the_ego_shows_in_the_picture(run, golden, tmp_path):
+def test_a_bollard_under_the_ego_shows_in_the_picture(run, golden, tmp_path):
     _, output = run(
         *("score", "--data", golden, "--split", "golden", "--out", tmp_path),
         *("--planner", "constant-velocity", "--token", "960a45b97bb97971"),
     )
-    assert "hits static object" in output
+    assert "Hit a barrier at " in output
     picture = cv2.imread(str(tmp_path / "pictures" / "960a45b97bb97971.png"))[..., ::-1]
     assert (picture == WOULD_HIT).all(axis=-1).sum() > 10
 
@@ -143,9 +143,7 @@ def test_a_corner_off_the_road_is_named_timed_and_drawn(run, golden, moments, tm
     )
     time_s = official["off_road"][brief[0]].argmax() / 10
     assert status == 0
-    assert re.search(
-        f"drivable_area_compliance: The (front|rear)-(left|right) corner .* at {time_s:g} s", output
-    )
+    assert re.search(f"Left the road at {time_s:.1f} s, (front|rear)-(left|right) corner", output)
     picture = cv2.imread(str(tmp_path / "out" / "pictures" / f"{moment.token}.png"))[..., ::-1]
     assert (picture == EGO).all(axis=-1).sum() > 500
     assert (picture == WOULD_HIT).all(axis=-1).sum() > 10

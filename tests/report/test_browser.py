@@ -26,11 +26,9 @@ def test_one_click_shows_why_a_scenario_got_worse(page, tmp_path):
     page.select_option("#change", "regressed")
     page.get_by_role("button", name="DynamicObjectCrossing.1").click()
     detail = page.locator(".detail")
-    expect(detail.locator("strong").first).to_contain_text(
-        re.compile(r"collision at \d+\.\d+ s, \w+ \d+")
-    )
+    expect(detail.locator("li").first).to_contain_text(re.compile(r"collision.* at \d+\.\d+ s"))
     expect(detail.locator(".command")).to_contain_text("--routes-subset DynamicObjectCrossing.1")
-    page.wait_for_function("document.querySelector('video').currentTime > 2")
+    page.wait_for_function("document.querySelector('video').duration > 2")
 
 
 def test_a_full_navtest_table_sorts_filters_and_keeps_names_as_text(page, tmp_path):
@@ -48,18 +46,19 @@ def test_a_full_navtest_table_sorts_filters_and_keeps_names_as_text(page, tmp_pa
         ).as_uri()
     )
     first, count = page.locator(".row button").first, page.locator("#count")
-    expect(count).to_have_text("1 to 250 of 12,146")
+    expect(count).to_have_text("1 to 100 of 12,146")
 
     first.click()
     assert shlex.split(page.locator(".command pre").inner_text())[0] == HOSTILE
-    assert (page.title(), first.inner_text(), page.locator("img").count()) == (HOSTILE, HOSTILE, 0)
+    assert (page.title(), first.inner_text()) == (f"Incomplete: {HOSTILE}", HOSTILE)
+    assert not page.locator("img").count()
 
     for _ in range(2):
         page.get_by_role("button", name="PDMS").click()
     expect(first).to_have_text("scene12145")
     page.click("#next")
-    expect(first).to_have_text("scene11895")
+    expect(first).to_have_text("scene12045")
     page.select_option("#outcome", "failed")
-    expect(count).to_have_text("1 to 99 of 99")
+    expect(count).to_have_text("1 to 99 of 99, out of 12,146")
     page.fill("#search", "SCENE7")
-    expect(count).to_have_text("1 to 11 of 11")
+    expect(count).to_have_text("1 to 11 of 11, out of 12,146")

@@ -31,6 +31,15 @@ class Medium:
 
 
 @dataclass(frozen=True)
+class Link:
+    """A row of another report, by that page's path from this one's folder."""
+
+    path: str
+    row: str
+    caption: str
+
+
+@dataclass(frozen=True)
 class Row:
     """One route or scene.
 
@@ -43,9 +52,12 @@ class Row:
         attempts: The runner's failed attempts.
         notes: Warnings and other remarks.
         change: How its scenario compares with a baseline, where there is one.
-        tags: Its situation in a few words each, which the filter also searches.
+        tags: Its situation, each as "aspect: label", which the filter also searches.
         summary: What went wrong, in one plain sentence. Empty if nothing did.
         replay: What the page's `mountReplay` needs to show the drive, as plain JSON values.
+        lapses: What cost it score without being a failure.
+        objection: Why it fails the gate, if it does. Such rows come first.
+        links: Other pages that show it.
     """
 
     id: str
@@ -61,6 +73,9 @@ class Row:
     tags: Sequence[str] = ()
     summary: str = ""
     replay: Mapping[str, Any] | None = None
+    lapses: Sequence[Incident] = ()
+    objection: str = ""
+    links: Sequence[Link] = ()
 
     @property
     def outcome(self) -> str:
@@ -75,12 +90,14 @@ class Table:
 
     Attributes:
         folded: Whether a page hides it until it is opened, and a terminal until it is asked for.
+        remark: How to read it.
     """
 
     title: str
     headings: Sequence[str]
     rows: Sequence[Sequence[str]]
     folded: bool = False
+    remark: str = ""
 
 
 @dataclass(frozen=True)
@@ -95,6 +112,11 @@ class Report:
         abilities: Success in percent by ability.
         notices: Warnings about the whole run.
         tables: What explains the totals.
+        gate: The value of its `GateStatus`, if it was judged.
+        lead: The main finding, in a sentence or two.
+        media: Pictures of the whole run.
+        glossary: What abbreviations and terms mean. A column may be one.
+        synonyms: By a column's initials, the cause that a search for them means.
     """
 
     title: str
@@ -106,6 +128,11 @@ class Report:
     abilities: Mapping[str, float] = field(default_factory=dict)
     notices: Sequence[str] = ()
     tables: Sequence[Table] = ()
+    gate: str = ""
+    lead: str = ""
+    media: Sequence[Medium] = ()
+    glossary: Mapping[str, str] = field(default_factory=dict)
+    synonyms: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def decimals(self) -> int:
@@ -116,6 +143,14 @@ class Report:
 def score_decimals(full_score: float) -> int:
     """Enough to show a ten-thousandth of the scale."""
     return 2 if full_score > 1 else 4
+
+
+def share(count: int, total: int) -> str:
+    """A percentage with its count: "59.2% (45 of 76)". Only all is 100%, and only none 0%."""
+    percent = 100 * count / total
+    if 0 < count < total:
+        percent = min(max(percent, 0.1), 99.9)
+    return f"{percent:.1f}% ({count:,} of {total:,})"
 
 
 def printable(text: str) -> str:

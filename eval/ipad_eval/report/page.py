@@ -1,14 +1,17 @@
 """Write pages that need no network: styles, script and data are all inside."""
 
+import math
+import os
 import shlex
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlencode
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from ipad_eval.report.content import Report, Row
+from ipad_eval.report.content import Link, Medium, Report, Row, share
 from ipad_eval.runner.store import file_stem
 from ipad_sim.io.files import write_text
 
@@ -27,17 +30,29 @@ def render_page(template: str, **values: Any) -> str:
     return environment.get_template(template).render(values)
 
 
-def write_report(report: Report, folder: Path) -> Path:
-    """Write `report.html` into the run's folder, beside the pictures and videos that it shows."""
+def write_report(report: Report, folder: Path, name: str = REPORT) -> Path:
+    """Write the page into the run's folder, beside the pictures and videos that it shows."""
+    columns = list(dict.fromkeys(column for row in report.rows for column in row.values))
     data = {
         "metric": report.metric,
         "decimals": report.decimals,
-        "columns": list(dict.fromkeys(name for row in report.rows for name in row.values)),
-        "rows": [_row_data(row) for row in report.rows],
+        "columns": columns,
+        "glossary": dict(report.glossary),
+        "synonyms": dict(report.synonyms),
+        "rows": [_row_data(row, columns) for row in report.rows],
     }
-    page = render_page("report.html", title=report.title, report=report, data=data)
-    write_text(folder / REPORT, page.encode(errors="replace").decode())
-    return folder / REPORT
+    verdict = _verdict(report)
+    page = render_page(
+        "report.html",
+        title=f"{verdict}: {report.title}" if verdict else report.title,
+        verdict=verdict,
+        report=report,
+        media=[_medium_data(medium) for medium in report.media],
+        share=share,
+        data=data,
+    )
+    write_text(folder / name, page.encode(errors="replace").decode())
+    return folder / name
 
 
 def rerun_command(row: Row) -> str:
@@ -45,20 +60,49 @@ def rerun_command(row: Row) -> str:
     return shlex.join([*row.command, "--out", f"rerun-{file_stem(row.id)}"]) if row.command else ""
 
 
-def _row_data(row: Row) -> dict[str, Any]:
+def _verdict(report: Report) -> str:
+    """What the title must say before anything else."""
+    if report.gate:
+        return f"Gate {report.gate}"
+    return "Incomplete" if any(row.score is None for row in report.rows) else ""
+
+
+def _row_data(row: Row, columns: Sequence[str]) -> dict[str, Any]:
     data = {
-        "id": row.id,
-        "score": row.score,
-        "outcome": row.outcome,
         "change": row.change,
-        "values": dict(row.values),
-        "incidents": [asdict(incident) for incident in row.incidents],
-        "media": [{"url": f"./{quote(each.path)}", "caption": each.caption} for each in row.media],
+        "summary": row.summary,
+        "objection": row.objection,
+        "incidents": [_filled(vars(incident)) for incident in row.incidents],
+        "lapses": [_filled(vars(incident)) for incident in row.lapses],
+        "media": [_medium_data(medium) for medium in row.media],
+        "links": [_link_data(link) for link in row.links],
         "command": rerun_command(row),
         "attempts": [asdict(attempt) for attempt in row.attempts],
         "notes": list(row.notes),
-        "tags": ", ".join(row.tags),
-        "summary": row.summary,
-        "replay": row.replay or "",
+        "tags": list(row.tags),
+        "replay": row.replay,
     }
-    return {key: value for key, value in data.items() if value not in ([], "")}
+    values = [_cell(row.values.get(column)) for column in columns]
+    always = {"id": row.id, "score": _cell(row.score), "outcome": row.outcome, "values": values}
+    return always | _filled(data)
+
+
+def _filled(data: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in data.items() if value not in ([], "", None)}
+
+
+def _cell(value: str | float | None) -> str | float | None:
+    """JSON has no NaN or infinity."""
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _medium_data(medium: Medium) -> dict[str, str]:
+    return {"url": _url(medium.path), "caption": medium.caption}
+
+
+def _link_data(link: Link) -> dict[str, str]:
+    return {"url": f"{_url(link.path)}#{urlencode({'row': link.row})}", "caption": link.caption}
+
+
+def _url(path: str) -> str:
+    return f"./{quote(os.fsencode(path))}"

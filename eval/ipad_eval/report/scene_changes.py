@@ -19,11 +19,11 @@ def change_tables(comparison: Comparison, by: Sequence[str] = ()) -> list[Table]
         if by:
             raise InputError("--by groups scored NAVSIM scenes, and these results are of routes.")
         return []
+    from ipad_eval.report.scene_tables import spelt_out
     from ipad_eval.results.scene_changes import slice_changes, sub_score_changes
-    from ipad_eval.results.scenes import SceneCause
     from ipad_eval.results.slices import aspect_named
 
-    changes = {SceneCause(n).initials: each for n, each in sub_score_changes(comparison).items()}
+    changes = {spelt_out(name): each for name, each in sub_score_changes(comparison).items()}
     tables = [_table("Sub-score, mean of scenes", changes)] if changes else []
     slices = slice_changes(comparison) if by else {}
     for aspect in (aspect_named(name, slices) for name in by):

@@ -1,15 +1,16 @@
 """A scored run in the terms of `report.html`."""
 
 import math
+from dataclasses import replace
 
-from ipad_eval.report.content import Incident, Medium, Report, Row
+from ipad_eval.report.content import Incident, Medium, Report, Row, share
 from ipad_eval.report.scene_tables import initials, tables_of
-from ipad_eval.results.scenes import SCORE, SceneResult
+from ipad_eval.report.terms import scene_synonyms, scene_terms
+from ipad_eval.results.scene_causes import incidents_of, pictured, plain_cause
+from ipad_eval.results.scenes import SCORE, SceneCause, SceneIncident, SceneResult
 from ipad_eval.results.scores import Results
-from ipad_eval.results.slices import labels_of
+from ipad_eval.results.slices import Aspect, labels_of
 from ipad_sim.replay.rules import EXTENDED_COMFORT
-
-_CAPTION = "The simulated footprint from above, with the objects at the time of the first failure."
 
 
 def describe(results: Results) -> Report:
@@ -19,15 +20,16 @@ def describe(results: Results) -> Report:
     totals = {
         results.metric: f"{means[SCORE]:.4f}",
         "Scenes scored": f"{expected - failed:,} of {expected:,}",
-        "Passed": f"{passed:,} ({passed / expected:.1%})",
+        "Passed": share(passed, expected),
     }
     if best := results.best_of_n:
         title, value = f"Best of {best['n']}", f"{best['best']:.4f}"
         if EXTENDED_COMFORT in results.rules.sub_scores:
-            title, value = f"{title}, without EC", f"{value} (chosen: {best['chosen']:.4f})"
+            title, value = (
+                f"{title}, without extended comfort",
+                f"{value} (chosen: {best['chosen']:.4f})",
+            )
         totals[f"{title}, over all scenes" if results.totals else title] = value
-    if results.totals is None:
-        totals |= {initials(name): f"{mean:.4f}" for name, mean in means.items() if name != SCORE}
 
     notices = results.warnings
     if failed:
@@ -40,7 +42,6 @@ def describe(results: Results) -> Report:
         full_score=1,
         totals=totals,
         facts={
-            "Planner": run.details["label"],
             "Metric": f"{metric}, {results.rules.version}",
             "Scenes from": run.identity["scenes"],
             "Images": results.images.value if results.images else "none",
@@ -51,6 +52,8 @@ def describe(results: Results) -> Report:
         rows=[_row(scene, run.details["options"]) for scene in results.scenes],
         notices=notices,
         tables=tables_of(results),
+        glossary=scene_terms(results),
+        synonyms=scene_synonyms(results.rules.sub_scores),
     )
 
 
@@ -69,31 +72,47 @@ def better_proposal(scene: SceneResult) -> list[str]:
 
 def _row(scene: SceneResult, options: list[str]) -> Row:
     command = ["ipad", "score", *options, "--token", scene.token]
-    if not scene.valid:
-        incidents = [Incident("No result", scene.problem)]
-        return Row(scene.token, None, False, {}, incidents, (), command, scene.attempts)
-    values: dict[str, str | float | None] = {
-        initials(name): None if math.isnan(value) else value
-        for name, value in scene.sub_scores.items()
-    }
-    if scene.proposals:
-        values["Best"] = scene.proposals.best_score
-    if scene.stage:
-        values |= {"Weight": scene.weight, "Combined": scene.combined}
-    return Row(
+    row = Row(
         id=scene.token,
-        score=scene.score,
+        score=None,
         success=scene.passed,
-        values=values,
-        incidents=[
-            Incident(each.cause.words, each.message, each.time_s, each.actor)
-            for each in scene.incidents
-            if each.cause in scene.faults
-        ],
-        media=[Medium(path, _CAPTION) for path in scene.pictures],
         command=command,
         attempts=scene.attempts,
-        notes=better_proposal(scene)
-        + [each.message for each in scene.incidents if each.cause not in scene.faults],
-        tags=[f"{aspect.value}: {label}" for aspect, label in labels_of(scene).items()],
+        summary=plain_cause(scene),
     )
+    if not scene.valid:
+        return replace(row, incidents=[Incident("no result", scene.problem)])
+    values: dict[str, str | float | None] = {}
+    if scene.stage:
+        values |= {"Stage": scene.stage, "Weight": scene.weight, "Combined": scene.combined}
+    if scene.proposals:
+        values["Best"] = scene.proposals.best_score
+    for name, value in scene.sub_scores.items():
+        values[initials(name)] = None if math.isnan(value) else value
+    incidents = incidents_of(scene)
+    return replace(
+        row,
+        score=scene.score,
+        values=values,
+        incidents=[_incident(each) for each in incidents if each.cause in scene.faults],
+        lapses=[_incident(each) for each in incidents if each.cause not in scene.faults],
+        media=[Medium(path, _caption(scene, path)) for path in scene.pictures],
+        notes=better_proposal(scene),
+        tags=[
+            f"{aspect.value}: {label}"
+            for aspect, label in labels_of(scene).items()
+            if aspect is not Aspect.STAGE
+        ],
+    )
+
+
+def _incident(incident: SceneIncident) -> Incident:
+    return Incident(incident.cause.words, incident.message, incident.time_s, incident.actor)
+
+
+def _caption(scene: SceneResult, path: str) -> str:
+    if not path.endswith(".png"):
+        return "The same paths in a camera's image from when the plan was made."
+    # Extended comfort is found after the picture is drawn.
+    shown = pictured([i for i in scene.incidents if i.cause is not SceneCause.EXTENDED_COMFORT])
+    return f"From above. {shown.message if shown else 'The plan breaks no rule by itself.'}"

@@ -52,18 +52,23 @@ class SceneCause(str, Enum):
         """The sub-score's usual short name."""
         return _WORDING[self][1]
 
+    @property
+    def spelt_out(self) -> str:
+        """The sub-score's name in NAVSIM's papers."""
+        return _WORDING[self][2]
+
 
 _WORDING = {
-    SceneCause.COLLISION: ("at-fault collision", "NC"),
-    SceneCause.OFF_ROAD: ("left the drivable area", "DAC"),
-    SceneCause.WRONG_DIRECTION: ("wrong direction", "DDC"),
-    SceneCause.RED_LIGHT: ("red light", "TLC"),
-    SceneCause.NEAR_COLLISION: ("near collision", "TTC"),
-    SceneCause.PROGRESS: ("less progress", "EP"),
-    SceneCause.LANE_KEEPING: ("off the centreline", "LK"),
-    SceneCause.COMFORT: ("uncomfortable", "Comfort"),
-    SceneCause.HISTORY_COMFORT: ("uncomfortable", "HC"),
-    SceneCause.EXTENDED_COMFORT: ("unlike the plan before", "EC"),
+    SceneCause.COLLISION: ("at-fault collision", "NC", "No at-fault collisions"),
+    SceneCause.OFF_ROAD: ("left the drivable area", "DAC", "Drivable area compliance"),
+    SceneCause.WRONG_DIRECTION: ("wrong direction", "DDC", "Driving direction compliance"),
+    SceneCause.RED_LIGHT: ("red light", "TLC", "Traffic light compliance"),
+    SceneCause.NEAR_COLLISION: ("near collision", "TTC", "Time to collision"),
+    SceneCause.PROGRESS: ("less progress", "EP", "Ego progress"),
+    SceneCause.LANE_KEEPING: ("off the centreline", "LK", "Lane keeping"),
+    SceneCause.COMFORT: ("uncomfortable", "Comfort", "Comfort"),
+    SceneCause.HISTORY_COMFORT: ("uncomfortable", "HC", "History comfort"),
+    SceneCause.EXTENDED_COMFORT: ("unlike the plan before", "EC", "Extended comfort"),
 }
 
 INFRACTIONS = (
@@ -140,7 +145,7 @@ class SceneResult(SceneInputs):
         sub_scores: By name; empty if there is no valid result.
         problem: Why there is none.
         faults: The infractions that fail it.
-        incidents: Each sub-score below 1, explained.
+        incidents: Each sub-score below 1, explained; the gravest first.
         command: The route's instruction at present, and `speed_mps` the ego's speed.
         start_m: (2,), the rear axle at present, in the map's frame; `end_m` where the plan ends.
         poses: (T, 3), the plan in the ego frame, `dt_s` apart.
@@ -149,7 +154,7 @@ class SceneResult(SceneInputs):
         weight: Of a second-stage scene, among those that follow the same plan.
         combined: A first-stage scene's score, times the weighted score of those that follow it.
         follows: The scene whose plan its extended comfort compares with, if any.
-        files: Its picture and proposals, within the run's folder.
+        files: Its pictures and proposals, within the run's folder.
         attempts: The runner's failed attempts.
     """
 
@@ -203,7 +208,8 @@ class SceneResult(SceneInputs):
 
     @property
     def pictures(self) -> list[str]:
-        return [name for name in self.files if name.endswith(".png")]
+        """The view from above, a PNG, and then a camera's, a JPEG."""
+        return [name for kind in (".png", ".jpg") for name in self.files if name.endswith(kind)]
 
     def judged(self, rules: Rules, score: float | None = None) -> "SceneResult":
         """With the faults that follow from the sub-scores, and the score unless it is given."""

@@ -61,7 +61,7 @@ _AREA_OF_LAYER = {
     15: Area.DRIVABLE,
     17: Area.DRIVABLE,
 }
-_AGENT_TYPES = (0, 1, 2, 7)
+_EGO_TYPE = 7
 _ORIGINAL_SCENE = 0
 _WKB_POLYGON = b"\x01\x03\x00"
 
@@ -229,13 +229,15 @@ def _tracks(observation: Record) -> Tracks:
     poses[tracks, steps, HEADING] = np.arctan2(forward[:, Y], forward[:, X])
 
     sizes = [(item._box._length, item._box._width) for item in objects.values()]
-    is_agent = [item._tracked_object_type.args[0] in _AGENT_TYPES for item in objects.values()]
+    types = np.array([item._tracked_object_type.args[0] for item in objects.values()], int)
+    kinds = np.where(types == _EGO_TYPE, ObjectKind.VEHICLE, types)
+    is_agent = kinds <= ObjectKind.BICYCLE
     speeds = [
         np.hypot(item._velocity._x, item._velocity._y) if agent else 0.0
         for item, agent in zip(objects.values(), is_agent)
     ]
     return Tracks(
-        poses, np.reshape(sizes, (-1, 2)), np.array(is_agent), np.array(speeds), tuple(objects)
+        poses, np.reshape(sizes, (-1, 2)), is_agent, np.array(speeds), tuple(objects), kinds
     )
 
 

@@ -12,7 +12,7 @@ from ipad_sim.io.array_files import pack, unpack
 from ipad_sim.io.files import read_bytes, write_bytes
 
 FORMAT_VERSION = 2
-"""Version 1 has no `Scene.traffic`."""
+"""Version 1 has no `Scene.traffic` and no `Tracks.kinds`."""
 MAX_BYTES = 256 << 20
 _SIGNATURE = b"IPADSCEN"
 _PARTS = (Polygons, RoadMap, Scene, StopAreas, Tracks, Traffic, Vehicle)

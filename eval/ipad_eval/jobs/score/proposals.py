@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipad_eval.results.scenes import SCORE, Proposals, failing_causes
-from ipad_sim.core.arrays import Floats
+from ipad_sim.core.arrays import Bools, Floats
 from ipad_sim.core.planning import Plan
 from ipad_sim.core.scene import MAX_MAGNITUDE, Scene
 from ipad_sim.replay.results import Replay
@@ -24,12 +24,16 @@ class Offer(NamedTuple):
 
     Attributes:
         content: An `.npz` file of the proposals, the planner's scores and the true ones.
-        better_path: (S + 1, 11), the simulated states of the best one, if it beats the plan.
+        poses: (N, T, 3), the stored ones, in the ego frame.
+        passes: (N,), whether each of those would have passed the scene.
+        better_poses: (T, 3), the best one, if it beats the plan.
     """
 
     summary: Proposals
     content: bytes
-    better_path: Floats | None
+    poses: Floats
+    passes: Bools
+    better_poses: Floats | None
 
 
 def score_offer(scene: Scene, plan: Plan, chosen: Replay) -> Offer | None:
@@ -62,4 +66,5 @@ def score_offer(scene: Scene, plan: Plan, chosen: Replay) -> Offer | None:
     arrays = {name: values[kept].astype(np.float32) for name, values in columns.items()}
     file = io.BytesIO()
     np.savez(file, allow_pickle=False, index=indices[kept], dt_s=plan.dt_s, **arrays)
-    return Offer(summary, file.getvalue(), replay.states[best] if is_better else None)
+    better_poses = poses[best] if is_better else None
+    return Offer(summary, file.getvalue(), poses[kept], passes[kept], better_poses)

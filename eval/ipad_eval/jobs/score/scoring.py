@@ -6,14 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ipad_eval.jobs.score.pictures import draw_scene
+from ipad_eval.jobs.score.camera_view import draw_camera_view
+from ipad_eval.jobs.score.incidents import find_incidents
+from ipad_eval.jobs.score.pictures import Subject, draw_from_above
 from ipad_eval.jobs.score.planning import LogPlanner, covering, privileged_plan
 from ipad_eval.jobs.score.proposals import score_offer
 from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
 from ipad_eval.jobs.score.tasks import Logs, SceneJob, Task, check_version, list_scenes
 from ipad_eval.report.page import write_report
 from ipad_eval.report.scores import describe
-from ipad_eval.results.scenes import SceneCause, SceneIncident, SceneInputs, SceneResult
+from ipad_eval.results.scene_causes import pictured
+from ipad_eval.results.scenes import SceneInputs, SceneResult
 from ipad_eval.results.scores import Results, with_comfort
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Outcome
@@ -21,14 +24,14 @@ from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, to_world
-from ipad_sim.core.planning import Command, Plan
+from ipad_sim.core.planning import Command, Observation, Plan
 from ipad_sim.core.scene import VX, VY, Scene
 from ipad_sim.datasets.metric_cache import load_metric_cache
 from ipad_sim.datasets.navsim.observations import ego_status
-from ipad_sim.replay.explain import CORNER_NAMES, Failure, explain
+from ipad_sim.replay.explain import Failure
 from ipad_sim.replay.results import Replay
 from ipad_sim.replay.rules import EXTENDED_COMFORT, PDMS, PROGRESS
-from ipad_sim.replay.scorer import score_proposals
+from ipad_sim.replay.scorer import score_proposals, tracks_seen
 from ipad_sim.replay.self_check import check_numerics
 
 _FAIR_PROGRESS = 0.5
@@ -81,31 +84,41 @@ class _ScoreJob(SceneJob):
         if task.problem:
             raise InputError(task.problem)
         inputs = planner.inputs(task) if planner else self.submitted
-        scene, plan, replay = self._replay(task, planner)
-        failures = explain(scene, replay, 0)
+        scene, plan, replay, seen = self._replay(task, planner)
+        failures = find_incidents(scene, replay)
         result = _result(task, scene, plan, replay)
-        incidents = tuple(_incident(scene, failure) for failure in failures)
         result = result.model_copy(
-            update={**dict(inputs), "source": task.source, "incidents": incidents}
+            update={**dict(inputs), "source": task.source, "incidents": tuple(failures)}
         )
         if task.previous is not None:
-            earlier = _result(task.previous, *self._replay(task.previous, planner))
+            earlier = _result(task.previous, *self._replay(task.previous, planner)[:3])
             result = with_comfort(result, earlier)
 
-        files, better_path = {}, None
+        files, stem = {}, file_stem(task.token)
         if offer := score_offer(scene, plan, replay):
             result = result.model_copy(update={"proposals": offer.summary})
-            files[f"proposals/{file_stem(task.token)}.npz"] = offer.content
-            better_path = offer.better_path
+            files[f"proposals/{stem}.npz"] = offer.content
         if self.request.pictures and (
-            task.token in self.request.tokens or any(map(_is_worth_a_picture, failures))
+            task.token in self.request.tokens or any(map(_is_worth_a_picture, failures.values()))
         ):
-            picture = draw_scene(scene, replay, plan.poses, failures, better_path)
-            files[f"pictures/{file_stem(task.token)}.png"] = picture
+            shown = pictured(list(failures))
+            subject = Subject(
+                scene=replace(scene, tracks=tracks_seen(scene, replay, 0)),
+                replay=replay,
+                plan=plan.poses,
+                offer=offer,
+                failure=failures[shown] if shown else None,
+                words=shown.message if shown else "No rule was broken.",
+            )
+            files[f"pictures/{stem}.png"] = draw_from_above(subject)
+            if task.moment and (view := draw_camera_view(subject, task.moment, seen)):
+                files[f"pictures/{stem}.jpg"] = view
         return Outcome(result.stored(), files)
 
-    def _replay(self, task: Task, planner: LogPlanner | None) -> tuple[Scene, Plan, Replay]:
-        request, scene = self.request, self._scene(task)
+    def _replay(
+        self, task: Task, planner: LogPlanner | None
+    ) -> tuple[Scene, Plan, Replay, Observation | None]:
+        request, scene, observation = self.request, self._scene(task), None
         if planner is not None:
             if task.moment is None:
                 observation = ego_status(scene.ego_state, Command.UNKNOWN)
@@ -119,7 +132,7 @@ class _ScoreJob(SceneJob):
             plan = task.plan
         plan = covering(plan, request.rules.horizon_s, extend=request.extend_plans)
         replay = score_proposals(scene, plan.poses[None], dt_s=plan.dt_s, rules=request.rules)
-        return scene, plan, replay
+        return scene, plan, replay, observation
 
     def _scene(self, task: Task) -> Scene:
         if task.metric_cache is None:
@@ -157,14 +170,3 @@ def _result(task: Task, scene: Scene, plan: Plan, replay: Replay) -> SceneResult
 def _is_worth_a_picture(failure: Failure) -> bool:
     """Few plans make full progress."""
     return failure.rule != PROGRESS or failure.value < _FAIR_PROGRESS
-
-
-def _incident(scene: Scene, failure: Failure) -> SceneIncident:
-    actor = None
-    if failure.track is not None:
-        actor = scene.tracks.name(failure.track)
-    elif failure.corner is not None:
-        actor = f"{CORNER_NAMES[failure.corner]} corner"
-    return SceneIncident(
-        cause=SceneCause(failure.rule), message=failure.message, time_s=failure.time_s, actor=actor
-    )

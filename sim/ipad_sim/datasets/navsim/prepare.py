@@ -22,7 +22,7 @@ from ipad_sim.replay.reactive.setup import with_traffic
 from ipad_sim.replay.rules import EPDMS, PDMS, Rules
 from ipad_sim.replay.scorer import with_reference
 
-PREPARATION_VERSION = 2
+PREPARATION_VERSION = 3
 """Part of every prepared scene's cache key. Raise it when the same files give another scene."""
 
 PAST_FRAMES = {PDMS: 0, EPDMS: 3}
@@ -45,7 +45,7 @@ def prepare_scene(
     reference, scene = plan(
         lane_map, route, state, frames[0].objects, frames[0].red_lane_ids, rules
     )
-    tracks, kinds = _tracks([frame.objects for frame in frames])
+    tracks = _tracks([frame.objects for frame in frames])
     has_human = present + FUTURE_FRAMES[EPDMS] < len(log.tokens)
     scene = replace(
         scene,
@@ -64,14 +64,14 @@ def prepare_scene(
         scene = with_traffic(
             scene,
             lane_map,
-            is_vehicle=kinds == ObjectKind.VEHICLE,
-            in_present_frame=np.arange(len(kinds)) < len(set(frames[0].objects.ids)),
+            is_vehicle=np.asarray(tracks.kinds) == ObjectKind.VEHICLE,
+            in_present_frame=np.arange(len(tracks.ids)) < len(set(frames[0].objects.ids)),
         )
     return with_reference(scene, reference, rules)
 
 
-def _tracks(frames: Sequence[Objects]) -> tuple[Tracks, Ints]:
-    """Tracks from their first sighting to their last, with gaps bridged, and their kinds (A,)."""
+def _tracks(frames: Sequence[Objects]) -> Tracks:
+    """Tracks from their first sighting to their last, with gaps bridged."""
     sighted = list(chain.from_iterable(frame.ids for frame in frames))
     rows = {name: row for row, name in enumerate(dict.fromkeys(sighted))}
     track_of = np.fromiter(map(rows.__getitem__, sighted), np.int64, len(sighted))
@@ -79,14 +79,14 @@ def _tracks(frames: Sequence[Objects]) -> tuple[Tracks, Ints]:
     _, debuts = np.unique(track_of, return_index=True)
     poses = np.full((len(rows), (len(frames) - 1) * _STEPS_PER_FRAME + 1, 3), np.nan)
     _bridge(track_of, frame_of, np.concatenate([frame.poses for frame in frames]), poses)
-    tracks = Tracks(
+    return Tracks(
         poses,
         np.concatenate([frame.sizes_m for frame in frames])[debuts, :2],
         np.concatenate([frame.is_agent for frame in frames])[debuts],
         np.abs(np.concatenate([frame.speeds_mps for frame in frames])[debuts]),
         tuple(rows),
+        np.concatenate([frame.kinds for frame in frames])[debuts],
     )
-    return tracks, np.concatenate([frame.kinds for frame in frames])[debuts]
 
 
 @compiled
