@@ -34,6 +34,7 @@ from ipad_sim.emulator.wire import (
 )
 from ipad_sim.maps.route import Weather
 from ipad_sim.world.actors import Actor
+from ipad_sim.world.lag import Lag
 from ipad_sim.world.simulation import Contact, Simulation
 from ipad_sim.world.state import ActorKind
 from ipad_sim.world.table import Records
@@ -84,7 +85,7 @@ class World:
         self, served: ServedTown, dialect: Dialect, streams: Streams, first_id: int
     ) -> None:
         self.served, self._streams = served, streams
-        self.simulation = Simulation(served.town, first_id=first_id)
+        self.simulation = Simulation(served.town, first_id=first_id, lag=Lag())
         self.simulation.signals.restart()
         self.weather = WeatherParameters()
         self.actors: dict[int, CarlaActor] = {}

@@ -14,6 +14,7 @@ from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.maps import Town
 from ipad_sim.world import contacts, stepping
 from ipad_sim.world.actors import Actor, Body, Fleet, Heed, new_row
+from ipad_sim.world.lag import Lag
 from ipad_sim.world.signals import Signals
 from ipad_sim.world.state import Actors
 from ipad_sim.world.table import Records
@@ -44,6 +45,7 @@ class Simulation:
     Args:
         lights_rng: Starts each junction's lights somewhere in their cycle.
         first_id: Of the first actor. Ids rise from there, and are never reused.
+        lag: Makes vehicles answer their controls late, as CARLA's do.
 
     Attributes:
         signals: The traffic lights.
@@ -57,6 +59,7 @@ class Simulation:
         step_s: float = STEP_S,
         lights_rng: np.random.Generator | None = None,
         first_id: int = 1,
+        lag: Lag | None = None,
     ) -> None:
         self.town = town
         self.step_s = step_s
@@ -64,6 +67,7 @@ class Simulation:
         self.time_s = 0.0
         self.signals = Signals(town, lights_rng)
         self.fleet = Fleet(town, first_id)
+        self._lag = lag
 
     @property
     def step_s(self) -> float:
@@ -137,6 +141,8 @@ class Simulation:
         self.time_s = round(self.time_s + self._step_s, 9)
         self.signals.advance(self.time_s)
         fleet, town = self.fleet, self.town
+        if self._lag:
+            self._lag.before_step(fleet, self._step_s)
         touching, vanishing = stepping.step_bodies(
             fleet.table,
             fleet.slots,
@@ -146,6 +152,8 @@ class Simulation:
             reserved_way,
             self._step_s,
         )
+        if self._lag:
+            self._lag.after_step(fleet)
         found = [
             Contact(fleet.by_slot[first], fleet.by_slot[second], (x, y), closing_mps)
             for first, second, x, y, closing_mps in touching
