@@ -10,6 +10,7 @@ import pytest
 from ipad_sim.core.vehicle import Control
 from ipad_sim.maps import find_town, load_town
 from ipad_sim.world.actors import Body
+from ipad_sim.world.lag import Lag
 from ipad_sim.world.simulation import Simulation
 from ipad_sim.world.state import ActorKind
 
@@ -40,7 +41,7 @@ def test_a_car_settles_and_answers_its_controls_as_the_simulation_does(carla, wo
     car.apply_control(carla.VehicleControl(throttle=0.75, steer=0.125))
     run(world, 2)
 
-    simulation = Simulation(load_town("Millbrook"))
+    simulation = Simulation(load_town("Millbrook"), lag=Lag())
     twin = simulation.spawn(Body(ActorKind.CAR, (4.892, 1.837, 1.49)), (260, -LANE_Y, 0), 0.0)
     twin.drive(Control(-0.125, 0.75, 0))
     for _ in range(40):
@@ -220,6 +221,21 @@ def test_a_car_in_a_lights_trigger_volume_is_told_of_that_light(carla, world, sp
         car.set_location(place.location - 10 * place.get_forward_vector())
         world.tick()
         assert not car.is_at_traffic_light() and car.destroy()
+
+
+def test_a_car_at_a_stop_sign_is_shown_red_without_a_light(carla, client, world):
+    """That is the one way in which the Traffic Manager learns of the sign."""
+    hills = client.load_world("Highbrook", reset_settings=False)
+    sign = hills.get_actors().filter("traffic.stop")[0]
+    middle = sign.get_transform().transform(sign.trigger_volume.location)
+    place = hills.get_map().get_waypoint(middle).transform
+    car = hills.spawn_actor(hills.get_blueprint_library().find(CAR), place)
+    hills.tick()
+    assert car.get_traffic_light_state() == carla.TrafficLightState.Red
+    assert not car.is_at_traffic_light()
+    car.set_location(place.location - 6 * place.get_forward_vector())
+    hills.tick()
+    assert car.get_traffic_light_state() == carla.TrafficLightState.Green
 
 
 def test_a_town_sent_by_the_client_is_served_with_its_speed_signs(carla, client, world, reference):

@@ -71,6 +71,14 @@ def light_zones(town: Town) -> Floats:
     return _zones(poses, lines.elevations_m, lines.widths_m / 2, lines.owners)
 
 
+def stop_zones(town: Town) -> Floats:
+    """Where a vehicle is shown red without a light, which is how a stop sign is made known."""
+    lines = town.sign_lines
+    setbacks_m = np.where(town.stop_signs.painted[lines.owners], 0.0, STOP_ZONE_SETBACK_M)
+    poses = _shifted(lines.poses, -setbacks_m, 0.0)
+    return _zones(poses, lines.elevations_m, lines.widths_m / 2, lines.owners)
+
+
 def speed_zones(town: Town) -> Floats:
     """Where a vehicle learns a limit, in km/h."""
     signs = town.speed_signs
@@ -84,7 +92,7 @@ def _zones(*columns: Floats | Ints) -> Floats:
     return rows[np.argsort(rows[:, X])]
 
 
-def _shifted(poses: Floats, ahead_m: float, left_m: Floats | float) -> Floats:
+def _shifted(poses: Floats, ahead_m: Floats | float, left_m: Floats | float) -> Floats:
     x, y, heading = poses.T
     cos, sin = np.cos(heading), np.sin(heading)
     return np.column_stack(

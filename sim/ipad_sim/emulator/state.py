@@ -26,7 +26,8 @@ LIGHTS_BY_STATE = (Light.RED, Light.YELLOW, Light.GREEN, Light.OFF)
 UNPOSTED_LIMIT_KMPH = 30.0
 
 _STATES = np.argsort(LIGHTS_BY_STATE).astype(np.uint8)
-_DOOR_KIND, _WALKER_KIND, _GREEN = int(ActorKind.CAR_DOOR), int(ActorKind.WALKER), int(Light.GREEN)
+_DOOR_KIND, _WALKER_KIND = int(ActorKind.CAR_DOOR), int(ActorKind.WALKER)
+_RED, _GREEN = int(Light.RED), int(Light.GREEN)
 _SEARCH_M = 40.0
 _ACTIVE = 1
 _MAP_CHANGED = 1
@@ -129,7 +130,11 @@ class BodyRecords:
     def __init__(self, simulation: Simulation, light_ids: Ints) -> None:
         self._simulation, self._light_ids = simulation, light_ids
         town = simulation.town
-        self._zones = roadside.light_zones(town), roadside.speed_zones(town)
+        self._zones = (
+            roadside.light_zones(town),
+            roadside.stop_zones(town),
+            roadside.speed_zones(town),
+        )
         self._memory = np.empty((0, 2))
 
     def encode(self) -> memoryview:
@@ -158,6 +163,7 @@ def _encode_bodies(
     rows: Records,
     slots: Ints,
     light_zones: Floats,
+    stop_zones: Floats,
     speed_zones: Floats,
     lights: Ints,
     light_ids: Ints,
@@ -200,7 +206,10 @@ def _encode_bodies(
         light = int(_value_under(row, light_zones))
         record.at_light = light >= 0
         record.light_id = light_ids[light] if light >= 0 else 0
-        record.light_state = _STATES[lights[light] if light >= 0 else _GREEN]
+        if light >= 0:
+            record.light_state = _STATES[lights[light]]
+        else:
+            record.light_state = _STATES[_RED if _value_under(row, stop_zones) >= 0 else _GREEN]
     return count
 
 
