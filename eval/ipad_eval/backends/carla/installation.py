@@ -194,4 +194,10 @@ class Installation:
             raise InputError(
                 f"{self.python} cannot import the evaluator and its agent: {problem}. {cure}"
             )
+        if self.emulated and "exposed" in found:
+            raise InputError(
+                "CARLA's Traffic Manager would listen on every network interface, and cannot be "
+                f"stopped from that here: {found['exposed']}. Run this command where there is no "
+                "network but loopback, such as in a container with --network none."
+            )
         return Versions(name, found["client"])

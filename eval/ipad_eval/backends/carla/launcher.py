@@ -8,27 +8,33 @@ Nothing that drives or scores is changed. Commands that kill by name are never r
 are reported that the evaluator is silent about: that ticks go on, and that its server has gone.
 
 A server of runs imports the evaluator once, and keeps a town's route planners. Each run is a fork
-of it, so that nothing of one route reaches the next.
+of it, so that nothing of one route reaches the next, and its Traffic Manager opens no port.
 """
 
 from __future__ import annotations
 
 import ast
 import atexit
+import ctypes
+import errno
 import gzip
 import importlib
 import json
 import os
+import platform
 import random
 import re
 import signal
 import socket
+import struct
 import subprocess
 import sys
 import threading
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +51,21 @@ _KILLS_BY_NAME = re.compile(
 _PLANNER_SPACINGS_M = (1.0, 2.0)
 """The evaluator builds a route planner for each. In Town12 one takes a quarter of a minute."""
 _LONGEST_PAUSE_S = 0.1
+
+_STARTS_A_TRAFFIC_MANAGER = (
+    ("Client", "get_trafficmanager"),
+    ("Client", "apply_batch_sync"),
+    ("Vehicle", "set_autopilot"),
+)
+_SYSTEM_CALLS = {
+    "x86_64": (0xC000003E, 49, 50, 43, 288),
+    "aarch64": (0xC00000B7, 200, 201, 202, 242),
+}
+"""By processor: Linux's number for it, then those of bind, listen, accept and accept4."""
+_LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
+_CALL_AT, _PROCESSOR_AT = 0, 4
+_ALLOW, _SKIP_WITH_ERRNO = 0x7FFF0000, 0x00050000
+_SET_NO_NEW_PRIVS, _SET_SECCOMP, _FILTER_MODE = 38, 22, 2
 
 
 def _text_of(command: Any) -> str:
@@ -99,6 +120,58 @@ def _report_ticks() -> None:
         return frame
 
     world.tick = reported_tick
+
+
+def _stop_listening() -> None:
+    """From now on this thread, and those that it starts, only pretend to open a port.
+
+    It is a seccomp filter, which needs no privilege and leaves the process's other threads alone.
+    """
+    if sys.platform != "linux" or platform.machine() not in _SYSTEM_CALLS:
+        raise OSError(f"this is {platform.system()} on {platform.machine()}")
+    processor, bind, listen, accept, accept4 = _SYSTEM_CALLS[platform.machine()]
+    steps = [(_LOAD, 0, 0, _PROCESSOR_AT), (_JUMP_IF_EQUAL, 1, 0, processor)]
+    steps += [(_RETURN, 0, 0, _ALLOW), (_LOAD, 0, 0, _CALL_AT)]
+    for call, error in ((bind, 0), (listen, 0), (accept, errno.EAGAIN), (accept4, errno.EAGAIN)):
+        steps += [(_JUMP_IF_EQUAL, 0, 1, call), (_RETURN, 0, 0, _SKIP_WITH_ERRNO | error)]
+    steps.append((_RETURN, 0, 0, _ALLOW))
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = ctypes.create_string_buffer(struct.pack("HP", len(steps), ctypes.addressof(code)))
+    prctl = ctypes.CDLL(None, use_errno=True).prctl
+    prctl.argtypes = [ctypes.c_int, *[ctypes.c_ulong] * 4]
+    if prctl(_SET_NO_NEW_PRIVS, 1, 0, 0, 0) or prctl(
+        _SET_SECCOMP, _FILTER_MODE, ctypes.addressof(program), 0, 0
+    ):
+        raise OSError(f"the system refuses a seccomp filter: {os.strerror(ctypes.get_errno())}")
+
+
+def _without_listening(call: Any) -> Any:
+    """The result of `call()`, from a thread that cannot open a port."""
+    with ThreadPoolExecutor(1) as thread:
+        thread.submit(_stop_listening).result()
+        return thread.submit(call).result()
+
+
+def keep_traffic_managers_private() -> None:
+    """Each would let the whole network steer its vehicles. Its own process needs no port for it.
+
+    Raises:
+        OSError: If that cannot be done, unless there is no network but loopback.
+    """
+    try:
+        _without_listening(lambda: None)
+    except OSError:
+        if len(socket.if_nameindex()) > 1:
+            raise
+        return
+
+    def confined(method: Any) -> Any:
+        return lambda *given, **named: _without_listening(partial(method, *given, **named))
+
+    for owner_name, name in _STARTS_A_TRAFFIC_MANAGER:
+        if hasattr(sys.modules.get("carla"), owner_name):
+            owner = getattr(sys.modules["carla"], owner_name)
+            setattr(owner, name, confined(getattr(owner, name)))
 
 
 def _shorten_pauses(evaluator: Path) -> None:
@@ -168,6 +241,7 @@ def _serve(channel: socket.socket, evaluator: Path) -> None:
     """For each line of JSON, make one run and answer with its exit status."""
     source = _import_for(evaluator)
     _report_ticks()
+    keep_traffic_managers_private()
     planners = _RoutePlanners()
     for line in channel.makefile():
         request = json.loads(line)
@@ -218,6 +292,10 @@ def _check(agent: Path, evaluator: Path) -> dict[str, Any]:
     except Exception as error:
         found["problem"] = f"{type(error).__name__}: {error}"
         found["missing"] = error.name if isinstance(error, ModuleNotFoundError) else None
+    try:
+        keep_traffic_managers_private()
+    except OSError as error:
+        found["exposed"] = str(error)
     return found
 
 
