@@ -56,7 +56,7 @@ class Row:
         summary: What went wrong, in one plain sentence. Empty if nothing did.
         replay: What the page's `mountReplay` needs to show the drive, as plain JSON values.
         lapses: What cost it score without being a failure.
-        objection: Why it fails the gate, if it does. Such rows come first.
+        objection: Why it needs attention before all others, as when it fails the gate.
         links: Other pages that show it.
     """
 

@@ -17,6 +17,9 @@ from ipad_sim.io.files import write_text
 
 REPORT = "report.html"
 
+_GENERATOR = b'<meta name="generator" content="ipad-drive">'
+_HEAD_BYTES = 200
+
 
 def render_page(template: str, **values: Any) -> str:
     """Fill a template of this package. Pages extend `shell.html`, and values are escaped."""
@@ -53,6 +56,11 @@ def write_report(report: Report, folder: Path, name: str = REPORT) -> Path:
     )
     write_text(folder / name, page.encode(errors="replace").decode())
     return folder / name
+
+
+def is_our_page(path: Path) -> bool:
+    with path.open("rb") as file:
+        return _GENERATOR in file.read(_HEAD_BYTES)
 
 
 def rerun_command(row: Row) -> str:

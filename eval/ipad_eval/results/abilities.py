@@ -96,16 +96,24 @@ class Attempt:
         return None if self.junction_share is None else completed > self.junction_share
 
 
-def ability_rates(attempts: Sequence[Attempt]) -> dict[str, float | None]:
-    """Fractions by version 0.0.4's rules. None for an ability without routes, or unknown."""
-    return {
-        ability: _share(
+def ability_counts(attempts: Sequence[Attempt]) -> dict[str, tuple[int, int]]:
+    """Successes and routes by version 0.0.4's rules, of each ability that has known ones."""
+    counts = {}
+    for ability, types in ABILITIES.items():
+        outcomes = [
             attempt.record.success or (ability == TRAFFIC_SIGNS and attempt.obeyed_signs)
             for attempt in attempts
             if attempt.scenario_type in types
-        )
-        for ability, types in ABILITIES.items()
-    }
+        ]
+        if outcomes and None not in outcomes:
+            counts[ability] = sum(map(bool, outcomes)), len(outcomes)
+    return counts
+
+
+def ability_rates(attempts: Sequence[Attempt]) -> dict[str, float | None]:
+    """As fractions. None for an ability without routes, or unknown."""
+    rates = {name: count / routes for name, (count, routes) in ability_counts(attempts).items()}
+    return {ability: rates.get(ability) for ability in ABILITIES}
 
 
 def traffic_signs_by_0_0_3(attempts: Sequence[Attempt]) -> float | None:

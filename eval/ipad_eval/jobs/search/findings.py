@@ -14,6 +14,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ipad_eval.jobs.search.boundary import NARROWED_TO, Case
 from ipad_eval.jobs.search.plot import draw_boundaries
 from ipad_eval.jobs.search.spaces import Finding, Space, SuiteFile, as_text
+from ipad_eval.report.page import REPORT
 from ipad_sim.io.files import write_bytes, write_text
 
 FOUND, CASES, PLOT = "found.yaml", "cases.csv", "boundary.png"
@@ -50,12 +51,17 @@ def describe(spaces: Sequence[Space], out: Path) -> Iterator[str]:
         if lost:
             example = f"{space.describe(lost[0])}: {space.findings[lost[0]].problem}"
             yield f"  {len(lost)} have no result, such as {example}"
-        if missed := [f for f in space.findings.values() if _passed_unchallenged(f)]:
-            yield f"  warning: {len(missed)} passed without their hazard ever firing."
-    for warning in dict.fromkeys(text for space in spaces for text in space.warnings):
+    for warning in warnings_of(spaces):
         yield f"warning: {warning}"
     found = [FOUND] * any(space.search.brackets for space in spaces)
-    yield f"Wrote {', '.join([*found, CASES])} and {PLOT} to {out}."
+    yield f"Wrote {', '.join([*found, CASES, PLOT])} and {REPORT} to {out}."
+
+
+def warnings_of(spaces: Sequence[Space]) -> Iterator[str]:
+    for space in spaces:
+        if missed := sum(map(_passed_unchallenged, space.findings.values())):
+            yield f"{space.name}: {missed} passed without their hazard ever firing."
+    yield from dict.fromkeys(text for space in spaces for text in space.warnings)
 
 
 def _passed_unchallenged(finding: Finding) -> bool:

@@ -11,7 +11,10 @@ from ipad_eval.jobs.regress.regress import check_expectations
 from ipad_eval.jobs.regress.suite import read_suite
 from ipad_eval.jobs.search.boundary import Bracket
 from ipad_eval.jobs.search.findings import write_findings
+from ipad_eval.jobs.search.page import describe_search
 from ipad_eval.jobs.search.spaces import Finding, Space, SuiteFile, list_spaces
+from ipad_eval.report.page import write_report
+from ipad_eval.results.drive_causes import mishaps, plain_cause
 from ipad_eval.results.drives import read_stored
 from ipad_eval.results.expectations import Expectation, unmet
 from ipad_eval.results.reading import result_of
@@ -37,7 +40,7 @@ def search_suite(
     seed: int = 0,
     towns: Path | None = None,
 ) -> list[Space]:
-    """Run or resume the search, then write `found.yaml`, `cases.csv` and `boundary.png`."""
+    """Run or resume the search, then write `found.yaml`, `cases.csv`, the picture and the page."""
     check_inputs(out, KIND, [path])
     suite = read_suite(path)
     check_expectations(suite, path)
@@ -65,6 +68,7 @@ def search_suite(
         most_items=sum(space.search.budget for space in spaces),
     ):
         write_findings(source, spaces, planner.label)
+        write_report(describe_search(spaces, planner, title, out, seed), out)
     return spaces
 
 
@@ -137,4 +141,4 @@ def _judge(source: SuiteFile, space: Space, record: Record) -> Finding:
     if result.problem:
         return Finding(None, problem=result.problem)
     expected = map(Expectation.parse, space.entry.expect or source.suite.expect)
-    return Finding(result, unmet(expected, result))
+    return Finding(result, unmet(expected, result), "", plain_cause(drive), mishaps(drive))

@@ -12,6 +12,7 @@ from ipad_eval.jobs.regress.expansion import expand
 from ipad_eval.jobs.regress.suite import Routes, Suite
 from ipad_eval.jobs.search.boundary import BoundarySearch, Case, Range
 from ipad_eval.results.baselines import Result
+from ipad_eval.results.drive_causes import Mishap
 from ipad_sim.core.errors import InputError
 
 BUDGET_FOR_ONE_RANGE = 40
@@ -44,11 +45,14 @@ class Finding:
     Attributes:
         result: None if it has no valid one, and `problem` says why.
         unmet: The expectations that it broke, in words.
+        cause: What went wrong in the drive, in a sentence, and `mishaps` one by one.
     """
 
     result: Result | None
     unmet: Sequence[str] = ()
     problem: str = ""
+    cause: str = ""
+    mishaps: Sequence[Mishap] = ()
 
     @property
     def failed(self) -> bool | None:

@@ -1,0 +1,127 @@
+"""A report with the gate's verdicts: on the whole, and on each row."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ipad_eval.report import comparisons as summaries
+from ipad_eval.report.content import Incident, Report, Row
+from ipad_eval.report.margins import margin_tables
+from ipad_eval.report.scene_changes import change_tables
+from ipad_eval.results.baselines import Key, ResultSample
+from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
+from ipad_eval.results.verdicts import Verdict
+
+_MEANINGS = {
+    Verdict.REGRESSED: "Worse than in the baseline. It fails the gate",
+    Verdict.INCOMPLETE: "It has no valid result, so the gate cannot pass",
+    Verdict.UNDECIDED: "There are too few results to tell a regression from noise",
+    Verdict.FLAKY: "Different from the baseline, but no more than noise explains",
+    Verdict.NEW: "The baseline has no valid result for it",
+    Verdict.IMPROVED: "Better than in the baseline",
+    Verdict.UNCHANGED: "As in the baseline, within the tolerance. It may have failed there too",
+}
+
+
+def with_verdicts(report: Report, comparison: Comparison, rows: Mapping[Key, Row]) -> Report:
+    """`rows` are the report's, by scenario and seed. Any other of the comparison's gets one."""
+    judged = [
+        _judged_row(rows.get(pair.after.key) or bare_row(pair), scenario, pair, comparison, report)
+        for scenario in comparison.scenarios
+        for pair in scenario.pairs
+    ]
+    notices = list(summaries.findings(comparison).values())
+    if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
+        notices.append("Scores are of each first try. Open a row to see what its repeats showed.")
+    notices += dict.fromkeys([*summaries.cautions(comparison), *report.notices])
+    totals, facts, glossary = dict(report.totals), dict(report.facts), dict(report.glossary)
+    if comparison.baseline is not None:
+        totals |= _against_the_baseline(comparison, report.decimals)
+        facts["Baseline"] = comparison.baseline.planner or "a result file"
+        verdicts = {pair.verdict for pair in comparison.pairs}
+        glossary |= {each.value: text for each, text in _MEANINGS.items() if each in verdicts}
+        glossary["the gate's rule"] = summaries.method(comparison)
+    return replace(
+        report,
+        gate=comparison.status.value,
+        lead=summaries.tally(comparison),
+        totals=totals,
+        facts=facts,
+        notices=notices,
+        rows=judged,
+        tables=[*change_tables(comparison), *margin_tables(comparison), *report.tables],
+        glossary=glossary,
+    )
+
+
+def bare_row(pair: Pair) -> Row:
+    """From what any file of results tells."""
+    result = pair.after
+    name = f"{result.scenario}, seed {result.seed}" if result.seed else result.scenario
+    incidents = [Incident(cause.value) for cause in dict.fromkeys(result.causes)]
+    return Row(
+        id=name,
+        score=None if result.problem else result.score,
+        success=not pair.unmet_after,
+        incidents=[Incident("no result", result.problem)] if result.problem else incidents,
+        summary=result.problem or _causes(result),
+    )
+
+
+def _against_the_baseline(comparison: Comparison, decimals: int) -> dict[str, str]:
+    score = comparison.totals["score"]
+    if score.baseline is None or score.difference is None:
+        return {}
+    has_interval = None not in score.difference
+    title = "Difference [95% interval]" if has_interval else "Difference"
+    return {
+        "Baseline": f"{score.baseline.mean:.{decimals}f}",
+        title: summaries.format_estimate(score.difference, decimals, sign="+"),
+    }
+
+
+def _judged_row(
+    row: Row, scenario: JudgedScenario, pair: Pair, comparison: Comparison, report: Report
+) -> Row:
+    is_to_blame = scenario.verdict is not Verdict.REGRESSED or pair.verdict is Verdict.REGRESSED
+    objection = scenario.objection if is_to_blame else ""
+    findings = _findings(pair, report.decimals)
+    notes = [f"It is undecided. {summaries.what_would_decide(pair)}"]
+    notes = [*notes * (pair.verdict is Verdict.UNDECIDED), *findings]
+    if pair.before is not None and pair.unmet_before:
+        causes = summaries.listed(pair.before.causes) or ", ".join(pair.unmet_before)
+        notes.append(f"It already failed in the baseline: {causes}.")
+    notes += [pair.divergence] if pair.divergence else []
+    row = replace(
+        row,
+        success=not pair.unmet_after,
+        objection=objection and f"This fails the gate. {objection}",
+        summary=row.summary or " ".join(findings) or objection,
+        notes=[*notes, *row.notes],
+    )
+    if pair.unmet_after and not row.incidents:
+        row = replace(row, incidents=[Incident("expectation not met")])
+    if comparison.baseline is None:
+        return row
+    before = pair.before.score if pair.before else None
+    difference = None if before is None or row.score is None else row.score - before
+    values = {"Baseline": before, "Difference": difference, **row.values}
+    return replace(row, change=pair.verdict.value, values=values)
+
+
+def _findings(pair: Pair, decimals: int) -> list[str]:
+    """What the gate holds against a row. They are its cause, if its own run saw nothing wrong."""
+    if pair.after.any_problem:
+        return [] if pair.after.problem else [f"A repeat has no result: {pair.after.any_problem}"]
+    texts = summaries.measures_at_fault(pair)
+    if pair.unmet_after:
+        texts.insert(0, f"Expected, and not met: {', '.join(pair.unmet_after)}")
+    if repeats := summaries.over_repeats(pair):
+        texts.append(repeats)
+    if pair.before is not None and pair.change < 0 and not texts:
+        now, then = (f"{each.score:.{decimals}f}" for each in (pair.after, pair.before))
+        texts.append(f"Scored {now}, against {then} in the baseline")
+    return [f"{text}." for text in texts]
+
+
+def _causes(result: ResultSample) -> str:
+    return f"{summaries.listed(result.causes).capitalize()}." if result.causes else ""
