@@ -66,7 +66,7 @@ def test_the_manuals_commands_run(download, run):
     # The bumper starts 38.5, 34.5 and 30.5 m from the van, and covers 32 m, or 39.2 m when slid.
     rows = read_rows(download / "runs" / "submitted" / "scores.csv")
     assert [float(rows[token]["score"]) for token in SCENES] == pytest.approx([7 / 12, 7 / 12, 0])
-    assert "Hit a stopped vehicle at 3.9 s, driving at 8.0 m/s" in outputs[2][1]
+    assert "Hit a stopped vehicle at 3.9 s, doing 8.0 m/s" in outputs[2][1]
 
     (example,) = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     found = select(example.replace("5798a6e25f2553e4", SCENES[1]))

@@ -159,7 +159,7 @@ def test_a_better_proposal_is_reported_and_the_rerun_command_works(score, run, t
     )
     assert f"Best of 4: {best['best']:.4f}" in output
     row = max(describe(Results.of(Run.read(tmp_path / "out"))).rows, key=lambda r: r.values["Best"])
-    assert re.match("Proposal [123] of 4 was better", row.notes[0])
+    assert re.match("The best of the 4 proposals, at index [123],", row.notes[0])
     assert (tmp_path / "out" / row.media[0].path).is_file()
     status, output = run(*shlex.split(rerun_command(row))[1:-1], tmp_path / "again")
     assert status == 0

@@ -66,6 +66,7 @@ def test_the_mildest_failure_is_a_suite_that_fails_until_the_planner_is_mended()
     assert len(driven) <= 10
     for row in driven:
         assert (float(row["ego_speed_mps"]) >= mildest_mps) == (row["outcome"] == "failed")
+    assert "Hit a parked car" in Path("out/report.html").read_text(encoding="utf-8")
     assert Image.open("out/boundary.png").width > 500
     assert regress("--out", "before") == 1
     assert regress("--out", "after", "--planner-arg", "reaction_s=0.4") == 0

@@ -17,10 +17,11 @@ from ipad_sim.core.errors import InputError
 
 
 class _Stored(NamedTuple):
-    """A row of a run's own report, and its plain cause."""
+    """A row of a run's own report, and its plain cause and any scenario type."""
 
     row: str
     cause: str
+    scenario_type: str | None = None
 
 
 def check_page(path: Path, inputs: list[Path]) -> None:
@@ -87,6 +88,7 @@ def _row(pair: Pair, stored: dict[str, dict[Key, _Stored]], pages: dict[str, str
     return replace(
         row,
         summary=own.cause if own and own.cause else row.summary,
+        values={"Scenario": own.scenario_type} if own and own.scenario_type else {},
         tags=[f"{aspect}: {label}" for aspect, label in pair.after.labels.items()],
         links=[
             Link(page, stored[side][key].row, f"See it in the {side}'s report")
@@ -115,7 +117,7 @@ def _stored_rows(folder: Path) -> dict[Key, _Stored]:
     trials = run.details["trials"]
     return {
         (trials[item.id]["route"], trials[item.id]["seed"]): _Stored(
-            item.id, drive_causes.plain_cause(drive)
+            item.id, drive_causes.plain_cause(drive), drive.scenario_type
         )
         for item, drive in zip(run.records(), drives_of(run), strict=True)
     }

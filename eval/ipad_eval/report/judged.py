@@ -7,8 +7,10 @@ from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Incident, Report, Row
 from ipad_eval.report.margins import margin_tables
 from ipad_eval.report.scene_changes import change_tables
-from ipad_eval.results.baselines import Key, ResultSample
+from ipad_eval.results.baselines import Key
+from ipad_eval.results.causes import Cause
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
+from ipad_eval.results.expectations import SUCCEEDS
 from ipad_eval.results.verdicts import Verdict
 
 _MEANINGS = {
@@ -35,7 +37,8 @@ def with_verdicts(report: Report, comparison: Comparison, rows: Mapping[Key, Row
     notices += dict.fromkeys([*summaries.cautions(comparison), *report.notices])
     totals, facts, glossary = dict(report.totals), dict(report.facts), dict(report.glossary)
     if comparison.baseline is not None:
-        totals |= _against_the_baseline(comparison, report.decimals)
+        score, *rest = totals.items()
+        totals = dict([score, *_against_the_baseline(comparison, report.decimals).items(), *rest])
         facts["Baseline"] = comparison.baseline.planner or "a result file"
         verdicts = {pair.verdict for pair in comparison.pairs}
         glossary |= {each.value: text for each, text in _MEANINGS.items() if each in verdicts}
@@ -43,7 +46,7 @@ def with_verdicts(report: Report, comparison: Comparison, rows: Mapping[Key, Row
     return replace(
         report,
         gate=comparison.status.value,
-        lead=summaries.tally(comparison),
+        lead=_lead(comparison),
         totals=totals,
         facts=facts,
         notices=notices,
@@ -57,14 +60,23 @@ def bare_row(pair: Pair) -> Row:
     """From what any file of results tells."""
     result = pair.after
     name = f"{result.scenario}, seed {result.seed}" if result.seed else result.scenario
-    incidents = [Incident(cause.value) for cause in dict.fromkeys(result.causes)]
+    causes = [cause for cause in result.causes if cause is not Cause.HIT_A_ROAD_USER]
+    incidents = [Incident(cause.value) for cause in dict.fromkeys(causes)]
+    words = summaries.listed(causes).replace(Cause.OFF_ROAD.value, "left the road")
     return Row(
         id=name,
         score=None if result.problem else result.score,
         success=not pair.unmet_after,
         incidents=[Incident("no result", result.problem)] if result.problem else incidents,
-        summary=result.problem or _causes(result),
+        summary=result.problem or (words and f"{words[0].upper()}{words[1:]}."),
     )
+
+
+def _lead(comparison: Comparison) -> str:
+    if comparison.baseline is None:
+        return summaries.tally(comparison)
+    count, noun = len(comparison.scenarios), "scene" if comparison.candidate.scenes else "scenario"
+    return f"Of {count:,} {noun}{'s' * (count != 1)}: {summaries.tally(comparison)}"
 
 
 def _against_the_baseline(comparison: Comparison, decimals: int) -> dict[str, str]:
@@ -74,7 +86,7 @@ def _against_the_baseline(comparison: Comparison, decimals: int) -> dict[str, st
     has_interval = None not in score.difference
     title = "Difference [95% interval]" if has_interval else "Difference"
     return {
-        "Baseline": f"{score.baseline.mean:.{decimals}f}",
+        "Baseline's score": f"{score.baseline.mean:.{decimals}f}",
         title: summaries.format_estimate(score.difference, decimals, sign="+"),
     }
 
@@ -113,15 +125,11 @@ def _findings(pair: Pair, decimals: int) -> list[str]:
     if pair.after.any_problem:
         return [] if pair.after.problem else [f"A repeat has no result: {pair.after.any_problem}"]
     texts = summaries.measures_at_fault(pair)
-    if pair.unmet_after:
-        texts.insert(0, f"Expected, and not met: {', '.join(pair.unmet_after)}")
+    if unmet := [words for words in pair.unmet_after if words != SUCCEEDS or not pair.after.causes]:
+        texts.insert(0, f"Expected, and not met: {', '.join(unmet)}")
     if repeats := summaries.over_repeats(pair):
         texts.append(repeats)
-    if pair.before is not None and pair.change < 0 and not texts:
+    if pair.before is not None and pair.change < 0 and pair.gain < 0 and not texts:
         now, then = (f"{each.score:.{decimals}f}" for each in (pair.after, pair.before))
         texts.append(f"Scored {now}, against {then} in the baseline")
     return [f"{text}." for text in texts]
-
-
-def _causes(result: ResultSample) -> str:
-    return f"{summaries.listed(result.causes).capitalize()}." if result.causes else ""

@@ -65,7 +65,7 @@ def better_proposal(scene: SceneResult) -> list[str]:
         return [f"None of the {offer.offered} proposals scores higher than the chosen plan."]
     rank = f" The planner ranked it number {offer.better_rank}." if offer.better_rank else ""
     return [
-        f"Proposal {offer.better} of {offer.offered} was better: it scores "
+        f"The best of the {offer.offered} proposals, at index {offer.better}, scores "
         f"{offer.best_score:.4f}, and the chosen plan {offer.chosen_score:.4f}.{rank}"
     ]
 

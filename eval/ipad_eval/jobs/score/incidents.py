@@ -69,7 +69,7 @@ def _sentence(failure: Failure, replay: Replay, tracks: Tracks) -> str:
         other = _noun(tracks, failure.track, failure.step, replay.rules.step_s)
         if cause is SceneCause.COLLISION:
             speed_mps = abs(replay.states[0, failure.step, VX])
-            return f"Hit {other} at {when}, driving at {speed_mps:.1f} m/s."
+            return f"Hit {other} at {when}, doing {speed_mps:.1f} m/s."
         if lookahead := replay.near_collision[0, -1]:
             return f"Was {lookahead * replay.rules.step_s:.1f} s from hitting {other} at {when}."
         return f"Touched {other} at {when}."

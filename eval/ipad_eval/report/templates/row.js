@@ -37,7 +37,7 @@ function incidentItem({ cause, message = "", time_s, actor }) {
   const when = time_s === undefined || /\bat [\d.]+ s\b/.test(message) ? "" : ` at ${time_s.toFixed(1)} s`;
   const who = actor && !message.includes(actor) ? [element("small", {}, ` (${actor})`)] : [];
   const heading = element("strong", {}, capitalised(cause) + when);
-  return element("li", {}, heading, message && `: ${message}`, ...who);
+  return element("li", {}, heading, ...breakable(message && `: ${message}`), ...who);
 }
 
 function figure({ url, caption }) {
