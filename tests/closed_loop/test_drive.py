@@ -45,7 +45,7 @@ def test_a_failure_is_scored_explained_and_filmed(tmp_path):
     assert stamp(tmp_path)["repeatable"]
     assert row.incidents[0].time_s == record.events[0].time_s
     assert row.incidents[0].actor.endswith(f" {record.events[0].actor_id}")
-    assert 1 < seconds(tmp_path / row.media[0].path) < record.measures.duration_s
+    assert 1 < seconds(tmp_path / row.replay["video"]["url"]) < record.measures.duration_s
 
     assert drive("all", tmp_path, "Seeing", "--routes-subset", WALKER, "--video").returncode == 0
     whole = seconds(tmp_path / f"videos/{WALKER}.mp4")

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 from hasty_planners import Seeing
 
+from ipad_eval.results.drive_scripts import page_script
 from ipad_eval.results.drives import drives_of
-from ipad_eval.results.stored_drives import page_script
 from ipad_eval.runner.store import Run
 from ipad_sim import Control, InputError, Plan
 from ipad_sim.core.geometry import wrap_angle
@@ -160,7 +160,7 @@ def test_many_restless_proposals_lose_precision_and_none_is_dropped(tmp_path):
     whole = recorder.drive()
     stored = read_back(whole, tmp_path)
     content = (tmp_path / "drive.npz").read_bytes()
-    assert len(content) + len(page_script(whole, content, [3.0])) <= 200_000
+    assert len(content) + len(page_script(whole, content, [])) <= 200_000
     unit_m = stored.header["tables"]["proposal_poses"]["x_m"]["unit"]
     assert np.abs(stored.plan(399).proposals - proposals).max() <= unit_m / 2
     np.testing.assert_allclose(stored.plan(399).poses, proposals[0], atol=0.005)

@@ -95,7 +95,7 @@ def test_other_files_are_refused_by_name(tmp_path, content):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format_version": 3, "novel": 1}, "Upgrade ipad-drive"),
+        ({"format_version": 9, "novel": 1}, "Upgrade ipad-drive"),
         ({"results": [{"scenario": "a", "score": 1}] * 2}, "lists 'a' with seed 0 twice"),
         ({"results": [{}] * 30_000}, "damaged in 60,000 places"),
         ({"results": [{"scenario": "a", "score": float("nan")}]}, "results.0.score"),

@@ -12,9 +12,10 @@ from ipad_eval.backends.request import Backend, Request, Trial, video_path
 from ipad_eval.results.abilities import junction_share
 from ipad_eval.results.circumstances import with_circumstances
 from ipad_eval.results.drive_causes import mishaps, moments_of
+from ipad_eval.results.drive_scripts import page_script
 from ipad_eval.results.drives import stored
 from ipad_eval.results.smoothness import metric_file, metric_path
-from ipad_eval.results.stored_drives import drive_path, page_script, script_path
+from ipad_eval.results.stored_drives import drive_path, script_path
 from ipad_eval.results.traces import fingerprint, trace_file, trace_line, trace_path
 from ipad_eval.runner.in_process import load_here
 from ipad_eval.runner.job import Execution, Item, Job, Outcome

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ipad_eval.results.drive_causes import Mishap, foremost
+from ipad_eval.results.stored_drives import STEPS_PER_FRAME
 from ipad_sim.core.arrays import Image
 from ipad_sim.core.cameras import Camera
 from ipad_sim.core.vehicle import STEP_S
@@ -20,7 +21,6 @@ from ipad_sim.sensors.video import write_video
 BEFORE_FAILURE_S = 3.0
 AFTER_FAILURE_S = 0.6
 
-_STEPS_PER_FRAME = 4
 _CAPTION_LASTS_S = 2.0
 
 
@@ -42,7 +42,7 @@ class Film:
     def whole(self) -> list[int]:
         """The steps to film of the route from start to end."""
         last = len(self._recorder.states) - 1
-        return [*range(0, last, _STEPS_PER_FRAME), last]
+        return [*range(0, last, STEPS_PER_FRAME), last]
 
     def around_failures(self) -> list[int]:
         """Those of the seconds around the moments that the plain cause names."""
@@ -57,7 +57,7 @@ class Film:
         """An MP4 with a frame for each step."""
         with tempfile.TemporaryDirectory() as scratch:
             path = Path(scratch) / "replay.mp4"
-            write_video(path, self._frames(steps), frames_per_s=1 / (_STEPS_PER_FRAME * STEP_S))
+            write_video(path, self._frames(steps), frames_per_s=1 / (STEPS_PER_FRAME * STEP_S))
             return path.read_bytes()
 
     def _frames(self, steps: Sequence[int]) -> Iterator[Image]:

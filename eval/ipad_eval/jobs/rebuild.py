@@ -31,5 +31,9 @@ def rebuild_report(folder: Path) -> Report:
     report = describe_run(run)
     if gate := Gate.stored_in(folder):
         report = with_comparison(report, gate.judge(read_results(folder)), run)
+    if any(row.replay for row in report.rows):
+        from ipad_eval.results.drive_scripts import write_missing_scripts
+
+        write_missing_scripts(run)
     write_report(report, folder)
     return report

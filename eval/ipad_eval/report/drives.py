@@ -4,13 +4,14 @@ from pathlib import Path
 from statistics import fmean
 
 from ipad_eval.report.content import Incident, Medium, Report, Row
-from ipad_eval.report.margins import titled
+from ipad_eval.report.replays import replay_of
 from ipad_eval.results.abilities import Attempt, ability_rates
 from ipad_eval.results.bench2drive import METRIC_VERSION
 from ipad_eval.results.drive_causes import mishaps, plain_cause
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.stock_evaluator import is_always_skipped, skipped_notice
 from ipad_eval.runner.store import Record, Run
+from ipad_sim.episode.measures import BUNDLED
 from ipad_sim.episode.records import CARLA, EMBEDDED, SIMULATORS, DriveResult, Event
 
 _LEGEND = (
@@ -86,11 +87,11 @@ def _row(run: Run, item: Record, record: DriveResult) -> Row:
     command = ["ipad", "drive", source, "--routes-subset", trial["route"]]
     command += ["--seed", str(trial["seed"]), *run.details["options"]]
     command += ["--video"] if record.simulator == EMBEDDED else []
-    notes = list(record.warnings)
+    notes, replay = list(record.warnings), replay_of(item, record)
     if record.simulator != EMBEDDED:  # Only these say where it happened.
         notes += [f"In the evaluator's words: {event.message}" for event in record.events]
     if values := record.measures.values.items():
-        notes.append(f"Measured: {'; '.join(f'{titled(name)}: {v:.2f}' for name, v in values)}.")
+        notes.append(f"Measured: {', '.join(_measured(*each) for each in values)}.")
     if record.hazard_missed and not problem:
         idle = (each.name or each.type for each in record.scenarios if each.fired is False)
         notes += [f"The hazard of scenario {name} never fired." for name in idle]
@@ -104,12 +105,17 @@ def _row(run: Run, item: Record, record: DriveResult) -> Row:
             "Completed, %": record.scores.score_route,
         },
         incidents=[Incident(_blame(item), problem)] if problem else _incidents(record),
-        media=[Medium(record.video, _LEGEND)] if record.video else (),
+        media=[Medium(record.video, _LEGEND)] if record.video and not replay else (),
         command=command,
         attempts=item.failures,
         notes=notes,
+        replay=replay,
         summary=plain_cause(record),
     )
+
+
+def _measured(name: str, value: float) -> str:
+    return f"{name} {value:.2f} {BUNDLED[name].unit}" if name in BUNDLED else f"{name} {value:g}"
 
 
 def _blame(item: Record) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Report, Row
 from ipad_eval.report.margins import margin_tables
+from ipad_eval.report.replays import baseline_replay
 from ipad_eval.report.scene_changes import change_tables
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
 from ipad_eval.results.verdicts import Verdict
@@ -22,7 +23,9 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
     rows = []
     for row in report.rows:
         key = (trials[row.id]["route"], trials[row.id]["seed"]) if trials else (row.id, 0)
-        rows.append(_compared_row(row, *pairs[key], has_baseline=comparison.baseline is not None))
+        scenario, pair = pairs[key]
+        compared = _compared_row(row, scenario, pair, has_baseline=comparison.baseline is not None)
+        rows.append(_with_baseline_drive(compared, pair, comparison, run))
     totals = {"Gate": comparison.status.value, **report.totals}
     facts = dict(report.facts)
     notices = [summaries.tally(comparison), *summaries.findings(comparison).values()]
@@ -38,6 +41,20 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
         notices[0] += f" {summaries.method(comparison)}"
     tables = [*change_tables(comparison), *margin_tables(comparison), *report.tables]
     return replace(report, totals=totals, facts=facts, notices=notices, rows=rows, tables=tables)
+
+
+def _with_baseline_drive(row: Row, pair: Pair, comparison: Comparison, run: Run) -> Row:
+    if row.replay is None or pair.before is None or comparison.baseline is None:
+        return row
+    if pair.before.fingerprint == pair.after.fingerprint:
+        note = "It drove exactly as in the baseline."
+    elif outline := comparison.baseline.outlines.get(pair.before.fingerprint):
+        return replace(
+            row, replay={**row.replay, "baseline": baseline_replay(run, row.id, outline)}
+        )
+    else:
+        note = "The baseline holds no drive to draw beside this one. --update-baseline stores it."
+    return replace(row, notes=[*row.notes, note])
 
 
 def _compared_row(row: Row, scenario: JudgedScenario, pair: Pair, *, has_baseline: bool) -> Row:

@@ -1,5 +1,6 @@
 """What the gate knows of a run, whatever its source, and the baseline file that stores that."""
 
+import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Annotated, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, ValidationError
 
 from ipad_eval.results.causes import Cause
+from ipad_eval.results.outlines import Outline
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import check_format_version, write_text
 from ipad_sim.io.json_files import read_json
 from ipad_sim.io.yaml_files import MAX_PROBLEMS
 
 BASELINE_FORMAT = "ipad-drive baseline"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 LOG_REPLAY = "log replay"
 MAX_DRIVES = 60
 """Of one scenario with one seed."""
@@ -109,12 +111,13 @@ class ResultSet(BaseModel):
         given: What the planner was given besides its motion and the sparse route, if known.
         warnings: What a reader should know before trusting the scores.
         selection: Stands for the NAVSIM split that chose the scenes. Empty if unknown.
+        outlines: By fingerprint, what a report draws of a baseline's drives. Since version 3.
     """
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     format: Literal["ipad-drive baseline"] = "ipad-drive baseline"
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     metric: str
     simulator: str
     planner: str = ""
@@ -126,6 +129,7 @@ class ResultSet(BaseModel):
     selection: str = ""
     scenes: SceneFacts | None = None
     results: tuple[Result, ...]
+    outlines: dict[str, Outline] = {}
 
     @property
     def label(self) -> str:
@@ -214,9 +218,14 @@ def check_replaceable(path: Path) -> None:
 
 
 def write_baseline(path: Path, found: ResultSet) -> None:
-    """One line a result, so that an update reads well in a pull request."""
+    """One line a result, so that an update reads well in a pull request. Outlines come last."""
     head = found.model_dump_json(
-        exclude={"results"} if found.scenes else {"results", "scenes"}
+        exclude={"results", "outlines", *(() if found.scenes else ["scenes"])}
     ).removesuffix("}")
     lines = ",\n".join(result.model_dump_json(exclude_defaults=True) for result in found.results)
-    write_text(path.resolve(), f'{head},"results":[\n{lines}\n]}}\n')
+    outlines = ",\n".join(
+        f"{json.dumps(fingerprint)}:{outline.model_dump_json(exclude_defaults=True)}"
+        for fingerprint, outline in found.outlines.items()
+    )
+    tail = f',"outlines":{{\n{outlines}\n}}' if outlines else ""
+    write_text(path.resolve(), f'{head},"results":[\n{lines}\n]{tail}}}\n')

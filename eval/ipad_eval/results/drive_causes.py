@@ -3,10 +3,12 @@
 They say as much as the result knows: least for CARLA's evaluator, which gives no times or actors.
 """
 
+import math
 from itertools import zip_longest
 from typing import NamedTuple
 
 from ipad_eval.results.causes import CAUSES, COLLISIONS, Cause
+from ipad_eval.results.outlines import Moment
 from ipad_eval.results.standstills import STILL_M
 from ipad_sim.episode.circumstances import Approach, Course, Party, Place, Side, Standstill
 from ipad_sim.episode.records import OUT_OF_TIME, DriveResult, Event, Infraction, Status
@@ -102,9 +104,19 @@ def foremost(found: list[Mishap]) -> list[Mishap]:
     return [found[index] for index in sorted(sorted(range(len(found)), key=rank)[:2])]
 
 
-def moments_of(result: DriveResult) -> list[float]:
-    """The times that its mishaps name."""
-    return [each.time_s for each in mishaps(result) if each.time_s is not None]
+def moments_of(result: DriveResult) -> list[Moment]:
+    """Its mishaps whose times are known."""
+    return [
+        Moment(
+            text=f"{each.words}.",
+            time_s=each.time_s,
+            until_s=each.until_s,
+            actor_id=each.actor_id,
+            hit=each.cause in COLLISIONS,
+        )
+        for each in mishaps(result)
+        if each.time_s is not None
+    ]
 
 
 def actor_name(kind: str, course: Course | None = None) -> str:
@@ -191,4 +203,5 @@ def _standstill(stop: Standstill) -> str:
 
 
 def _at(time_s: float | None) -> str:
-    return "" if time_s is None else f" at {time_s:.1f} s".replace(".0 s", " s")
+    """Halves round up, as the replay's clock does."""
+    return "" if time_s is None else f" at {math.floor(10 * time_s + 0.501) / 10:g} s"

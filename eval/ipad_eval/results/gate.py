@@ -28,7 +28,7 @@ class Gate(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    format_version: Literal[1, 2] = 2
+    format_version: Literal[1, 2, 3] = 3
     title: str
     expectations: dict[str, tuple[str, ...]]
     tolerance: float | None

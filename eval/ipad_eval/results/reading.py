@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -76,17 +76,23 @@ def route_metric(name: str = METRIC, version: str = METRIC_VERSION) -> str:
     return f"{name} ({version})"
 
 
-def item_files(path: Path, path_of: Callable[[str], str]) -> dict[Key, Path]:
-    """By route and seed, one kind of file of a run's folder or its `results.json`; else none."""
+def run_at(path: Path) -> Run | None:
+    """The run whose folder or `results.json` this is, if any."""
     folder = path.parent if path.name == RESULTS else path
-    trials = Run.read(folder).details.get("trials", {}) if (folder / MANIFEST).is_file() else {}
-    files = {(each["route"], each["seed"]): folder / path_of(name) for name, each in trials.items()}
+    return Run.read(folder) if (folder / MANIFEST).is_file() else None
+
+
+def _traces(path: Path) -> dict[Key, Path]:
+    if (run := run_at(path)) is None:
+        return {}
+    trials = run.details.get("trials", {}).items()
+    files = {(each["route"], each["seed"]): run.folder / trace_path(name) for name, each in trials}
     return {key: file for key, file in files.items() if file.is_file()}
 
 
 def divergences(baseline: Path, candidate: Path) -> dict[str, dict[int, str]]:
     """By route and seed, where two drives part. Only runs' own folders hold the traces."""
-    old, new = (item_files(path, trace_path) for path in (baseline, candidate))
+    old, new = _traces(baseline), _traces(candidate)
     found: dict[str, dict[int, str]] = {}
     for (route, seed), path in new.items():
         if (route, seed) in old and (text := first_difference(old[route, seed], path)):

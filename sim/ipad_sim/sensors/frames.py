@@ -83,20 +83,34 @@ def encode_png(image: Image) -> bytes:
 
 
 def _camera_panel(images: Mapping[str, Image]) -> Image:
-    """The front camera, or else the first, over a row of the others."""
+    """The front camera, or else the first, over the others."""
     panel = np.full((_HEIGHT, _CAMERAS_WIDTH, 3), INK, np.uint8)
     main = "front" if "front" in images else next(iter(images))
     others = [name for name in _LEFT_TO_RIGHT if name in images and name != main]
     others += [name for name in images if name not in (main, *others)]
     cells = [panel]
     if others:
-        cells = [panel[:_MAIN_HEIGHT], *np.array_split(panel[_MAIN_HEIGHT:], len(others), axis=1)]
+        height, width, _ = images[main].shape
+        top = min(_MAIN_HEIGHT, math.ceil(_CAMERAS_WIDTH * height / width))
+        cells = [panel[:top], *_grid(panel[top:], len(others), images[others[0]])]
     for name, cell in zip([main, *others], cells):
         left, top = _fit(images[name], cell)
         labelled = cell.copy()
         write(labelled, name, (left, top), scale=0.4)
         cell[:] = labelled
     return panel
+
+
+def _grid(area: Image, count: int, picture: Image) -> list[Image]:
+    """Cells in reading order, in as many rows as show such pictures largest."""
+
+    def scale(rows: int) -> float:
+        cell = area.shape[0] / rows, area.shape[1] / math.ceil(count / rows)
+        return min(room / side for room, side in zip(cell, picture.shape))
+
+    rows = np.array_split(np.arange(count), max(range(1, count + 1), key=scale))
+    bands = np.array_split(area, len(rows))
+    return [cell for band, row in zip(bands, rows) for cell in np.array_split(band, len(row), 1)]
 
 
 def _fit(picture: Image, cell: Image) -> tuple[int, int]:

@@ -13,7 +13,7 @@ from ipad_sim.core.arrays import Image
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import atomic_path
 
-_ENCODER_OPTIONS = {"preset": "veryfast", "crf": "26", "threads": "1"}
+_ENCODER_OPTIONS = {"preset": "veryfast", "crf": "26", "threads": "1", "g": "20"}  # Quick to seek.
 
 
 def write_video(path: Path, frames: Iterable[Image], *, frames_per_s: float = 10) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ipad_eval.backends.request import Request, definition
 from ipad_eval.jobs.drive import drive_again, drive_routes
+from ipad_eval.jobs.regress.baseline_drives import with_outlines
 from ipad_eval.jobs.regress.expansion import expand
 from ipad_eval.jobs.regress.request import FirstPass, Regression, repeats_folder
 from ipad_eval.jobs.regress.suite import Suite
@@ -40,6 +41,7 @@ def drive_suite(
     )
     with drive_routes(request, asked.backend, out, execution):
         found = read_run(out)
+        found = with_outlines(found, out) if asked.update_baseline else found
 
     def again(wanted: Sequence[tuple[Key, int]]) -> list[Result]:
         repeated = replace(request, trials=[trials[key] for key, _ in wanted])
