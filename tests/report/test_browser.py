@@ -28,7 +28,7 @@ def test_one_click_shows_why_a_scenario_got_worse(page, tmp_path):
     detail = page.locator(".detail")
     expect(detail.locator("li").first).to_contain_text(re.compile(r"collision.* at \d+\.\d+ s"))
     expect(detail.locator(".command")).to_contain_text("--routes-subset DynamicObjectCrossing.1")
-    page.wait_for_function("document.querySelector('video').duration > 2")
+    page.wait_for_function("document.querySelector('video')?.duration > 2")
 
 
 def test_a_full_navtest_table_sorts_filters_and_keeps_names_as_text(page, tmp_path):
