@@ -185,7 +185,9 @@ def _describe(description: Description) -> dict[str, Any]:
         "shape": [config.status_size],
         "dtype": "float32",
         "meaning": "Each entry by its formula, from the ego's velocity (vx, vy) in m/s, its "
-        "acceleration (ax, ay) in m/s^2, the target point (tx, ty) in m and the command's number.",
+        "acceleration (ax, ay) in m/s^2, the target point (tx, ty) in m and the command's number. "
+        "The sparse route's point before the target is (px, py), and the one after it (nx, ny). "
+        "target_command and next_command hold from the target on, and from that next point on.",
         "formulas": STATUS_FORMULAS[config.status],
         "commands": {command.name: command.value for command in Command},
     }

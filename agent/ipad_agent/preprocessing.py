@@ -16,7 +16,7 @@ from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera, rotation_matrix
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, rotate, to_local, to_world
-from ipad_sim.core.planning import Command, Observation
+from ipad_sim.core.planning import Command, Observation, SparseRoute
 from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 
 # Every other command is "straight", the second of NAVSIM's four.
@@ -37,7 +37,16 @@ STATUS_FORMULAS = {
         *(f"command == {command.value}" for command in Command),
     ],
 }
-"""Each status vector with its speed and target point known, for those who run an export."""
+STATUS_FORMULAS[Status.ROUTE] = [
+    *STATUS_FORMULAS[Status.SCALED],
+    *("asinh(px / 10)", "asinh(py / 2)", "asinh(nx / 10) - 2", "asinh(ny / 4)"),
+    *("2 * sin(atan2(ty - py, tx - px))", "2 * sin(atan2(ny - ty, nx - tx))"),
+    *("2 * cos(atan2(ny - ty, nx - tx)) - 2", "hypot(tx - px, ty - py) / 20 - 1.5"),
+    *("hypot(nx - tx, ny - ty) / 20 - 1.5", "3 * exp(-hypot(tx, ty) / 10)"),
+    *("3 * exp(-hypot(px, py) / 10)", "0"),
+    *(f"{name}_command == {c.value}" for name in ("target", "next") for c in Command),
+]
+"""Each status vector with its speed and its route known, for those who run an export."""
 
 
 class Prepared(NamedTuple):
@@ -150,12 +159,32 @@ class Preprocessor:
         standing = math.exp(-2 * abs(speed))
         motion = [0, 0, 2] if hide_speed else [speed / 2.5 - 2, 2 * standing, 0]
         bearing = math.atan2(left, abs(ahead))
-        route = [math.asinh(ahead / 10) - 1, math.asinh(left / 2), 2 * bearing, 0]
+        aim = [math.asinh(ahead / 10) - 1, math.asinh(left / 2), 2 * bearing, 0]
         return [
             *motion,
-            *([0, 0, 0, 2] if target is None else route),
+            *([0, 0, 0, 2] if target is None else aim),
             *_one_hot(command, len(Command)),
+            *(
+                _around_target(observation.sparse_route)
+                if self.config.status is Status.ROUTE
+                else ()
+            ),
         ]
+
+
+def _around_target(route: SparseRoute | None) -> list[float]:
+    if route is None:
+        return [*[0.0] * 11, 2.0, *[0.0] * (2 * len(Command))]
+    (px, py), (tx, ty), (nx, ny) = route.points_m.tolist()
+    onward_rad = math.atan2(ny - ty, nx - tx)
+    return [
+        *(math.asinh(px / 10), math.asinh(py / 2), math.asinh(nx / 10) - 2, math.asinh(ny / 4)),
+        *(2 * math.sin(math.atan2(ty - py, tx - px)), 2 * math.sin(onward_rad)),
+        *(2 * math.cos(onward_rad) - 2, math.hypot(tx - px, ty - py) / 20 - 1.5),
+        *(math.hypot(nx - tx, ny - ty) / 20 - 1.5, 3 * math.exp(-math.hypot(tx, ty) / 10)),
+        *(3 * math.exp(-math.hypot(px, py) / 10), 0.0),
+        *(entry for command in route.commands[1:] for entry in _one_hot(command, len(Command))),
+    ]
 
 
 def stack(samples: Sequence[Prepared]) -> Inputs:

@@ -95,9 +95,10 @@ def test_a_submission():
         assert (plan.dt_s, plan.poses[0, 0] > 1) == (0.5, True)
 
 
-def test_every_sample_of_an_episode_can_be_trained_on(tmp_path):
+@pytest.mark.parametrize("name", ["episode_v1.episode", "episode_v2.episode"])
+def test_every_sample_of_an_episode_can_be_trained_on(tmp_path, name):
     (tmp_path / "episodes").mkdir()
-    episode = RecordedEpisode(Path(shutil.copy(HERE / "episode_v1.episode", tmp_path / "episodes")))
+    episode = RecordedEpisode(Path(shutil.copy(HERE / name, tmp_path / "episodes")))
     source, sizes = EpisodeSource(tmp_path), {c.name: (c.height, c.width) for c in episode.cameras}
     assert len(episode) and sizes
     for index in range(len(episode)):

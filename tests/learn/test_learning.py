@@ -1,25 +1,31 @@
 """Collecting episodes on the bundled town, reading them back, and learning in rounds."""
 
 import shutil
+from collections import Counter
 from dataclasses import fields, replace
-from itertools import takewhile
 from pathlib import Path
 
 import numpy as np
 import pytest
+import shapely
 
 from ipad_agent import load_planner
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.training.sources import ensure_validation
 from ipad_eval.jobs.learn import labelling
-from ipad_eval.jobs.learn.collect import RIG, collect
-from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, learn
+from ipad_eval.jobs.learn.collect import collect
+from ipad_eval.jobs.learn.recorder import record, record_hints, record_sights
+from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, Turns, learn
+from ipad_eval.jobs.learn.settings import RIGS, Collecting
 from ipad_eval.runner.job import Execution
-from ipad_sim import InputError, Plan, Planner, score_proposals
+from ipad_sim import Control, InputError, Plan, Planner, score_proposals
 from ipad_sim.core.geometry import to_world
 from ipad_sim.datasets.episode_source import EpisodeSource
-from ipad_sim.datasets.episodes import RecordedEpisode, Recording, episode_bytes
+from ipad_sim.datasets.episodes import Hints, RecordedEpisode, Recording, episode_bytes
+from ipad_sim.datasets.samples import SIGHT_LOG_STEP
 from ipad_sim.drivers.course import Course
+from ipad_sim.drivers.expert.driver import Expert
+from ipad_sim.drivers.expert.sight import in_sight
 from ipad_sim.drivers.loop import Observer
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
@@ -28,7 +34,10 @@ from ipad_sim.maps import load_town
 from ipad_sim.replay.rules import NO_COLLISIONS, TRAFFIC_LIGHTS
 from ipad_sim.scenarios import start_episode
 from ipad_sim.scenarios.generator import generate_routes
+from ipad_sim.sensors.disguise import Disguise
+from ipad_sim.world.state import Actors
 
+RIG = RIGS["tiny"]
 HERE = Execution(workers=0)
 TYPES = ["HardBreakRoute", "VanillaSignalizedTurnEncounterRedLight"]
 AT_8_MPS = np.outer(np.arange(1, 7), [4.0, 0, 0])
@@ -42,7 +51,9 @@ def routes():
 @pytest.fixture(scope="module")
 def collected(routes, tmp_path_factory):
     out = tmp_path_factory.mktemp("collected")
-    assert collect(routes, out, towns=None, student=None, seed=0, execution=HERE)
+    assert collect(
+        routes, out, towns=None, student=None, seed=0, execution=HERE, settings=Collecting()
+    )
     return out
 
 
@@ -74,9 +85,15 @@ def test_replay_prefers_the_expert_and_finds_what_it_waits_for(samples):
         assert (reckless == 0).sum() >= 5
 
 
+def record_drive(world, student):
+    driver = labelling.LabellingDriver(world, Observer(world, RIG[-1:]), Expert(), student, None)
+    driver.run()
+    return record(world, driver.attached[1], driver.frames, driver.moments), driver
+
+
 def test_the_expert_is_pushed_off_its_line_and_plans_the_way_back(routes):
     world = start_episode(load_town("Millbrook"), routes[0])
-    recording, _ = labelling.record_drive(world, Observer(world, RIG[-1:]), None)
+    recording, _ = record_drive(world, None)
     course = Course(world.town, world.plan)
     ends = to_world(recording.expert_poses[:, -1], recording.ego_poses)
     off_m, off_later_m = (
@@ -92,7 +109,7 @@ def test_the_expert_takes_over_from_a_student_that_never_moves(routes):
             return Plan(np.zeros((6, 3)))
 
     world = start_episode(load_town("Millbrook"), routes[0])
-    recording, _ = labelling.record_drive(world, Observer(world, RIG[-1:]), Statue())
+    recording, _ = record_drive(world, Statue())
     assert world.progress_m > 30
     assert recording.errors_m.max() > 2
 
@@ -108,10 +125,13 @@ def test_a_student_and_its_training_samples_get_the_same_history(routes, tmp_pat
             return Plan(AT_8_MPS)
 
     world = start_episode(load_town("Millbrook"), routes[0])
-    recording, views = labelling.record_drive(world, Observer(world, RIG[-1:]), Remembering())
+    recording, driver = record_drive(world, Remembering())
+    views = [moment.observation for moment in driver.moments]
+    hints = record_hints(driver.frames, driver.moments)
+    sights = record_sights(world.town, driver.frames, RIG[-1:], 0.0)
     jpegs = [encode_jpeg(view.images["back"], 90) for view in views]
     path = tmp_path / "episodes" / "a.episode"
-    write_bytes(path, episode_bytes(recording, jpegs, RIG[-1:], 90, {"route": "a"}))
+    write_bytes(path, episode_bytes(recording, hints, jpegs, sights, RIG[-1:], 90, {"route": "a"}))
     source = EpisodeSource(tmp_path)
     source.use_history(Remembering.history_s)
     fastest = int(recording.speeds_mps.argmax())
@@ -125,23 +145,26 @@ def test_a_student_and_its_training_samples_get_the_same_history(routes, tmp_pat
     with pytest.raises(InputError, match=r"one every 0\.25 s"):
         source.use_history((0.3,))
 
-    by_sample = takewhile(lambda name: name != "actor_poses", vars(recording))
-    thinned = replace(recording, **{name: getattr(recording, name)[::2] for name in by_sample})
-    write_bytes(path, episode_bytes(thinned, jpegs[::2], RIG[-1:], 90, {"route": "a"}))
+    thinned = replace(recording, frames=np.minimum(2 * recording.frames, recording.frames[-1]))
+    write_bytes(path, episode_bytes(thinned, hints, jpegs, sights, RIG[-1:], 90, {"route": "a"}))
     with pytest.raises(InputError, match="leaves out frames"):
         EpisodeSource(tmp_path).use_history((0.5,))
 
 
-def test_a_long_wait_is_drawn_a_quarter_as_often(collected):
+@pytest.mark.parametrize(("traffic_m", "share"), [(0.0, 0.25), (1e6, 0.6)])
+def test_a_long_wait_is_drawn_less_often_unless_traffic_passes(
+    collected, monkeypatch, traffic_m, share
+):
+    monkeypatch.setattr("ipad_sim.datasets.episode_source._TRAFFIC_M", traffic_m)
     source = EpisodeSource(collected)
     speeds = np.concatenate([episode.recording.speeds_mps for episode in source.episodes])
     cruising = source.weights[speeds > 1].min()
-    assert source.weights[speeds < 0.1].min() == pytest.approx(cruising / 4)
+    assert source.weights[speeds < 0.1].min() == pytest.approx(cruising * share)
 
 
 def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, collected, tmp_path):
     options = {"towns": None, "student": None, "seed": 0, "execution": HERE}
-    assert collect(routes[:1], tmp_path, pitch_deg=10, **options)
+    assert collect(routes[:1], tmp_path, settings=Collecting(pitch_deg=10), **options)
     (pitched,) = EpisodeSource(tmp_path).episodes
     level = RecordedEpisode(collected / "episodes" / pitched.path.name)
     assert [each.to_json() for each in pitched.cameras] == [each.to_json() for each in RIG]
@@ -154,8 +177,8 @@ def test_pitch_moves_the_horizon_and_leaves_calibration_and_labels(routes, colle
     expected = RIG[0].intrinsic[1, 1] * np.tan(np.radians(pitched.about["tilt_deg"]))
     assert abs(expected) > 4
     assert horizon_row(pitched) - horizon_row(level) == pytest.approx(expected, abs=2)
-    with pytest.raises(InputError, match="from 0 to 10 degrees"):
-        collect(routes, tmp_path, pitch_deg=float("nan"), **options)
+    with pytest.raises(InputError, match=r"--pitch 11: .* less than or equal to 10"):
+        Collecting.of_options(pitch_deg=11)
 
 
 def test_a_small_collection_still_validates_and_is_known_by_its_content(collected, tmp_path):
@@ -186,13 +209,21 @@ def test_a_truncated_episode_is_named(collected, tmp_path):
         EpisodeSource(tmp_path)
 
 
-@pytest.mark.parametrize("name", [item.name for item in fields(Recording)])
+@pytest.mark.parametrize("name", [item.name for item in (*fields(Recording), *fields(Hints))])
 def test_an_episode_whose_arrays_do_not_fit_together_is_named(collected, tmp_path, name):
     whole = max(EpisodeSource(collected).episodes, key=lambda e: len(e.recording.light_lines))
-    array = getattr(whole.recording, name)
-    longer = np.concatenate([array, np.zeros((1, *array.shape[1:]), array.dtype)])
+
+    def damaged(part):
+        if (array := getattr(part, name, None)) is None:
+            return part
+        longer = np.concatenate([array, np.zeros((1, *array.shape[1:]), array.dtype)])
+        return replace(part, **{name: longer})
+
+    sights = [list(whole.sights(0).values())] * len(whole)
     jpegs = [b"x"] * len(whole) * len(RIG)
-    content = episode_bytes(replace(whole.recording, **{name: longer}), jpegs, RIG, 85, whole.about)
+    content = episode_bytes(
+        damaged(whole.recording), damaged(whole.hints), jpegs, sights, RIG, 85, whole.about
+    )
     write_bytes(tmp_path / "episodes/odd.episode", content)
     with pytest.raises(InputError, match=r"odd\.episode"):
         EpisodeSource(tmp_path)
@@ -230,3 +261,62 @@ def test_a_round_added_later_is_driven_by_the_model_of_the_one_before(
     record = Checkpoint.load(model).description.training
     assert record["training_samples"] == len(earlier.training) + len(later.training)
     assert [camera.name for camera in load_planner(model).cameras] == [c.name for c in RIG]
+
+
+def test_emphasised_types_come_round_sooner_and_no_route_is_left_out():
+    routes = generate_routes(load_town("Millbrook"), TYPES, 8, seed=5)
+    turns = Turns(routes)
+    assert [*turns.take(5, {}), *turns.take(5, {})] == [*routes, *routes[:2]]
+    taken = Counter(route.id for _ in range(40) for route in turns.take(2, {TYPES[0]: 3}))
+    for route in routes:
+        assert taken[route.id] == pytest.approx(15 if TYPES[0] in route.id else 5, abs=1)
+
+
+def test_labels_of_actors_and_depth_agree_with_each_other(samples):
+    front, checked = RIG[0], 0
+    for sample in samples:
+        boxes, sight = sample.boxes, sample.sights["front"]
+        in_lane = np.flatnonzero((abs(boxes.poses[:, 1]) < 0.5) & (boxes.poses[:, 0] > 0))
+        if len(in_lane) and boxes.poses[lead := in_lane[boxes.poses[in_lane, 0].argmin()], 0] < 13:
+            tail_m = boxes.poses[lead, 0] - boxes.sizes_m[lead, 0] / 2
+            point = [tail_m, boxes.poses[lead, 1], boxes.heights_m[lead] + 0.6, 1]
+            u, v, depth_m, _ = front.image_from_ego @ point
+            steps, label = sight[int(v / depth_m / 8), int(u / depth_m / 8)]
+            assert label == boxes.kinds[lead]
+            assert np.exp(SIGHT_LOG_STEP * steps) == pytest.approx(depth_m, rel=0.1)
+            checked += 1
+    assert checked > 5
+
+
+def test_the_path_and_the_sparse_route_are_recorded(samples):
+    for sample in samples[::5]:
+        route = sample.observation.sparse_route
+        np.testing.assert_array_equal(route.points_m[1], sample.observation.target_point_m)
+        assert route.commands[0] == sample.observation.command
+        way = shapely.linestrings(sample.expert_path[:, :2])
+        assert way.length == pytest.approx(46.5, abs=0.2)
+        assert shapely.distance(way, shapely.points(sample.expert_poses[:, :2])).max() < 0.1
+
+
+def test_a_disguise_lasts_and_changes_only_the_picture(routes):
+    world = start_episode(load_town("Millbrook"), routes[0])
+    for _ in range(40):
+        world.step(Control(0, 0.3, 0))
+    actors, disguise = world.state.actors, Disguise(3)
+    shown = disguise(actors)
+    np.testing.assert_array_equal(Disguise(3)(actors).colours, shown.colours)
+    assert (shown.colours != Disguise(4)(actors).colours).any()
+    assert (shown.sizes_m != actors.sizes_m).any()
+    plain, other = (Observer(world, RIG, disguise=d).observe() for d in (None, disguise))
+    assert (plain.images["front"] != other.images["front"]).any()
+    assert world.state.actors.colours is actors.colours
+
+
+def test_the_sighted_teacher_does_not_see_through_a_lorry(routes):
+    state = start_episode(load_town("Millbrook"), routes[0]).state
+    places = [[12, 0, 0], [30, 0, 0], [30, 8, 0], [-10, 0, 0], [-30, 0, 0], [0, 150, 0]]
+    sizes_m = np.array([[7, 2.5, 3.5], *[[4.5, 1.9, 1.4]] * 5])
+    poses = to_world(np.array(places, float), state.ego.pose)
+    actors = Actors(*[np.arange(6)] * 2, poses, *np.zeros((2, 6)), sizes_m, np.zeros(6), sizes_m)
+    seen = in_sight(replace(state, actors=actors))
+    assert seen.tolist() == [True, False, True, True, True, False]

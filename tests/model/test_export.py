@@ -18,14 +18,23 @@ from ipad_agent.model.network import IpadNetwork
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import STATUS_FORMULAS, Preprocessor
 from ipad_sim import Command, InputError
+from ipad_sim.core.planning import SparseRoute
 from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
 from tests.model.toy_data import SMALL_MODEL, ToySource
+
+ROUTE = SparseRoute(
+    np.array([[-10.0, 0.3], [25, 2], [36, 14]]),
+    (Command.FOLLOW_LANE, Command.LEFT, Command.STRAIGHT),
+)
 
 
 def status_by(formulas, observation):
     numbers = *observation.velocity_mps, *observation.acceleration_mps2, *observation.target_point_m
     names = dict(zip(("vx", "vy", "ax", "ay", "tx", "ty"), numbers, strict=True))
     names |= vars(math) | {"command": int(observation.command)}
+    if route := observation.sparse_route:
+        names |= zip(("px", "py", "tx", "ty", "nx", "ny"), route.points_m.flat, strict=True)
+        names |= zip(("target_command", "next_command"), route.commands[1:], strict=True)
     return np.array([eval(formula, names) for formula in formulas], np.float32)
 
 
@@ -66,8 +75,10 @@ def test_onnx_runtime_gives_the_bundled_models_plans(ipad, tmp_path):
     planner = IpadPlanner.load(DEFAULT_CHECKPOINT)
     source = ToySource(planner.description.model)
     source.cameras = planner.cameras
+    source.use_history(planner.history_s)
     for index in range(8):
-        observation = source.sample(index, ()).observation
+        observation = replace(source.sample(index, ()).observation, sparse_route=ROUTE)
+        observation = replace(observation, target_point_m=ROUTE.points_m[1])
         plan, _, scores = session.run(None, inputs_by(description, observation))
         wanted = planner.plan(observation)
         np.testing.assert_allclose(plan, wanted.poses, atol=1e-3)
@@ -100,6 +111,7 @@ def test_the_described_status_is_the_one_that_the_network_gets(status):
         velocity_mps=np.array([0.7, 0.2]),
         acceleration_mps2=np.array([-1.0, 0.5]),
         target_point_m=np.array([-12.0, 5.0]),
+        sparse_route=ROUTE._replace(points_m=np.array([[-20.0, 1], [-12, 5], [3, 30]])),
     )
     for command in Command:
         observation = replace(moving, command=command)

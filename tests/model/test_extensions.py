@@ -96,7 +96,7 @@ def test_a_resnet_gives_its_own_features_at_its_own_strides(tmp_path):
     wanted = pretrained((sheets[0].permute(0, 3, 1, 2) / 255 - 0.5) / 0.2).last_hidden_state
     found = encoder.backbone(images[0].permute(0, 3, 1, 2))[-1]
     torch.testing.assert_close(found, wanted, atol=1e-4, rtol=1e-4)
-    assert encoder(images).shape[1:3] == tuple(side // 8 for side in sheets.shape[2:4])
+    assert encoder(images, None).shape[1:3] == tuple(side // 8 for side in sheets.shape[2:4])
 
 
 def test_a_backbone_that_cannot_serve_is_refused_with_the_cause(tmp_path):

@@ -1,5 +1,6 @@
 """A small data set in which only the images say where the road goes and whether it is blocked."""
 
+from dataclasses import replace
 from functools import cache
 
 import cv2
@@ -59,6 +60,7 @@ def arc(distances_m, curvature):
 class ToySource(SampleSource):
     image_source = ImageSource.RENDERED
     jpeg_quality = 90
+    history_s = ()
 
     def __init__(self, model, training=12, validation=5):
         self.cameras = tuple(
@@ -76,7 +78,14 @@ class ToySource(SampleSource):
         self.validation = np.arange(validation) + 1_000_000
 
     def sample(self, index, cameras):
-        return _sample(index, self.cameras)
+        sample = _sample(index, self.cameras)
+        now = sample.observation
+        back_m = [-age_s * now.velocity_mps[0] for age_s in self.history_s]
+        history = tuple(replace(now, pose=np.array([x, 0, 0])) for x in back_m)
+        return replace(sample, observation=replace(now, history=history))
+
+    def use_history(self, history_s):
+        self.history_s = history_s
 
 
 @cache

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from ipad_sim import explain, score_proposals
 from ipad_sim.core.geometry import box_corners
-from ipad_sim.replay.rules import BENCH2DRIVE, EMBEDDED
+from ipad_sim.replay.rules import BENCH2DRIVE, CLOSED_LOOP, EMBEDDED
 from tests.replay.scenes import make_scene, plan, stop_line
 
 short = partial(plan, poses=6)
@@ -53,6 +53,17 @@ def test_being_hit_from_behind_is_excused_except_under_bench2drive_rules():
     for rules, expected in ((EMBEDDED, 1), (BENCH2DRIVE, 0)):
         scene = make_scene(rules, (-12, 0, 10, True))
         assert score_proposals(scene, [short(5)]).no_at_fault_collisions == [expected]
+
+
+@pytest.mark.parametrize(
+    ("follower_m", "brakes", "speed", "expected"),
+    [(-12, True, 5, 1), (-12, False, 5, 0), (-5.5, True, 5, 0), (-12, False, 0, 1)],
+)
+def test_closed_loop_rules_excuse_a_follower_that_could_brake(follower_m, brakes, speed, expected):
+    scene = make_scene(EMBEDDED, (follower_m, 0, 10, True), speed=speed, expert_poses=short(10))
+    scene = replace(scene, tracks=replace(scene.tracks, brakes=np.array([brakes])))
+    result = score_proposals(scene, [short(speed)], rules=CLOSED_LOOP)
+    assert result.no_at_fault_collisions == [expected]
 
 
 def test_what_the_expert_fails_is_forgiven_but_nothing_worse():

@@ -31,6 +31,8 @@ class Status(str, Enum):
     """Speed, target point and CARLA's six commands."""
     SCALED = "scaled"
     """Speed, target point and every command, each scaled to vary by about one."""
+    ROUTE = "route"
+    """Those, then the sparse route's points before and after the target, and their commands."""
 
 
 class View(Document):
@@ -63,10 +65,12 @@ class ModelConfig(Document):
         (), max_length=8
     )
     """The ages of the earlier images that it also reads. Pillars are projected into those too."""
+    history_in_stem: bool = False
+    """Whether those are read by the backbone's first layer alone, which costs next to nothing."""
     colour_order: Literal["rgb", "bgr"] = "rgb"
     status: Status = Status.SCALED
     target_optional: bool = False
-    """Whether it can do without the target point; for the `scaled` status."""
+    """Whether it can do without the target point; for the `scaled` and `route` statuses."""
     replan_period_s: float = Field(0.1, ge=0.05, le=3, multiple_of=0.05)
     """Time between plans in closed loop."""
     origin: tuple[float, float, float] = (0.0, 0.0, 0.0)
@@ -87,6 +91,10 @@ class ModelConfig(Document):
     """Whether the neck ends in a 3x3 convolution. If not, it is also the value projection."""
     image_summary: bool = False
     """Whether the first queries also get each camera's features, max-pooled."""
+    object_tokens: Annotated[int, Field(ge=0, le=256)] = 0
+    """How many cells, of any camera, every query attends to as actors with a place and speed."""
+    sight_head: bool = False
+    """Whether each cell can be taught its depth and class."""
 
     proposals: Annotated[int, Field(ge=1, le=1024)] = 64
     """N."""
@@ -117,6 +125,10 @@ class ModelConfig(Document):
     """The unit of the prediction head's corners."""
     query_init: Literal["independent", "factored"] = "independent"
     """Whether each query starts as its own noise, or as its proposal's plus its time's."""
+    pose_steps: bool = False
+    """Whether the pose MLP emits a speed and a turn for each step, in place of `pose_rates`."""
+    scoring_pass: bool = False
+    """Whether the scorer starts afresh from the finished proposals, and visits their poses."""
 
     label_steps: Annotated[int, Field(ge=1, le=200)] = 40
     """S: the steps that the rules simulate over T poses."""
@@ -149,8 +161,21 @@ class ModelConfig(Document):
             raise ValueError("channels must be a multiple of twice the heads")
         if self.label_steps % self.poses:
             raise ValueError("label_steps must be a multiple of poses")
-        if self.target_optional and self.status is not Status.SCALED:
-            raise ValueError("target_optional needs `status: scaled`")
+        if self.target_optional and self.status not in (Status.SCALED, Status.ROUTE):
+            raise ValueError("target_optional needs `status: scaled` or `status: route`")
+        if self.scoring_pass and self.status not in (Status.SCALED, Status.ROUTE):
+            raise ValueError("scoring_pass needs `status: scaled` or `status: route`")
+        if (self.object_tokens or self.pose_steps) and any((*self.origin, self.origin_height_m)):
+            raise ValueError("object_tokens and pose_steps need the default origin")
+        if self.object_tokens and self.history_s and not self.history_in_stem:
+            raise ValueError("object_tokens with history_s need history_in_stem")
+        if self.history_in_stem and self.history_s:
+            widths = {view.width for view in self.views}
+            if self.backbone or not self.patch or self.equal_views or len(widths) > 1:
+                raise ValueError(
+                    "history_in_stem needs our ResNet with a patch, and views of one width and of "
+                    "different heights"
+                )
         if self.pillars == "diagonal" and len(self.heights_m) != 4:
             raise ValueError("diagonal pillars need four heights_m")
         if len({view.name for view in self.views}) < len(self.views):
@@ -158,9 +183,9 @@ class ModelConfig(Document):
         if len(set(self.sub_scores)) < len(self.sub_scores):
             raise ValueError("sub_scores names an output twice")
         sides = [side for view in self.views for side in (view.width, view.height)]
-        if not self.equal_views and any(side % self.deepest_stride for side in sides):
+        if not self.equal_views and any(side % self.stride for side in sides):
             raise ValueError(
-                f"views of different sizes need sides that are multiples of {self.deepest_stride}"
+                f"views of different sizes need sides that are multiples of {self.stride}"
             )
         for name in self.choice:
             if name not in self.sub_scores:
@@ -172,7 +197,7 @@ class ModelConfig(Document):
 
     @property
     def status_size(self) -> int:
-        return 14 if self.status is Status.SCALED else 11
+        return {Status.SCALED: 14, Status.ROUTE: 40}.get(self.status, 11)
 
     @property
     def needs_target_point(self) -> bool:
@@ -270,6 +295,25 @@ PRESETS: dict[str, dict[str, Any]] = {
         "choice": dict.fromkeys((TOTAL, *rules.EMBEDDED.multipliers), 1.0),
         "consensus": 0.2,
     },
+}
+PRESETS["small"] = PRESETS["tiny"] | {
+    "views": _views("front", 320, 112) + _views("left right", 320, 64) + _views("back", 320, 48),
+    "history_s": (0.5,),
+    "history_in_stem": True,
+    "status": Status.ROUTE,
+    "widths": (24, 32, 48, 96),
+    "depths": (0, 1, 1, 1),
+    "neck_levels": 3,
+    "object_tokens": 24,
+    "sight_head": True,
+    "proposals": 12,
+    "mlp_width": 128,
+    "half_width_m": 1.06,
+    "pose_rates": None,
+    "pose_steps": True,
+    "scoring_pass": True,
+    "choice": dict.fromkeys((IMITATION, *rules.EMBEDDED.multipliers), 1.0),
+    "consensus": 0.0,
 }
 
 

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from ipad_agent.model.network import Inputs, IpadNetwork, Outputs
+from ipad_agent.model.network import Inputs, IpadNetwork, Outputs, Reading
 from ipad_agent.model.winograd import replace_wide_convolutions
 from ipad_sim.core.errors import InputError
 
@@ -48,7 +48,9 @@ class Inference:
         sheets, *numbers = (tensor.to(self.device) for tensor in inputs)
         inputs = Inputs(sheets, *(tensor.to(self.network.precision) for tensor in numbers))
         config = self.network.config
-        if config.equal_views and not (config.image_summary or config.history_s):
+        if config.equal_views and not (
+            config.image_summary or config.history_s or config.object_tokens
+        ):
             return self._encoding_on_demand(inputs)
         return self.network.forward(inputs)
 
@@ -59,16 +61,17 @@ class Inference:
         values = torch.zeros_like(embedding)[None]
         waiting = dict(enumerate(encoder.layout.cells))
 
-        def values_for(hits: Tensor) -> Tensor:
+        def fill_values(hits: Tensor) -> None:
             for view, hit in enumerate(hits[0].any(-1).tolist()):
                 if hit and view in waiting:
                     rows = waiting.pop(view).rows
-                    maps = encoder(encoder.normalise(inputs.sheets[:, view, None]))
+                    maps = encoder(
+                        encoder.normalise(inputs.sheets[:, view, None]), inputs.image_from_frame
+                    )
                     values[:, rows] = network.values(maps + embedding[rows])
-            return values
 
-        context = network.status_encoder(inputs.status)
-        return network.iterate(context, inputs.image_from_frame, values_for)
+        reading = Reading(inputs.status, network.status_encoder(inputs.status), values)
+        return network.iterate(reading, inputs.image_from_frame, fill_values=fill_values)
 
 
 class _Graph:
@@ -79,7 +82,7 @@ class _Graph:
         config, network.quick_encoder = network.config, True
         self._inputs = Inputs(
             torch.zeros(1, *network.encoder.layout.shape, 3, dtype=torch.uint8, device=device),
-            torch.zeros(1, len(network.encoder.layout.cells), 3, 4, device=device),
+            torch.zeros(1, len(network.encoder.layout.pixels), 3, 4, device=device),
             torch.zeros(1, config.status_size, device=device),
         )
         self._graph = torch.cuda.CUDAGraph()
@@ -96,4 +99,5 @@ class _Graph:
         for fixed, given in zip(self._inputs, inputs, strict=True):
             fixed.copy_(given)
         self._graph.replay()
-        return Outputs(*(tensor.clone() for tensor in self._outputs))
+        *tensors, reading = self._outputs
+        return Outputs(*(tensor.clone() for tensor in tensors), reading)

@@ -2,7 +2,7 @@
 
 Views of one size each get a sheet. Views of different sizes share one, so that the backbone runs
 once and batch normalisation sees them together. Each earlier frame repeats the sheets and windows
-of the present.
+of the present; but if only the stem reads them, the features have the present's windows alone.
 """
 
 from dataclasses import dataclass
@@ -37,31 +37,35 @@ class Layout:
         padding: Rows and columns that make a sheet's sides multiples of the backbone's stride.
         pixels: Each view's window on the sheets.
         cells: Each view's window on the feature maps, padding included.
+        grid: Rows and columns of the feature maps.
     """
 
     shape: tuple[int, int, int]
     padding: tuple[int, int]
     pixels: tuple[Window, ...]
     cells: tuple[Window, ...]
+    grid: tuple[int, int]
 
     @classmethod
     def of(cls, config: ModelConfig) -> "Layout":
         present = cls._of_one_frame(config)
         count, height, width = present.shape
-        rows = count * (height + present.padding[0]) // config.stride
+        rows, columns = present.grid
+        encoded = 1 if config.history_in_stem else config.frames
 
-        def repeated(windows: tuple[Window, ...], period: int) -> tuple[Window, ...]:
+        def repeated(windows: tuple[Window, ...], period: int, frames: int) -> tuple[Window, ...]:
             return tuple(
                 window._replace(top=window.top + frame * period)
-                for frame in range(config.frames)
+                for frame in range(frames)
                 for window in windows
             )
 
         return cls(
             (config.frames * count, height, width),
             present.padding,
-            repeated(present.pixels, count * height),
-            repeated(present.cells, rows),
+            repeated(present.pixels, count * height, config.frames),
+            repeated(present.cells, rows, encoded),
+            (encoded * rows, columns),
         )
 
     @classmethod
@@ -73,12 +77,14 @@ class Layout:
             rows, columns = (height + padding[0]) // stride, (width + padding[1]) // stride
             pixels = tuple(Window(index * height, 0, height, width) for index in range(count))
             cells = tuple(Window(index * rows, 0, rows, columns) for index in range(count))
-            return cls((count, height, width), padding, pixels, cells)
+            return cls((count, height, width), padding, pixels, cells, (count * rows, columns))
         widths = [view.width for view in views]
         packings = [_shelves(views, width) for width in (sum(widths), max(widths))]
         height, width, pixels = min(packings, key=lambda packing: packing[0] * packing[1])
         cells = tuple(Window(*(side // stride for side in window)) for window in pixels)
-        return cls((1, height, width), (0, 0), pixels, cells)
+        padding = (-height % config.deepest_stride, -width % config.deepest_stride)
+        grid = (height + padding[0]) // stride, (width + padding[1]) // stride
+        return cls((1, height, width), padding, pixels, cells, grid)
 
 
 def _shelves(views: tuple[View, ...], width: int) -> tuple[int, int, tuple[Window, ...]]:

@@ -9,13 +9,17 @@ from torch.nn import functional
 
 from ipad_agent.model.config import ModelConfig
 from ipad_agent.model.encoder import ImageEncoder
-from ipad_agent.model.proformer import Pillars, Refiner
+from ipad_agent.model.objects import Objects, Spotter
+from ipad_agent.model.poses import PoseEmbedding, Steps
+from ipad_agent.model.proformer import Pillars, Projection, Refiner
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 
 KEY_AGENTS = 2
 """The first agent hit at fault, then the first that comes too close."""
 MAP_LABELS = 2
 """On the road, then on the route."""
+SIGHT_CLASSES = 8
+_USUAL_LOG_DEPTH = 3.0
 _AGENT_OUTPUTS = 9
 _FACTORED_STD = 0.35
 
@@ -31,6 +35,17 @@ class Inputs(NamedTuple):
     """(B, status size)."""
 
 
+class Reading(NamedTuple):
+    """All that the iterations learn of a batch."""
+
+    status: Tensor
+    context: Tensor
+    """(B, C), added to every first query."""
+    values: Tensor
+    """(B, rows, columns, C), what the pillars sample."""
+    objects: Objects | None = None
+
+
 class Outputs(NamedTuple):
     """Poses are in the network's frame."""
 
@@ -44,6 +59,7 @@ class Outputs(NamedTuple):
     """(B, N, sub-scores)."""
     ratings: Tensor
     """(B, N), from 0 to 1. The highest is driven."""
+    reading: Reading
 
     @property
     def proposals(self) -> Tensor:
@@ -73,6 +89,10 @@ class IpadNetwork(nn.Module):
         self.score_head = _mlp(config, len(config.sub_scores))
         self.map_head = _mlp(config, steps // config.poses * MAP_LABELS)
         self.agent_head = _mlp(config, steps * KEY_AGENTS * _AGENT_OUTPUTS)
+        self.spotter = Spotter(config) if config.object_tokens else None
+        self.sight_head = nn.Linear(channels, 1 + SIGHT_CLASSES) if config.sight_head else None
+        self.steps = Steps(config) if config.pose_steps else None
+        self.scoring = ScoringPass(config) if config.scoring_pass else None
 
         units = torch.ones(config.poses, 3)
         if config.pose_rates:
@@ -94,21 +114,21 @@ class IpadNetwork(nn.Module):
 
     def from_images(self, images: Tensor, image_from_frame: Tensor, status: Tensor) -> Outputs:
         """Run on sheets that are already normalised and padded."""
-        context, values = self.read(images, status)
-        return self.iterate(context, image_from_frame, lambda _: values)
+        return self.iterate(self.read(images, image_from_frame, status), image_from_frame)
 
-    def read(self, images: Tensor, status: Tensor) -> tuple[Tensor, Tensor]:
-        """All that the iterations learn of a batch: their context, and the values to sample."""
+    def read(self, images: Tensor, image_from_frame: Tensor, status: Tensor) -> Reading:
+        """Encode a batch, whose sheets are normalised and padded."""
         if self.quick_encoder:
             # A captured CUDA graph must not keep the cache's weights.
             with torch.autocast(images.device.type, torch.float16, cache_enabled=False):
-                maps = self.encoder(images).to(self.precision)
+                maps = self.encoder(images, image_from_frame).to(self.precision)
         else:
-            maps = self.encoder(images)
+            maps = self.encoder(images, image_from_frame)
         context = self.status_encoder(status)
         if self.summary:
             context = context + self.summary(maps)
-        return context, self.values(maps + self.encoder.embedding())
+        objects = self.spotter(maps, image_from_frame) if self.spotter else None
+        return Reading(status, context, self.values(maps + self.encoder.embedding()), objects)
 
     def values(self, embedded_maps: Tensor) -> Tensor:
         """What cross-attention samples; the same in every iteration."""
@@ -117,29 +137,35 @@ class IpadNetwork(nn.Module):
 
     def iterate(
         self,
-        context: Tensor,
+        reading: Reading,
         image_from_frame: Tensor,
-        values_for: Callable[[Tensor], Tensor],
         anchors: Tensor | None = None,
+        fill_values: Callable[[Tensor], None] = lambda hits: None,
     ) -> Outputs:
         """Refine and score proposals.
 
         Args:
-            context: (B, C), added to every first query.
             image_from_frame: As in `Inputs`.
-            values_for: Given an iteration's hits (B, V, Q), values for at least the views hit.
             anchors: (B, iterations, N, T, 3), poses to attend around in place of the decoded ones.
+                A scoring pass rates the last of them.
+            fill_values: Given an iteration's hits (B, V, Q), completes the values of those views.
         """
         config = self.config
-        queries = context[:, None] + self.queries
+        queries = reading.context[:, None] + self.queries
         rounds = []
         for iteration in range(config.iterations):
             rounds.append(self._decode(queries))
             poses = rounds[-1].detach() if anchors is None else anchors[:, iteration].flatten(1, 2)
             projection = self.pillars(poses, image_from_frame)
-            queries = self.refiner(queries, poses, projection, values_for(projection.hits))
+            fill_values(projection.hits)
+            queries = self.refiner(queries, poses, projection, reading.values, reading.objects)
         if config.decode_last:
             rounds.append(self._decode(queries))
+        if self.scoring:
+            poses = rounds[-1].detach() if anchors is None else anchors[:, -1].flatten(1, 2)
+            projection = self.pillars(poses, image_from_frame)
+            fill_values(projection.hits)
+            queries = self.scoring(poses, projection, reading)
 
         grid = (config.proposals, config.poses)
         decoded = torch.unflatten(torch.stack(rounds, 1), 2, grid)
@@ -147,7 +173,7 @@ class IpadNetwork(nn.Module):
         pooled = features.amax(2)
         logits = self.score_head(pooled).to(self.precision)
         ratings = self._rate(logits.detach(), decoded[:, -1].detach())
-        return Outputs(decoded, features, pooled, logits, ratings)
+        return Outputs(decoded, features, pooled, logits, ratings, reading)
 
     def predict_map(self, features: Tensor) -> Tensor:
         """Logits (..., S, 2) of being on the road and on the route, from features (..., T, C)."""
@@ -158,6 +184,14 @@ class IpadNetwork(nn.Module):
         """The key agents' corners (..., S, 2, 4, 2) and validity logits (..., S, 2)."""
         outputs = self.agent_head(pooled).unflatten(-1, (-1, KEY_AGENTS, _AGENT_OUTPUTS)).float()
         return outputs[..., :-1].unflatten(-1, (4, 2)) * self.config.corner_unit_m, outputs[..., -1]
+
+    def predict_sights(self, reading: Reading) -> Tensor:
+        """(B, rows, columns, 1 + classes): each cell's logarithm of depth, and class logits."""
+        assert self.sight_head is not None
+        usual = functional.pad(reading.status.new_tensor([_USUAL_LOG_DEPTH]), (0, SIGHT_CLASSES))
+        return functional.linear(
+            reading.values, self.sight_head.weight, self.sight_head.bias + usual
+        )
 
     def _rate(self, logits: Tensor, proposals: Tensor) -> Tensor:
         logarithms = (functional.logsigmoid(logits) * self.choice_weights).sum(-1)
@@ -173,7 +207,22 @@ class IpadNetwork(nn.Module):
             queries = layer(queries)
         with torch.autocast(queries.device.type, enabled=False):
             poses: Tensor = last(queries.to(self.precision))
-        return poses * self.pose_units
+        return self.steps.forward(poses) if self.steps else poses * self.pose_units
+
+
+class ScoringPass(nn.Module):
+    """New queries for finished proposals, which know nothing of how those came about."""
+
+    def __init__(self, config: ModelConfig) -> None:
+        super().__init__()
+        self.embedding = PoseEmbedding(config)
+        self.refiner = Refiner(config, alone=True)
+        self.refiner.cross_attention.value_proj = nn.Identity()
+
+    def forward(self, poses: Tensor, projection: Projection, reading: Reading) -> Tensor:
+        """(B, N * T, C), for poses (B, N * T, 3)."""
+        queries = reading.context[:, None] + self.embedding(poses, reading.status)
+        return self.refiner.forward(queries, poses, projection, reading.values, reading.objects)
 
 
 class ImageSummary(nn.Module):

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ipad_agent.model.config import ModelConfig
 from ipad_agent.model.layout import Layout, Window
+from ipad_agent.model.objects import ObjectAttention, Objects
 from ipad_agent.model.sampling import sample
 
 BRANCHES = 2
@@ -62,7 +63,7 @@ class Pillars(nn.Module):
         xs, ys = x + cos * ahead - sin * left, y + sin * ahead + cos * left
         points = torch.stack([xs, ys, up.expand_as(xs), torch.ones_like(xs)], 1)
         with torch.autocast(poses.device.type, enabled=False):
-            projected = image_from_frame.flatten(1, 2) @ points.flatten(2)
+            projected = image_from_frame[:, : len(self.extents)].flatten(1, 2) @ points.flatten(2)
         projected = projected.view(len(poses), -1, 3, *xs.shape[1:])
         depth = projected[:, :, 2:]
         anchors = projected[:, :, :2] / (depth.clamp(min=MIN_DEPTH_M) * self.stride)
@@ -174,22 +175,35 @@ class CrossAttention(_DeformableAttention):
 
 
 class Refiner(nn.Module):
-    """Self-attention, cross-attention and a feed-forward block, each residual and normalised."""
+    """Self-attention, cross-attention and a feed-forward block, each residual and normalised.
 
-    def __init__(self, config: ModelConfig) -> None:
+    One that takes each proposal `alone` has no self-attention.
+    """
+
+    def __init__(self, config: ModelConfig, *, alone: bool = False) -> None:
         super().__init__()
-        self.self_attention = SelfAttention(config)
+        self.self_attention = None if alone else SelfAttention(config)
         self.cross_attention = CrossAttention(config)
         self.expand = nn.Linear(config.channels, config.mlp_width)
         self.contract = nn.Linear(config.mlp_width, config.channels)
         self.norms = nn.ModuleList(nn.LayerNorm(config.channels) for _ in range(3))
         self.dropout = nn.Dropout(config.dropout)
+        self.object_attention = ObjectAttention(config) if config.object_tokens else None
 
     def forward(
-        self, queries: Tensor, poses: Tensor, projection: Projection, values: Tensor
+        self,
+        queries: Tensor,
+        poses: Tensor,
+        projection: Projection,
+        values: Tensor,
+        objects: Objects | None,
     ) -> Tensor:
-        queries = self.norms[0](queries + self.dropout(self.self_attention(queries, poses)))
+        if self.self_attention:
+            queries = queries + self.dropout(self.self_attention(queries, poses))
+        queries = self.norms[0](queries)
         seen = self.cross_attention(queries, projection, values)
+        if self.object_attention:
+            seen = seen + self.object_attention(poses, objects)
         queries = self.norms[1](queries + self.dropout(seen))
         hidden = self.dropout(self.expand(queries).relu())
         refined: Tensor = self.norms[2](queries + self.dropout(self.contract(hidden)))

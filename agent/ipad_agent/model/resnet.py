@@ -44,9 +44,14 @@ class ResNet(nn.Module):
             blocks += [Block(width, width, 1) for _ in range(depth - len(blocks))]
             self.add_module(self.stage_names[index], nn.Sequential(*blocks))
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        """Each stage's output (B, width, h, w), for images (B, 3, H, W)."""
+    def forward(self, images: Tensor, *added: Tensor) -> list[Tensor]:
+        """Each stage's output (B, width, h, w), for images (B, 3, H, W).
+
+        `added` is summed into the first convolution's output.
+        """
         features = self.conv1(images)
+        for part in added:
+            features = features.add_(part)
         if self.bn1 is not None:
             features = functional.max_pool2d(self.bn1(features), 3, 2, padding=1)
         features = features.relu_()

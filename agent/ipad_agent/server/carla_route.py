@@ -134,6 +134,7 @@ class CarlaRoute:
             },
             cameras=self._cameras,
             image_source=self._images,
+            sparse_route=self._navigator.around(pose),
             route=self._guide.ahead_of(pose) if self._guide else None,
             time_s=round(self._ticks * STEP_S, 2),
         )

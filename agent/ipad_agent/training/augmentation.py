@@ -1,18 +1,31 @@
-"""Random changes to training images, in place."""
+"""Random changes to training samples. Images are changed in place."""
 
 import math
+from dataclasses import replace
 
 import cv2
 import numpy as np
 
 from ipad_agent.model.config import IMAGENET_MEAN
 from ipad_sim.core.arrays import Floats, Image
+from ipad_sim.core.planning import Observation
 
 _LUMA = np.array([0.299, 0.587, 0.114])
 _GREY = np.tile(_LUMA, (3, 1))
 # The cross product with the grey axis, about which hue turns.
 _HUE_TURN = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]]) / math.sqrt(3)
 _BRIGHTNESS, _CONTRAST, _SATURATION, _HUE_RAD = 32.0, 0.5, 0.5, math.radians(18)
+
+
+def misplace(observation: Observation, most_m: float, rng: np.random.Generator) -> Observation:
+    """Shift the route as an error of localisation does. Most errors are small."""
+    error_m = rng.normal(0, most_m * rng.random() ** 2, 2)
+    target, route = observation.target_point_m, observation.sparse_route
+    return replace(
+        observation,
+        target_point_m=None if target is None else target + error_m,
+        sparse_route=route and route._replace(points_m=route.points_m + error_m),
+    )
 
 
 def recolour(sheets: Image, strength: float, rng: np.random.Generator) -> None:

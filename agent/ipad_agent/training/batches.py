@@ -6,6 +6,7 @@ So a resumed run, and a run on any number of devices or loader processes, sees t
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +15,14 @@ from torch.utils.data import Dataset
 
 from ipad_agent.model.network import Inputs
 from ipad_agent.preprocessing import Preprocessor, stack
-from ipad_agent.training.augmentation import mask_grid, recolour
+from ipad_agent.training.augmentation import mask_grid, misplace, recolour
+from ipad_agent.training.perception import ObjectLabels, label_objects, label_sights
 from ipad_agent.training.recipe import Augmentation, Recipe
 from ipad_sim.core.arrays import Ints
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.scene import Scene
 from ipad_sim.datasets.caches import key_of
-from ipad_sim.datasets.samples import SampleSource
+from ipad_sim.datasets.samples import Sample, SampleSource
 
 
 class Stream(IntEnum):
@@ -31,16 +33,31 @@ class Stream(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """One device's part of a step. `expert` is (B, T, 3), in the network's frame."""
+    """One device's part of a step. `expert` is (B, T, 3), in the network's frame.
+
+    `paths` (B, P, 3), `objects` and `sights` are there if the recipe's losses need them.
+    """
 
     inputs: Inputs
     expert: Tensor
     scenes: list[Scene]
     names: list[str]
+    paths: Tensor | None = None
+    objects: ObjectLabels | None = None
+    sights: Tensor | None = None
 
     def to(self, device: torch.device) -> "Batch":
-        inputs = Inputs(*(tensor.to(device, non_blocking=True) for tensor in self.inputs))
-        return replace(self, inputs=inputs, expert=self.expert.to(device, non_blocking=True))
+        def moved(tensor: Tensor) -> Tensor:
+            return tensor.to(device, non_blocking=True)
+
+        return replace(
+            self,
+            inputs=Inputs(*map(moved, self.inputs)),
+            expert=moved(self.expert),
+            paths=None if self.paths is None else moved(self.paths),
+            objects=self.objects and ObjectLabels(*map(moved, self.objects)),
+            sights=None if self.sights is None else moved(self.sights),
+        )
 
     def pin_memory(self) -> "Batch":
         return replace(self, inputs=Inputs(*(tensor.pin_memory() for tensor in self.inputs)))
@@ -51,7 +68,7 @@ class Samples:
 
     def __init__(self, sources: Sequence[SampleSource], recipe: Recipe) -> None:
         self.sources = list(sources)
-        self.preprocessor = Preprocessor(recipe.model)
+        self.preprocessor, self._loss = Preprocessor(recipe.model), recipe.loss
         for source in sources:
             source.use_history(recipe.model.history_s)
         self.training = _keys([source.training for source in sources])
@@ -93,13 +110,15 @@ class Samples:
         """Read samples, each with its own random numbers."""
         config = self.preprocessor.config
         cameras = [view.name for view in config.views]
-        prepared, experts, scenes, names = [], [], [], []
+        prepared, experts, kept = [], [], []
         for (source, index), rng in zip(keys, rngs, strict=True):
             # One at a time: as they are stored, a batch's images can take gigabytes.
             sample = self.sources[source].sample(int(index), cameras)
             observation = sample.observation
             if rng.random() < augmentation.hide_target:
-                observation = replace(observation, target_point_m=None)
+                observation = replace(observation, target_point_m=None, sparse_route=None)
+            if augmentation.route_noise_m:
+                observation = misplace(observation, augmentation.route_noise_m, rng)
             hide_speed = rng.random() < augmentation.hide_speed
             prepared.append(self.preprocessor.prepare(observation, hide_speed=hide_speed))
             if augmentation.colour:
@@ -117,10 +136,30 @@ class Samples:
                     "Repair or remove it."
                 )
             experts.append(sample.expert_poses[: config.poses])
-            scenes.append(sample.scene)
-            names.append(sample.name)
+            kept.append(replace(sample, observation=replace(observation, images={}, history=())))
         expert = self.preprocessor.poses_from_ego(np.stack(experts)).astype(np.float32)
-        return Batch(stack(prepared), torch.from_numpy(expert), scenes, names)
+        inputs, loss = stack(prepared), self._loss
+        scenes, names = [sample.scene for sample in kept], [sample.name for sample in kept]
+        batch = Batch(inputs, torch.from_numpy(expert), scenes, names)
+        if loss.path:
+            paths = self.preprocessor.poses_from_ego(np.stack(_needed(kept, "expert_path", "path")))
+            batch = replace(batch, paths=torch.from_numpy(paths).float())
+        if loss.objects:
+            boxes, matrices = _needed(kept, "boxes", "objects"), inputs.image_from_frame.numpy()
+            batch = replace(batch, objects=label_objects(boxes, matrices, config))
+        if loss.sights:
+            batch = replace(batch, sights=label_sights(_needed(kept, "sights", "sights"), config))
+        return batch
+
+
+def _needed(samples: Sequence[Sample], field: str, loss: str) -> list[Any]:
+    for sample in samples:
+        if getattr(sample, field) is None or not len(getattr(sample, field)):
+            raise InputError(
+                f"{sample.name} has no labels for loss.{loss}. Train on episodes that "
+                "ipad collect 0.2 or later recorded, or leave that loss out of the recipe."
+            )
+    return [getattr(sample, field) for sample in samples]
 
 
 class TrainingBatches(Dataset[Batch]):

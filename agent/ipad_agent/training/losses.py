@@ -8,8 +8,11 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 
 from ipad_agent.model.config import IMITATION, TOTAL
 from ipad_agent.model.network import IpadNetwork, Outputs
+from ipad_agent.training.batches import Batch
 from ipad_agent.training.labels import Targets
+from ipad_agent.training.perception import OBJECT_WEIGHTS, object_errors, sight_error
 from ipad_agent.training.recipe import LossWeights
+from ipad_sim.datasets.episodes import PATH_SPACING_M
 
 
 def loss_terms(
@@ -55,3 +58,36 @@ def loss_terms(
 
     weighted = [getattr(weights, name) * term for name, term in terms.items()]
     return terms | {"total": torch.stack(weighted).sum()}
+
+
+def episode_terms(
+    network: IpadNetwork, outputs: Outputs, batch: Batch, weights: LossWeights
+) -> dict[str, Tensor]:
+    """As `loss_terms`, for the losses that are not the paper's, and the parts of `objects`."""
+    terms, parts, reading = {}, {}, outputs.reading
+    if batch.paths is not None:
+        # Only across the path. The target moves with the pace, so a pull along it would never end.
+        targets = _along(batch.paths, outputs.rounds.detach())
+        (dx, dy, turn), heading = (outputs.rounds - targets).unbind(-1), targets[..., 2]
+        aside_m = dy * heading.cos() - dx * heading.sin()
+        distances = (weights.axes[1] * aside_m.abs() + weights.axes[2] * turn.abs()).mean((0, 2, 3))
+        later_rounds = torch.arange(len(distances) - 1, -1, -1, device=distances.device)
+        terms["path"] = (distances * weights.discount**later_rounds).sum()
+    if batch.objects is not None and reading.objects is not None:
+        parts = object_errors(reading.objects, batch.objects)
+        terms["objects"] = torch.stack([OBJECT_WEIGHTS[n] * e for n, e in parts.items()]).sum()
+    if batch.sights is not None:
+        terms["sights"] = sight_error(network.predict_sights(reading), batch.sights)
+    weighted = (getattr(weights, name) * term for name, term in terms.items())
+    total = sum(weighted, outputs.rounds.new_zeros(()))
+    return terms | {f"objects_{name}": part for name, part in parts.items()} | {"total": total}
+
+
+def _along(paths: Tensor, proposals: Tensor) -> Tensor:
+    """The poses of paths (B, P, 3) that are as far along as those of proposals (B, ..., T, 3)."""
+    points_m = proposals[..., :2]
+    steps_m = points_m.diff(dim=-2, prepend=torch.zeros_like(points_m[..., :1, :])).norm(dim=-1)
+    places = (steps_m.cumsum(-1) / PATH_SPACING_M).flatten(1)[..., None]
+    before = places.floor().clamp(max=paths.shape[1] - 2)
+    starts, ends = (paths.gather(1, (before.long() + step).expand(-1, -1, 3)) for step in (0, 1))
+    return torch.lerp(starts, ends, places - before).view(proposals.shape)

@@ -25,7 +25,7 @@ from ipad_agent.training.batches import (
     ValidationBatches,
 )
 from ipad_agent.training.labels import Targets, label
-from ipad_agent.training.losses import loss_terms
+from ipad_agent.training.losses import episode_terms, loss_terms
 from ipad_agent.training.muon import MuonAdamW
 from ipad_agent.training.own_losses import LossInputs, OwnLoss
 from ipad_agent.training.pictures import draw_proposals
@@ -73,6 +73,8 @@ class Training(lightning.LightningModule):
         network.encoder.backbone.requires_grad_(not recipe.freeze_backbone)
         network.map_head.requires_grad_(bool(recipe.loss.mapping))
         network.agent_head.requires_grad_(bool(recipe.loss.corners or recipe.loss.validity))
+        if network.sight_head:
+            network.sight_head.requires_grad_(bool(recipe.loss.sights))
 
     def checkpoint(self) -> Checkpoint:
         """The model as it is now, with its record."""
@@ -135,9 +137,10 @@ class Training(lightning.LightningModule):
         terms = loss_terms(
             self.network, outputs, batch.expert, targets, self.recipe.loss, self._mean_over_devices
         )
-        heads = self.network.config.sub_scores
+        more = episode_terms(self.network, outputs, batch, self.recipe.loss)
+        terms |= more | {"total": terms["total"] + more["total"]}
         for name, loss in self._own_losses.items():
-            terms[name] = loss(LossInputs.of(outputs, heads, batch.expert, targets, batch.names))
+            terms[name] = loss(LossInputs.of(self.network, step, outputs, batch, targets))
             terms["total"] = terms["total"] + self.recipe.own_losses[name] * terms[name]
         self._require_finite(terms["total"], "loss")
         for name, term in terms.items():

@@ -9,7 +9,8 @@ from pkgutil import resolve_name
 
 from torch import Tensor
 
-from ipad_agent.model.network import Outputs
+from ipad_agent.model.network import IpadNetwork, Outputs
+from ipad_agent.training.batches import Batch
 from ipad_agent.training.labels import Targets
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import file_hash
@@ -29,6 +30,8 @@ class LossInputs:
         expert: (B, T, 3).
         scores: (B, N) for `score` and each sub-score, from replaying the proposals.
         names: Of the samples, such as NAVSIM's tokens.
+        network: The one in training, for a loss that runs it on inputs of its own.
+        step: Of the run, from 0.
     """
 
     proposals: Tensor
@@ -37,19 +40,24 @@ class LossInputs:
     expert: Tensor
     scores: Mapping[str, Tensor]
     names: tuple[str, ...]
+    network: IpadNetwork
+    step: int
 
     @classmethod
     def of(
-        cls,
-        outputs: Outputs,
-        heads: tuple[str, ...],
-        expert: Tensor,
-        targets: Targets,
-        names: list[str],
+        cls, network: IpadNetwork, step: int, outputs: Outputs, batch: Batch, targets: Targets
     ) -> "LossInputs":
+        heads, names = network.config.sub_scores, tuple(batch.names)
         logits = dict(zip(heads, outputs.score_logits.unbind(-1), strict=True))
         return cls(
-            outputs.proposals, outputs.features, logits, expert, targets.scores, tuple(names)
+            outputs.proposals,
+            outputs.features,
+            logits,
+            batch.expert,
+            targets.scores,
+            names,
+            network,
+            step,
         )
 
 

@@ -61,6 +61,8 @@ class LossWeights(Document):
     """Each round of proposals counts this much of the next."""
     all_proposals: Weight = 0.0
     """Their mean distance, which keeps those that are never nearest from staying as they began."""
+    path: Weight = 0.0
+    """Their mean distance from the expert's path, each at its own pace, so paces can differ."""
     axes: tuple[Weight, Weight, Weight] = (1.0, 1.0, 1.0)
     """What x, y and heading count for in the distance."""
     score: Weight = 1.0
@@ -71,6 +73,10 @@ class LossWeights(Document):
     mapping: Weight = 2.0
     corners: Weight = 1.0
     validity: Weight = 0.1
+    objects: Weight = 0.0
+    """Where the model's `object_tokens` are, and what they say of their actors."""
+    sights: Weight = 0.0
+    """The depth and class that the model's `sight_head` gives each cell."""
 
 
 class Augmentation(Document):
@@ -82,6 +88,8 @@ class Augmentation(Document):
     """The share of samples whose speed is withheld, so that the network cannot lean on it."""
     hide_target: Fraction = 0.0
     """The share whose target point is withheld."""
+    route_noise_m: float = Field(0.0, ge=0, le=10)
+    """The greatest standard deviation of an error in the ego's place on the sparse route."""
 
 
 class Recipe(Document):
@@ -89,7 +97,7 @@ class Recipe(Document):
     """A pretrained model in place of our ResNet: a Hugging Face repository, or a folder."""
     model: ModelConfig
     rules: str
-    """What labels the proposals: pdms, epdms, bench2drive or embedded."""
+    """What labels the proposals: pdms, epdms, bench2drive, embedded or closed-loop."""
     backbone_weights: str | None = None
     """ImageNet weights under timm's names: a Hugging Face repository, or a folder or file."""
     freeze_backbone: bool = False
@@ -163,8 +171,12 @@ class Recipe(Document):
             term = "score" if name == TOTAL else "sub_scores"
             if weight and not getattr(self.loss, term):
                 raise ValueError(f"the model chooses by {name}, so loss.{term} cannot be 0.")
-        if self.augmentation.hide_speed and model.status is not Status.SCALED:
-            raise ValueError("hide_speed needs a model with `status: scaled`.")
+        if bool(self.loss.objects) != bool(model.object_tokens):
+            raise ValueError("give both model.object_tokens and loss.objects, or neither.")
+        if self.loss.sights and not model.sight_head:
+            raise ValueError("loss.sights needs a model with `sight_head: true`.")
+        if self.augmentation.hide_speed and model.status not in (Status.SCALED, Status.ROUTE):
+            raise ValueError("hide_speed needs a model with `status: scaled` or `status: route`.")
         if self.augmentation.hide_target and not model.target_optional:
             raise ValueError("hide_target needs a model with `target_optional: true`.")
         return self
@@ -172,7 +184,7 @@ class Recipe(Document):
 
 def departures(recipe: Recipe) -> list[str]:
     """For one of the released networks, the settings that differ from its released recipe."""
-    if recipe.model.status is Status.SCALED:
+    if recipe.model.status in (Status.SCALED, Status.ROUTE):
         return []
     released = read_recipe(recipe.model.status.value)
     ignored = {"seed", "validate_every", "validation_samples", "backbone_weights"}

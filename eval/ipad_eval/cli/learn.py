@@ -38,6 +38,13 @@ def collect(
     pitch: Annotated[
         float, Option(metavar="DEGREES", help="Pitch each episode's cameras by up to this much.")
     ] = 0.0,
+    rig: Annotated[
+        str, Option(help="The expert's cameras: those of the preset tiny, or small.")
+    ] = "tiny",
+    teacher: Annotated[
+        str, Option(help="Who labels: expert, or sighted, which ignores what no camera shows.")
+    ] = "expert",
+    disguise: Annotated[bool, Option(help="Give actors other colours, shapes and sizes.")] = True,
     towns: Towns = None,
     seed: Seed = 0,
     workers: Workers = None,
@@ -46,6 +53,7 @@ def collect(
 ) -> None:
     """Record episodes for `ipad train` in the embedded world, labelled by the expert."""
     from ipad_eval.jobs.learn import collect as job
+    from ipad_eval.jobs.learn.settings import Collecting
     from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.core.errors import InputError
@@ -54,6 +62,7 @@ def collect(
     from ipad_sim.scenarios.declaring import STREET_TOWN
     from ipad_sim.scenarios.generator import generate_routes
 
+    settings = Collecting.of_options(rig=rig, teacher=teacher, disguise=disguise, pitch_deg=pitch)
     if planner == "expert" and planner_args:
         raise InputError("The planner expert takes no arguments.")
     student = None if planner == "expert" else PlannerSpec.resolve(planner, planner_args)
@@ -66,7 +75,7 @@ def collect(
         chosen = generate_routes(town, list(SCENARIO_TYPES), GENERATED_ROUTES, seed=seed)
     execution = Execution(workers, address, device)
     if not job.collect(
-        chosen, out, towns=towns, student=student, seed=seed, execution=execution, pitch_deg=pitch
+        chosen, out, towns=towns, student=student, seed=seed, execution=execution, settings=settings
     ):
         raise Exit(ExitStatus.INCOMPLETE)
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ipad_sim.core.arrays import Floats
-from ipad_sim.core.planning import Command
+from ipad_sim.core.planning import Command, SparseRoute
 
 REACHED_M = 4.0
 """As in Bench2Drive's reference agents."""
@@ -39,6 +39,12 @@ class Navigator:
             self._reached += 1
         target = self._offset(min(self._reached + 1, last), pose)
         return self._commands[self._reached], np.array(target)
+
+    def around(self, pose: Floats) -> SparseRoute:
+        """The points around the target of the latest `update`, from the world pose (3,)."""
+        indices = [min(self._reached + ahead, len(self._points) - 1) for ahead in range(3)]
+        points_m = np.array([self._offset(index, pose) for index in indices])
+        return SparseRoute(points_m, tuple(self._commands[index] for index in indices))
 
     def _has_reached(self, index: int, pose: Floats) -> bool:
         ahead_m, left_m = self._offset(index, pose)

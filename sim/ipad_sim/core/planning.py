@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from numbers import Real
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,6 +39,18 @@ class Command(IntEnum):
     CHANGE_RIGHT = 6
 
 
+class SparseRoute(NamedTuple):
+    """Three points of the sparse route: the last one reached, the target, and the one after it.
+
+    Attributes:
+        points_m: (3, 2), ego frame. At the route's end the last point repeats.
+        commands: What the route asks for from each point on.
+    """
+
+    points_m: Floats
+    commands: tuple[Command, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Observation:
     """What a planner knows at one moment.
@@ -59,6 +72,7 @@ class Observation:
         radar_points: By radar name, (N, 4): likewise, then how fast it moves away from the radar.
         depths_m: By depth camera name, (height, width) along its axis; infinite for the sky.
         objects, lanes, signals, route: None unless the planner `sees` them.
+        sparse_route: The points around the target point; None on logs.
     """
 
     velocity_mps: Floats
@@ -78,6 +92,7 @@ class Observation:
     lanes: tuple[SeenLane, ...] | None = None
     signals: SeenSignals | None = None
     route: SeenRoute | None = None
+    sparse_route: SparseRoute | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -164,6 +164,7 @@ class Tracks:
         speeds_mps: (A,), at each object's first step.
         ids: (A,) names for reports; when empty, a track goes by its index.
         kinds: (A,) of `ObjectKind`, for reports; None if the source does not say.
+        brakes: (A,), whether each would brake for an ego in its way; None if all would.
     """
 
     poses: Floats
@@ -172,12 +173,15 @@ class Tracks:
     speeds_mps: Floats
     ids: tuple[str, ...] = ()
     kinds: Ints | None = None
+    brakes: Bools | None = None
 
     def __post_init__(self) -> None:
         count = len(_own_array(self, "poses", np.float64, (None, None, 3), gaps=True))
         _own_array(self, "sizes_m", np.float64, (count, 2))
         _own_array(self, "is_agent", np.bool_, (count,))
         _own_array(self, "speeds_mps", np.float64, (count,))
+        if self.brakes is not None:
+            _own_array(self, "brakes", np.bool_, (count,))
         if self.kinds is not None:
             _own_array(self, "kinds", np.int64, (count,))
         if len(self.ids) not in (0, count):

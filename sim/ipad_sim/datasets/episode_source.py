@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import zlib
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -13,12 +14,12 @@ from ipad_sim.core.arrays import Floats
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, to_local
-from ipad_sim.core.planning import Command, Observation
+from ipad_sim.core.planning import Command, Observation, SparseRoute
 from ipad_sim.core.scene import STATE_SIZE, VX, Polygons, RoadMap, Scene, StopAreas, Tracks
 from ipad_sim.core.vehicle import LINCOLN_MKZ
 from ipad_sim.datasets.caches import content_digest, key_of
 from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, SUFFIX, RecordedEpisode, Recording
-from ipad_sim.datasets.samples import Sample, SampleSource, frames_ago
+from ipad_sim.datasets.samples import Boxes, Sample, SampleSource, frames_ago
 from ipad_sim.replay.rules import EMBEDDED
 from ipad_sim.world.state import ActorKind
 
@@ -26,9 +27,10 @@ FOLDER = "episodes"
 VALIDATION_ONE_IN = 40
 """Routes are held out by their id, so that a route stays held out in every collection."""
 
-_REACH_M = 70.0
+_REACH_M = 90.0
 _LONG_WAIT_FRAMES = 5
-_LONG_WAIT_WEIGHT = 0.25
+_LONG_WAIT_WEIGHT, _WAIT_IN_TRAFFIC_WEIGHT = 0.25, 0.6
+_TRAFFIC_MPS, _TRAFFIC_M = 3.0, 40.0
 
 
 def is_episode_folder(root: Path) -> bool:
@@ -40,6 +42,7 @@ class EpisodeSource(SampleSource):
     """Every episode that `ipad collect` wrote into a folder."""
 
     image_source = ImageSource.RENDERED
+    weights: Floats
     _back: Sequence[int] = ()
 
     def __init__(self, root: Path) -> None:
@@ -81,7 +84,7 @@ class EpisodeSource(SampleSource):
     def sample(self, index: int, cameras: Sequence[str]) -> Sample:
         number = int(np.searchsorted(self._starts, index, side="right")) - 1
         episode, row = self.episodes[number], index - int(self._starts[number])
-        recording = episode.recording
+        recording, hints = episode.recording, episode.hints
         present = recording.ego_poses[row]
 
         def observe(at: int) -> Observation:
@@ -100,8 +103,34 @@ class EpisodeSource(SampleSource):
         history = tuple(observe(max(row - back, 0)) for back in self._back)
         name = f"{episode.path}, sample {row}"
         scene = self._scene_builders[number].scene(row, name)
-        observation = replace(observe(row), history=history)
-        return Sample(name, observation, recording.expert_poses[row], scene)
+        route = hints and SparseRoute(
+            hints.route_points_m[row], tuple(map(Command, hints.route_commands[row]))
+        )
+        return Sample(
+            name,
+            replace(observe(row), history=history, sparse_route=route),
+            recording.expert_poses[row],
+            scene,
+            expert_path=hints.expert_paths[row] if hints else None,
+            boxes=_boxes(episode, row),
+            sights=episode.sights(row),
+        )
+
+
+def _boxes(episode: RecordedEpisode, row: int) -> Boxes:
+    recording = episode.recording
+    now = int(recording.frames[row])
+    here = np.flatnonzero(np.isfinite(recording.actor_poses[:, now, X]))
+    poses = to_local(recording.actor_poses[here, now], recording.ego_poses[row])
+    pitch_rad = recording.ego_pitches_rad[row] + math.radians(episode.about.get("tilt_deg", 0.0))
+    above_m = recording.actor_elevations_m[here, now] - recording.ego_elevations_m[row]
+    return Boxes(
+        poses,
+        above_m - poses[:, X] * math.tan(pitch_rad),
+        recording.actor_sizes_m[here],
+        recording.actor_speeds_mps[here, now],
+        recording.actor_kinds[here],
+    )
 
 
 class _SceneBuilder:
@@ -109,6 +138,7 @@ class _SceneBuilder:
 
     def __init__(self, episode: RecordedEpisode) -> None:
         self._recording = recording = episode.recording
+        self._hints = episode.hints
         starts = recording.road_starts
         try:
             lanes = Polygons(recording.road_vertices, starts, np.arange(starts.size))
@@ -131,6 +161,7 @@ class _SceneBuilder:
             recording.actor_sizes_m[near, :2],
             recording.actor_kinds[near] <= ActorKind.WALKER,
             recording.actor_speeds_mps[near, now],
+            brakes=self._hints.actor_brakes[near, now] if self._hints else None,
         )
         # A sign is honoured by the plan that stops for it, not by a later stop in the log.
         pending = recording.signs_pending[:, now, None].repeat(FUTURE_FRAMES + 1, axis=1)
@@ -164,5 +195,10 @@ def _weights(recording: Recording) -> Floats:
     # An episode that was thinned when it was recorded is not thinned again.
     waiting[1:] &= np.diff(recording.frames) == 1
     waited = np.convolve(waiting, np.ones(_LONG_WAIT_FRAMES))[: len(waiting)]
-    weights[waited == _LONG_WAIT_FRAMES] *= _LONG_WAIT_WEIGHT
+    # Gaps that are too short teach as much as those that the expert takes.
+    offsets_m = recording.actor_poses[:, recording.frames] - recording.ego_poses
+    passing = recording.actor_speeds_mps[:, recording.frames] > _TRAFFIC_MPS
+    traffic = (passing & (np.hypot(offsets_m[..., X], offsets_m[..., Y]) < _TRAFFIC_M)).any(axis=0)
+    thinned = np.where(traffic, _WAIT_IN_TRAFFIC_WEIGHT, _LONG_WAIT_WEIGHT)
+    weights *= np.where(waited == _LONG_WAIT_FRAMES, thinned, 1.0)
     return weights

@@ -5,14 +5,14 @@ from __future__ import annotations
 import hashlib
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
-from ipad_sim.core.arrays import Floats, Ints
+from ipad_sim.core.arrays import Floats, Image, Ints
 from ipad_sim.core.cameras import Camera, ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Observation
@@ -27,6 +27,28 @@ _SAMPLES_DIGESTED = 32
 _READING_THREADS = 8
 
 
+SIGHT_NEAREST_M, SIGHT_LOG_STEP = 1.0, 0.02
+"""A sight's depth byte n stands for `SIGHT_NEAREST_M` * exp(n * `SIGHT_LOG_STEP`)."""
+
+
+class Boxes(NamedTuple):
+    """The A actors around the ego, in its frame.
+
+    Attributes:
+        poses: (A, 3) x, y, heading of their centres.
+        heights_m: (A,), z of their undersides as the cameras see them, which pitch with the car.
+        sizes_m: (A, 3).
+        speeds_mps: (A,).
+        kinds: (A,) of `ActorKind`.
+    """
+
+    poses: Floats
+    heights_m: Floats
+    sizes_m: Floats
+    speeds_mps: Floats
+    kinds: Ints
+
+
 @dataclass(frozen=True, eq=False)
 class Sample:
     """One moment of driving.
@@ -37,12 +59,18 @@ class Sample:
         expert_poses: (T, 3) x, y, heading in the observation's ego frame, `POSE_PERIOD_S` apart,
             without the present pose. A model with a shorter horizon reads the first of them.
         scene: The same moment and its future, for scoring proposals.
+        expert_path: (P, 3), the expert's way forward at whatever pace, as in an episode's `Hints`.
+        boxes: What a model's object tokens learn from. Only episodes have these and the path.
+        sights: By camera, (rows, columns, 2) bytes over its whole image: the depth, and a `Label`.
     """
 
     name: str
     observation: Observation
     expert_poses: Floats
     scene: Scene
+    expert_path: Floats | None = None
+    boxes: Boxes | None = None
+    sights: Mapping[str, Image] = field(default_factory=dict)
 
 
 class SampleSource(ABC):

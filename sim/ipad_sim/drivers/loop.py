@@ -17,6 +17,7 @@ from ipad_sim.core.vehicle import Control
 from ipad_sim.drivers.course import WorldDriver
 from ipad_sim.drivers.lookout import Lookout
 from ipad_sim.episode.episode import Episode
+from ipad_sim.sensors.disguise import Disguise
 from ipad_sim.sensors.ranging import Ranger
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from ipad_sim.world.state import WorldState
@@ -25,8 +26,8 @@ from ipad_sim.world.state import WorldState
 class Observer:
     """What a planner with some cameras may know of an episode.
 
-    `blank` makes every image black, and `tilt_rad` is as for `CameraRenderer`. A `ranger` adds
-    the readings of lidars, radars and depth cameras, and `sees` is as for a planner.
+    `blank` makes every image black, and `tilt_rad` and `disguise` are as for `CameraRenderer`.
+    A `ranger` adds the readings of lidars, radars and depth cameras. `sees` is as for a planner.
     """
 
     def __init__(
@@ -36,6 +37,7 @@ class Observer:
         *,
         blank: bool = False,
         tilt_rad: float = 0.0,
+        disguise: Disguise | None = None,
         ranger: Ranger | None = None,
         sees: Sequence[str] = (),
     ) -> None:
@@ -46,6 +48,7 @@ class Observer:
         commands = [Command(command) for command in episode.plan.commands[sparse]]
         self._navigator = Navigator(episode.plan.poses[sparse, :HEADING], commands)
         self._draws, self._tilt_rad = bool(cameras) and not blank, tilt_rad
+        self._disguise = disguise
         self._renderer = self._new_renderer()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -60,7 +63,12 @@ class Observer:
             return None
         episode, cameras = self._episode, list(self._cameras.values())
         return CameraRenderer(
-            episode.town, cameras, episode.route.weather, seed=episode.seed, tilt_rad=self._tilt_rad
+            episode.town,
+            cameras,
+            episode.route.weather,
+            seed=episode.seed,
+            tilt_rad=self._tilt_rad,
+            disguise=self._disguise,
         )
 
     def _follow_weather(self, renderer: CameraRenderer) -> None:
@@ -88,6 +96,7 @@ class Observer:
             images=images,
             cameras=self._cameras,
             time_s=state.time_s,
+            sparse_route=self._navigator.around(state.ego.pose),
             **(self._ranger.read(state)._asdict() if self._ranger else {}),
             **(self._lookout.read() if self._lookout else {}),
         )

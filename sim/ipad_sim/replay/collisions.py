@@ -44,6 +44,8 @@ _TTC_STOPPED_MPS = 0.005
 _COS_AHEAD = math.cos(math.radians(30))
 _COS_BEHIND = math.cos(math.radians(150))
 _STATIC_OBJECT_SCORE = 0.5
+_NOTICE_S = 1.0
+"""A follower needs this long to brake."""
 _ROUNDING_M = 1e-6
 
 
@@ -80,6 +82,7 @@ class _Setting(NamedTuple):
         any_overlap: As for Bench2Drive, nothing is excused, the present is not examined, and the
             ego is projected along its velocity against objects that stay put.
         drop_touching: Tracks that touch the ego at present are ignored throughout.
+        closed_loop_blame: As in `Rules`.
     """
 
     half_length: float
@@ -88,6 +91,7 @@ class _Setting(NamedTuple):
     ttc_last_step: int
     any_overlap: bool
     drop_touching: bool
+    closed_loop_blame: bool
 
 
 class _Kinds(NamedTuple):
@@ -96,6 +100,7 @@ class _Kinds(NamedTuple):
     sizes: Floats
     is_agent: Bools
     speeds: Floats
+    brakes: Bools
 
 
 class _Scratch(NamedTuple):
@@ -151,8 +156,11 @@ def collide(
         any_overlap=rules.definitions is Definitions.BENCH2DRIVE,
         # Official quirk: only log replay deletes what touches the ego at the start.
         drop_touching=rules.definitions is Definitions.NAVSIM_V2 and not rules.reactive,
+        closed_loop_blame=rules.closed_loop_blame,
     )
-    kinds = _Kinds(scene.tracks.sizes_m, scene.tracks.is_agent, scene.tracks.speeds_mps)
+    tracks = scene.tracks
+    brakes = np.ones_like(tracks.is_agent) if tracks.brakes is None else tracks.brakes
+    kinds = _Kinds(tracks.sizes_m, tracks.is_agent, tracks.speeds_mps, brakes)
     lookaheads, ground = np.array((0, *rules.ttc_lookaheads), np.int64), Ground.of(scene.road_map)
     # Plain tuples, because Numba takes several microseconds to recognise a named one.
     parts = tuple(setting), tuple(kinds), tuple(ground), tuple(found)
@@ -301,6 +309,13 @@ def _collide_in_world(
                 stopped = not kinds.is_agent[track] or kinds.speeds[track] <= _STOPPED_MPS
                 if setting.drop_touching and t == 0 and not near:
                     scratch.excused[0, track, n] = scratch.excused[1, track, n] = True
+                elif setting.closed_loop_blame and not near:
+                    if _counts_in_closed_loop(
+                        setting, state, ego_box, t, pose, kinds.brakes[track]
+                    ):
+                        _record(found, first + n, t, near, track, lookahead, True)
+                    else:
+                        scratch.excused[near, track, n] = True
                 elif setting.any_overlap or _is_at_fault(
                     setting, ground, state, ego_box, on_road[egos[n], t], near, pose, box, stopped
                 ):
@@ -429,6 +444,17 @@ def _meets(
     dx = pose[X] - (ego_box[X] + (cos * vx - sin * vy) * ahead_s)
     dy = pose[Y] - (ego_box[Y] + (sin * vx + cos * vy) * ahead_s)
     return _overlap(dx, dy, (cos, sin, setting.half_length, setting.half_width), box)
+
+
+@inlined
+def _counts_in_closed_loop(
+    setting: _Setting, state: Floats, ego_box: Floats, t: int, pose: Floats, brakes: bool
+) -> bool:
+    """Any contact does while the ego moves. But a follower that brakes would have avoided it."""
+    to_x, to_y = pose[X] - state[X], pose[Y] - state[Y]
+    behind = to_x * ego_box[COS] + to_y * ego_box[SIN] < _COS_BEHIND * math.hypot(to_x, to_y)
+    avoided = brakes and behind and t * setting.step_s >= _NOTICE_S
+    return _slide(setting, state)[0] > _STOPPED_MPS and not avoided
 
 
 @inlined

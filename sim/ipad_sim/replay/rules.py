@@ -74,6 +74,7 @@ class Rules:
         weights: Those that are averaged, each with its weight.
         reactive: Vehicles react to the ego, and are not replayed from the log.
         human_filter: EPDMS waives what the human fails too.
+        closed_loop_blame: A collision counts as it does in closed loop, whoever is at fault.
     """
 
     name: str
@@ -90,6 +91,7 @@ class Rules:
     weights: tuple[tuple[str, float], ...]
     reactive: bool = False
     human_filter: bool = False
+    closed_loop_blame: bool = False
 
     def __post_init__(self) -> None:
         if not (0.001 <= self.step_s <= 1 and 4 <= self.steps <= MAX_STEPS):
@@ -108,7 +110,8 @@ class Rules:
     @property
     def prepared_as(self) -> str:
         """The name of the rules whose scenes these use. All kinds of EPDMS share theirs."""
-        return EPDMS.name if self.definitions is Definitions.NAVSIM_V2 else self.name
+        shared = {Definitions.NAVSIM_V2: EPDMS, Definitions.EMBEDDED: EMBEDDED}
+        return shared.get(self.definitions, self).name
 
     def with_options(self, traffic: str | None = None, human_filter: bool | None = None) -> Rules:
         """These rules with other traffic, or with the human filter on or off. None keeps either."""
@@ -244,7 +247,11 @@ EMBEDDED = Rules(
     weights=((PROGRESS, 5), (TIME_TO_COLLISION, 3), (PATH_KEEPING, 3), (COMFORT, 1)),
 )
 
-RULES = {rules.name: rules for rules in (PDMS, EPDMS, BENCH2DRIVE, EMBEDDED)}
+CLOSED_LOOP = replace(
+    EMBEDDED, name="closed-loop", version="closed-loop episode labels 1", closed_loop_blame=True
+)
+
+RULES = {rules.name: rules for rules in (PDMS, EPDMS, BENCH2DRIVE, EMBEDDED, CLOSED_LOOP)}
 
 
 def rules_named(name: str) -> Rules:

@@ -60,10 +60,10 @@ class PlacedActors(Scenery):
 
 
 @cache
-def _catalogue() -> _Catalogue:
+def _catalogue(own_clothes: bool) -> _Catalogue:
     meshes, spans, first = [], [], 0
     bulbs: list[Bulb] = []
-    for model in actor_models():
+    for model in actor_models(own_clothes=own_clothes):
         meshes.append(join([*model.parts, *model.details]))
         details, last = first + len(join(model.parts).triangles), first + len(meshes[-1].triangles)
         spans.append((first, details, last, len(bulbs), len(bulbs) + len(model.bulbs)))
@@ -82,6 +82,7 @@ def place_actors(
     lit: bool,
     time_s: float = 0.0,
     range_m: float = RANGE_M,
+    own_clothes: bool = False,
 ) -> PlacedActors:
     """The actors in range of `viewer` (3,). Headlights are on if `lit`, and indicators blink."""
     if actors is None or not len(actors.ids):
@@ -90,7 +91,7 @@ def place_actors(
     switches = np.asarray(actors.lamps, np.int64) | (ALWAYS | AFTER_DARK * lit)
     if int(time_s / _BLINK_S + 1e-6) % 2:
         switches &= ~_INDICATORS
-    models = _catalogue()
+    models = _catalogue(own_clothes)
     if not _KINDS.issuperset(kinds.tolist()):
         raise InputError("An actor's kind must be an ActorKind.")
     mesh, rows, shadows = _bodies(models, boxes, kinds, viewer[X], viewer[Y], float(range_m))

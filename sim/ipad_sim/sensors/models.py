@@ -133,18 +133,18 @@ def _emergency_vehicle() -> Model:
     return _vehicle([*_van(_WHITE), band], (0.065, 0.32), (0.34, 0.44), beacons)
 
 
-def _bicycle() -> Model:
+def _bicycle(clothes: Colour | None) -> Model:
     wheels = [_wheel(x, (-0.09, 0.09), 0.2, 0.4) for x in (-0.3, 0.3)]
     frame = solid(box((-0.3, 0.3), (-0.1, 0.1), (0.3, 0.38)), None)
     legs = solid(box((-0.14, 0.04), (-0.34, 0.34), (0.14, 0.5)), _TROUSERS, Surface.RIDER)
     torso = solid(
-        _tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), _VEST, Surface.RIDER
+        _tapered(((-0.2, 0.04), 0.42, 0.48), ((-0.08, 0.2), 0.5, 0.85)), clothes, Surface.RIDER
     )
     head = solid(box((0.01, 0.16), (-0.2, 0.2), (0.85, 1)), _SKIN, Surface.RIDER)
     return Model([*wheels, frame, legs, torso, head], bulbs=(Bulb((-0.5, 0, 0.42), _RED),))
 
 
-def _walker() -> Model:
+def _walker(clothes: Colour | None) -> Model:
     """In mid stride. As in CARLA, the arms and feet reach a little outside the box."""
     legs = [
         np.stack([rectangle((x - 0.22, x + 0.22), y, 0), rectangle((-0.4, 0.4), y, 0.45)])
@@ -153,7 +153,7 @@ def _walker() -> Model:
     vest = _tapered(((-0.6, 0.6), 0.68, 0.42), ((-0.6, 0.6), 0.74, 0.84))
     head, cap = (box((-0.3, 0.3), (-0.3, 0.3), z) for z in ((0.84, 0.96), (0.96, 1)))
     trousers = [solid(loft(rings), _TROUSERS) for rings in legs]
-    return Model([*trousers, solid(vest, _VEST), solid(head, _SKIN), solid(cap, None)])
+    return Model([*trousers, solid(vest, clothes), solid(head, _SKIN), solid(cap, None)])
 
 
 def _cone() -> Model:
@@ -187,15 +187,16 @@ def _car_door() -> Model:
     return Model([solid(box(_FULL, _FULL, z), colour) for z, colour in layers])
 
 
-def actor_models() -> list[Model]:
-    """The model of each `ActorKind`, in its order."""
+def actor_models(*, own_clothes: bool = False) -> list[Model]:
+    """The model of each `ActorKind`, in its order. People wear vests, or their own colour."""
+    clothes = None if own_clothes else _VEST
     models = {
         ActorKind.CAR: _car(),
         ActorKind.VAN: _vehicle(_van(), (0.065, 0.32), (0.33, 0.44)),
         ActorKind.TRUCK: _truck(),
         ActorKind.EMERGENCY_VEHICLE: _emergency_vehicle(),
-        ActorKind.BICYCLE: _bicycle(),
-        ActorKind.WALKER: _walker(),
+        ActorKind.BICYCLE: _bicycle(clothes),
+        ActorKind.WALKER: _walker(clothes),
         ActorKind.CONE: _cone(),
         ActorKind.BARRIER: _barrier(),
         ActorKind.WARNING_SIGN: _warning_sign(),

@@ -68,10 +68,10 @@ class Viewpoint:
 
 
 class Renderer:
-    """Draws for a set of cameras, with four samples a pixel."""
+    """Draws for a set of cameras, with four samples a pixel. `own_clothes` is a `Disguise`'s."""
 
-    def __init__(self, cameras: Sequence[Camera], look: Look) -> None:
-        self.look = look
+    def __init__(self, cameras: Sequence[Camera], look: Look, *, own_clothes: bool = False) -> None:
+        self.look, self._own_clothes = look, own_clothes
         self._films = [_Film(camera) for camera in cameras]
         # The scenery's mesh is mostly the last frame's.
         self._still: tuple[Mesh, Look, Triangles] | None = None
@@ -87,7 +87,13 @@ class Renderer:
         """Each camera's image, by name. `frame`, from 0 up, moves raindrops and indicators."""
         look, viewpoint = self.look, viewpoint or Viewpoint()
         position = viewpoint.position
-        placed = place_actors(actors, position, lit=look.headlights > 0, time_s=frame * STEP_S)
+        placed = place_actors(
+            actors,
+            position,
+            lit=look.headlights > 0,
+            time_s=frame * STEP_S,
+            own_clothes=self._own_clothes,
+        )
         if self._still is None or self._still[:2] != (scenery.mesh, look):
             self._still = scenery.mesh, look, _lit(scenery.mesh, look)
         meshes = _lit(placed.mesh, look), self._still[2], _lit(plain_under(position), look)

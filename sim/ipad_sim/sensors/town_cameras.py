@@ -9,6 +9,7 @@ from ipad_sim.core.cameras import Camera
 from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.maps.route import Weather
 from ipad_sim.maps.town import Town
+from ipad_sim.sensors.disguise import Disguise
 from ipad_sim.sensors.look import Look
 from ipad_sim.sensors.renderer import Renderer, Viewpoint
 from ipad_sim.sensors.tiles import scenery_around
@@ -19,7 +20,8 @@ class CameraRenderer:
     """Draws what cameras on the ego see. The images depend on the arguments and the state alone.
 
     `seed` varies the colours of the ground and the light. `tilt_rad` pitches the body further
-    nose up, as a load would, without the cameras' calibration knowing.
+    nose up, as a load would, without the cameras' calibration knowing. A `disguise` changes how
+    actors look.
     """
 
     def __init__(
@@ -30,9 +32,11 @@ class CameraRenderer:
         *,
         seed: int = 0,
         tilt_rad: float = 0.0,
+        disguise: Disguise | None = None,
     ) -> None:
-        self._town, self._tilt_rad = town, tilt_rad
-        self._renderer = Renderer(cameras, Look.of_weather(weather, seed))
+        self._town, self._tilt_rad, self._disguise = town, tilt_rad, disguise
+        own_clothes = disguise is not None and disguise.own_clothes
+        self._renderer = Renderer(cameras, Look.of_weather(weather, seed), own_clothes=own_clothes)
         self._weather, self._seed = weather, seed
 
     def set_weather(self, weather: Weather) -> None:
@@ -45,4 +49,5 @@ class CameraRenderer:
         viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad + self._tilt_rad)
         scenery = scenery_around(self._town, viewpoint.position, state.lights)
         frame = round(state.time_s / STEP_S)
-        return self._renderer.render(scenery, state.actors, viewpoint, frame=frame)
+        actors = self._disguise(state.actors) if self._disguise else state.actors
+        return self._renderer.render(scenery, actors, viewpoint, frame=frame)

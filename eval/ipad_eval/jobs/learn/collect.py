@@ -9,13 +9,14 @@ from pathlib import Path
 import numpy as np
 
 from ipad_eval.backends.request import definition
-from ipad_eval.jobs.learn.labelling import record_drive
+from ipad_eval.jobs.learn.labelling import LabellingDriver
+from ipad_eval.jobs.learn.recorder import record, record_hints, record_sights
+from ipad_eval.jobs.learn.settings import RIGS, TEACHERS, Collecting
 from ipad_eval.runner.dispatch import run_job
 from ipad_eval.runner.job import Execution, Item, Job, Outcome
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_eval.runner.store import file_stem
 from ipad_eval.runner.worker import Worker
-from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import refuse_extra_inputs
 from ipad_sim.datasets.episode_source import FOLDER
@@ -26,29 +27,9 @@ from ipad_sim.io.files import file_hash
 from ipad_sim.io.jpeg import encode_jpeg
 from ipad_sim.maps import Route, load_town, town_files
 from ipad_sim.scenarios import start_episode
+from ipad_sim.sensors.disguise import Disguise
 
-JPEG_QUALITY = 85
-MAX_PITCH_DEG = 10
-
-
-def _roof_camera(name: str, size: tuple[int, int], fov_deg: float, yaw_deg: float) -> Camera:
-    return Camera.mounted(
-        name,
-        width=size[0],
-        height=size[1],
-        fov_rad=math.radians(fov_deg),
-        position_m=(1.4, 0.0, 2.0),
-        yaw_rad=math.radians(yaw_deg),
-    )
-
-
-RIG = (
-    _roof_camera("front", (384, 96), 115, 0),
-    _roof_camera("left", (128, 48), 100, 100),
-    _roof_camera("right", (128, 48), 100, -100),
-    _roof_camera("back", (128, 48), 70, 180),
-)
-"""All round, with most of the pixels ahead. A student's own cameras take its place."""
+JPEG_QUALITY = 95
 
 
 @dataclass(frozen=True)
@@ -58,7 +39,7 @@ class CollectJob(Job):
     towns: Mapping[str, Path]
     student: PlannerSpec | None
     seed: int
-    pitch_deg: float
+    settings: Collecting
 
     def inputs(self) -> Sequence[Path]:
         return [*self.towns.values(), *(self.student.inputs if self.student else ())]
@@ -70,7 +51,7 @@ class CollectJob(Job):
         if student is not None:
             refuse_extra_inputs(student, "as a student")
         frames_ago(student.history_s if student else (), FRAME_S, "recorded episodes")
-        cameras = student.cameras if student else RIG
+        cameras = student.cameras if student else RIGS[self.settings.rig]
 
         def collect(item: Item) -> Outcome:
             route: Route = item.payload
@@ -79,12 +60,20 @@ class CollectJob(Job):
             world = start_episode(town, route, seed=zlib.crc32(f"{self.seed} {route.id}".encode()))
             if world.invalid_reason:
                 raise InputError(world.invalid_reason)
-            tilt_deg = self.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
-            observer = Observer(world, cameras, tilt_rad=math.radians(tilt_deg))
-            recording, views = record_drive(world, observer, student)
+            settings = self.settings
+            tilt_deg = settings.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
+            tilt_rad = math.radians(tilt_deg)
+            disguise = Disguise(world.seed) if settings.disguise else None
+            observer = Observer(world, cameras, tilt_rad=tilt_rad, disguise=disguise)
+            teacher = TEACHERS[settings.teacher]()
+            driver = LabellingDriver(world, observer, teacher, student, disguise)
+            driver.run()
+            frames, moments = driver.frames, driver.moments
+            recording = record(world, driver.attached[1], frames, moments)
+            sights = record_sights(town, frames, cameras, tilt_rad)
             jpegs = [
-                encode_jpeg(view.images[camera.name], JPEG_QUALITY)
-                for view in views
+                encode_jpeg(moment.observation.images[camera.name], JPEG_QUALITY)
+                for moment in moments
                 for camera in cameras
             ]
             about = {
@@ -93,11 +82,12 @@ class CollectJob(Job):
                 "scenario": world.record().scenario_type,
                 "seed": world.seed,
                 "tilt_deg": tilt_deg,
-                "driver": self.student.hash if self.student else "expert",
+                "driver": self.student.hash if self.student else settings.teacher,
             }
-            content = episode_bytes(recording, jpegs, cameras, JPEG_QUALITY, about)
+            hints = record_hints(frames, moments)
+            content = episode_bytes(recording, hints, jpegs, sights, cameras, JPEG_QUALITY, about)
             name = f"{FOLDER}/{file_stem(route.id)}{SUFFIX}"
-            return Outcome({"samples": len(views)}, {name: content})
+            return Outcome({"samples": len(moments)}, {name: content})
 
         return collect
 
@@ -110,25 +100,20 @@ def collect(
     student: PlannerSpec | None,
     seed: int,
     execution: Execution,
-    pitch_deg: float = 0.0,
+    settings: Collecting,
 ) -> bool:
-    """Record one episode for each route, and say whether all were recorded.
-
-    In each, the cameras are pitched by up to `pitch_deg` from what their calibration says.
-    """
-    if not 0 <= pitch_deg <= MAX_PITCH_DEG:
-        raise InputError(f"The pitch must be from 0 to {MAX_PITCH_DEG} degrees, not {pitch_deg:g}.")
+    """Record one episode for each route, and say whether all were recorded."""
     files = town_files((route.town for route in routes), towns)
-    job = CollectJob(files, student, seed, pitch_deg)
+    job = CollectJob(files, student, seed, settings)
     items = [Item(route.id, route) for route in sorted(routes, key=lambda route: route.town)]
     identity = {
         "routes": {route.id: definition(route) for route in routes},
         "towns": {name: file_hash(path) for name, path in files.items()},
         "planner": student and student.hash,
         "seed": seed,
-        "pitch": pitch_deg,
+        **settings.model_dump(),
     }
     with run_job(job, items, out, kind="collect", identity=identity, execution=execution) as run:
-        counts = [record.result["samples"] for record in run.records() if record.result]
+        counts = [done.result["samples"] for done in run.records() if done.result]
     print(f"{len(counts):,} of {len(routes):,} episodes, {sum(counts):,} samples, in {out}")
     return len(counts) == len(routes)

@@ -6,15 +6,20 @@ from typing import NamedTuple
 import numpy as np
 import shapely
 
-from ipad_sim.core.arrays import Bools, Floats
+from ipad_sim.core.arrays import Bools, Floats, Image, Ints
+from ipad_sim.core.cameras import Camera
 from ipad_sim.core.geometry import HEADING, X, box_corners, rotate
 from ipad_sim.core.planning import Observation
 from ipad_sim.core.scene import Area, Polygons
 from ipad_sim.core.vehicle import LINCOLN_MKZ
-from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, Recording
+from ipad_sim.datasets.episodes import FRAME_S, FUTURE_FRAMES, Hints, Recording, sight_shape
+from ipad_sim.datasets.samples import SIGHT_LOG_STEP, SIGHT_NEAREST_M
 from ipad_sim.drivers.course import Course, sample
 from ipad_sim.episode.episode import Episode
-from ipad_sim.maps import LaneKind
+from ipad_sim.maps import LaneKind, Town
+from ipad_sim.sensors.renderer import Viewpoint
+from ipad_sim.sensors.solids import Solids
+from ipad_sim.sensors.tiles import scenery_around
 from ipad_sim.world.state import Light, WorldState
 
 _MAP_REACH_M = 35.0
@@ -24,18 +29,25 @@ _LINE_SIZE_M = np.array([2.0, 5.0])
 
 
 class Frame(NamedTuple):
-    """The world at one frame, and (S,) which of the route's stop signs are not yet honoured."""
+    """The world at one frame, as the cameras are shown it.
+
+    Attributes:
+        signs_pending: (S,), which of the route's stop signs are not yet honoured.
+        brakes: (A,), which actors would brake for the ego.
+    """
 
     state: WorldState
     signs_pending: Bools
+    brakes: Bools
 
 
 class LabelledFrame(NamedTuple):
-    """A frame that becomes a sample, with the expert's poses (8, 3) and the student's error."""
+    """A frame that becomes a sample, with the expert's poses and path and the student's error."""
 
     frame: int
     observation: Observation
     expert_poses: Floats
+    expert_path: Floats
     error_m: float
 
 
@@ -72,8 +84,50 @@ def record(
     )
 
 
+def record_hints(frames: Sequence[Frame], moments: Sequence[LabelledFrame]) -> Hints:
+    """For the same samples and actors as `record`."""
+    ids = _all_ids([frame.state for frame in frames])
+    brakes = np.ones((len(ids), len(frames) + FUTURE_FRAMES), np.bool_)
+    for number, frame in enumerate(frames):
+        brakes[np.searchsorted(ids, frame.state.actors.ids), number] = frame.brakes
+    routes = [route for moment in moments if (route := moment.observation.sparse_route)]
+    return Hints(
+        route_points_m=np.array([route.points_m for route in routes]),
+        route_commands=np.array([route.commands for route in routes]),
+        expert_paths=np.array([moment.expert_path for moment in moments]),
+        actor_brakes=brakes,
+    )
+
+
+def record_sights(
+    town: Town, frames: Sequence[Frame], cameras: Sequence[Camera], tilt_rad: float
+) -> list[list[Image]]:
+    """What each camera sees in each frame, as a `Sample` has it."""
+    coarse = [camera.resized(*sight_shape(camera)[::-1]) for camera in cameras]
+    return [_sights(town, frame.state, coarse, tilt_rad) for frame in frames]
+
+
+def _sights(
+    town: Town, state: WorldState, cameras: Sequence[Camera], tilt_rad: float
+) -> list[Image]:
+    ego = state.ego
+    viewpoint = Viewpoint(ego.pose, ego.elevation_m, ego.pitch_rad + tilt_rad)
+    scenery = scenery_around(town, viewpoint.position, state.lights)
+    solids = Solids(scenery, state.actors, viewpoint.position)
+    sights = []
+    for camera in cameras:
+        seen = solids.picture(camera, viewpoint.world_from_body)
+        steps = np.log(seen.distances_m / SIGHT_NEAREST_M) / SIGHT_LOG_STEP
+        sights.append(np.stack([steps.round().clip(0, 255), seen.labels], -1).astype(np.uint8))
+    return sights
+
+
+def _all_ids(states: Sequence[WorldState]) -> Ints:
+    return np.unique(np.concatenate([state.actors.ids for state in states]))
+
+
 def _actors(states: Sequence[WorldState]) -> dict[str, np.ndarray]:
-    ids = np.unique(np.concatenate([state.actors.ids for state in states]))
+    ids = _all_ids(states)
     shape = len(ids), len(states) + FUTURE_FRAMES
     poses, elevations_m, speeds_mps = np.full((*shape, 3), np.nan), np.zeros(shape), np.zeros(shape)
     sizes_m, kinds = np.zeros((len(ids), 3)), np.zeros(len(ids), np.int64)

@@ -1,10 +1,10 @@
 """`ipad learn`: drive, have the expert label what was reached, train, and go round again."""
 
 import sys
-from collections.abc import Sequence
-from itertools import cycle, islice
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from pydantic import Field
 
 from ipad_agent.model.config import Positive
@@ -12,15 +12,16 @@ from ipad_agent.model.inference import find_device
 from ipad_agent.training.module import LAST
 from ipad_agent.training.recipe import Recipe, Steps, read_recipe
 from ipad_agent.training.run import train
-from ipad_eval.jobs.learn.collect import MAX_PITCH_DEG, collect
+from ipad_eval.jobs.learn.collect import collect
+from ipad_eval.jobs.learn.settings import Collecting
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.core.errors import InputError, RunStopped
 from ipad_sim.datasets.episode_source import EpisodeSource
 from ipad_sim.io.files import file_hash, write_bytes
-from ipad_sim.io.yaml_files import Document, read_yaml
+from ipad_sim.io.yaml_files import Document, read_yaml, suggest
 from ipad_sim.maps import Route
-from ipad_sim.replay.rules import EMBEDDED
+from ipad_sim.replay.rules import CLOSED_LOOP, EMBEDDED, rules_named
 
 DEFAULT = Path(__file__).with_name("default.yaml")
 RESULT = "model.safetensors"
@@ -30,7 +31,9 @@ class Round(Document):
     """The latest model drives some routes, then trains on every episode so far."""
 
     routes: int = Field(ge=1)
-    """How many of the route file's, going on from where the last round stopped."""
+    """How many of the route file's. Those that have been driven least come first."""
+    emphasis: dict[str, Positive] = Field(default_factory=dict)
+    """How many times as often as the others some scenario types are driven."""
     steps: Steps
     learning_rate: Positive
     final_fraction: float = Field(ge=0, le=1)
@@ -43,14 +46,14 @@ class Round(Document):
         return recipe.model_copy(update=changes | {"optimiser": optimiser})
 
 
-class Curriculum(Document):
+class Curriculum(Collecting):
     """In the first round there is no model yet, and the expert drives."""
 
     recipe: str
     """A training recipe: a bundled one's name, or a file beside this one."""
     rounds: tuple[Round, ...] = Field(min_length=1)
-    pitch_deg: float = Field(0.0, ge=0, le=MAX_PITCH_DEG)
-    """The most by which an episode's cameras are pitched from their calibration."""
+    fading: float = Field(1.0, gt=0, le=1)
+    """A round's samples are drawn this much as often as those of the round after it."""
 
 
 def learn(
@@ -68,32 +71,61 @@ def learn(
     curriculum = read_yaml(curriculum_file, Curriculum)
     beside = curriculum_file.parent / curriculum.recipe
     recipe = read_recipe(beside if beside.is_file() else curriculum.recipe)
-    if recipe.rules != EMBEDDED.name:
-        raise InputError(f"{curriculum_file}: its recipe needs `rules: {EMBEDDED.name}`.")
+    if rules_named(recipe.rules).prepared_as != EMBEDDED.name:
+        raise InputError(
+            f"{curriculum_file}: its recipe needs `rules: {EMBEDDED.name}` or `{CLOSED_LOOP.name}`."
+        )
+    types = {scenario.type for route in routes for scenario in route.scenarios}
+    for name in (name for part in curriculum.rounds for name in part.emphasis):
+        if name not in types:
+            raise InputError(
+                f"{curriculum_file}: no route has the type {name!r}. {suggest(name, types)}"
+            )
     if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
         raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")
     find_device(execution.device)
     _refuse_foreign_result(out)
 
-    upcoming = cycle(routes)
-    sources, model = [], None
+    turns = Turns(routes)
+    collecting = Collecting(**curriculum.model_dump(include=set(Collecting.model_fields)))
+    sources: list[EpisodeSource] = []
+    model = None
     for number, part in enumerate(curriculum.rounds):
         print(f"Round {number + 1} of {len(curriculum.rounds)}", file=sys.stderr)
         folder, settings = out / f"round{number + 1}", part.applied_to(recipe, number)
         if not collect(
-            list(islice(upcoming, part.routes)),
+            turns.take(part.routes, part.emphasis),
             folder / "data",
             towns=towns,
             student=PlannerSpec.resolve(str(model)) if model else None,
             seed=settings.seed,
             execution=execution,
-            pitch_deg=curriculum.pitch_deg,
+            settings=collecting,
         ):
             raise RunStopped(f"{folder / 'data'}: some routes have no episode; see above.")
+        for source in sources:
+            source.weights = source.weights * curriculum.fading
         sources.append(EpisodeSource(folder / "data"))
         model = train(settings, sources, folder / "training", init=model, device=execution.device)
     write_bytes(out / RESULT, (folder / "training" / LAST).read_bytes())
     return out / RESULT
+
+
+class Turns:
+    """Deals out routes in the file's order, and an emphasised type's sooner."""
+
+    def __init__(self, routes: Sequence[Route]) -> None:
+        self._routes = routes
+        self._types = [route.scenarios[0].type if route.scenarios else "" for route in routes]
+        self._waits = np.arange(1.0, len(routes) + 1)
+        """How long each route has yet to wait. A whole turn lasts as long as there are routes."""
+
+    def take(self, count: int, emphasis: Mapping[str, float]) -> list[Route]:
+        rates = np.array([emphasis.get(name, 1.0) for name in self._types])
+        taken = np.argsort(self._waits / rates, kind="stable")[:count]
+        self._waits -= rates * (self._waits / rates)[taken[-1]]
+        self._waits[taken] += len(self._routes)
+        return [self._routes[index] for index in taken]
 
 
 def _refuse_foreign_result(out: Path) -> None:

@@ -23,6 +23,7 @@ from ipad_sim.drivers.expert.pace import (
     touches,
 )
 from ipad_sim.drivers.expert.path import ALONG_M, path_from
+from ipad_sim.drivers.expert.sight import in_sight
 from ipad_sim.episode.episode import Episode
 from ipad_sim.world.state import ActorKind, Light
 
@@ -53,10 +54,18 @@ class Expert(WorldDriver):
     """
 
     def plan(self, observation: Observation) -> Plan:
+        return self.plan_and_path()[0]
+
+    def known_actors(self, episode: Episode) -> Bools:
+        """(A,), those that it takes into account."""
+        return episode.state.on_ego_level
+
+    def plan_and_path(self) -> tuple[Plan, Floats]:
+        """Also the way forward, at whatever pace: world poses (S, 3), `ALONG_M` from the ego."""
         episode, course = self.attached
         ego = episode.state.ego
         place, speed_mps = course.locate(episode), max(float(ego.speed_mps), 0.0)
-        level = episode.state.on_ego_level
+        level = self.known_actors(episode)
 
         detours = find_detours(episode, course, place, level)
         path, course_m = path_from(course, place, speed_mps, detours)
@@ -81,11 +90,19 @@ class Expert(WorldDriver):
         distances_m = pace(path, limits, speed_mps, forecast)
         held_on = path if distances_m[-1] < _NO_HEADWAY_M else None
         if back := way_back(episode, course, place, detours, held_on):
-            path, distance_m = back
+            behind, distance_m = back
             at_m = np.minimum(BACKING_MPS * _PLAN_TIMES_S, distance_m)
-            return ReversePlan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
+            return ReversePlan(to_local(sample(behind, at_m, ALONG_M), ego.pose), PLAN_DT_S), path
         at_m = np.interp(_PLAN_TIMES_S, _TIMES_S, distances_m)
-        return Plan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S)
+        return Plan(to_local(sample(path, at_m, ALONG_M), ego.pose), PLAN_DT_S), path
+
+
+class SightedExpert(Expert):
+    """A teacher that does not know of moving actors that no camera on its roof could see."""
+
+    def known_actors(self, episode: Episode) -> Bools:
+        known: Bools = in_sight(episode.state) | episode.actor_is_parked
+        return known & episode.state.on_ego_level
 
 
 def _grazes(episode: Episode, path: Floats, parked: Bools) -> bool:
