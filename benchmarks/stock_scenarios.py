@@ -11,6 +11,7 @@ OUT keeps the stock side of each route, so a second run drives only ours.
 
 import argparse
 import json
+import threading
 import time
 from collections import defaultdict
 from contextlib import closing
@@ -102,7 +103,7 @@ def drive_stock(route, arguments, emulation):
             roles.pop("background", None)
             sightings.note(ego, [body for bodies in roles.values() for body in bodies])
             if frame % 50 == 0 and ego.speed_mps:
-                clocks.append((frame, began_s - noting_s, children_cpu_s()))
+                clocks.append((frame, server_cpu_s() - noting_s, children_cpu_s()))
         noting_s += time.thread_time() - began_s
         return frame
 
@@ -132,6 +133,12 @@ def drive_stock(route, arguments, emulation):
         "remarks": [*watch.skipped, *watch.stood_in, *emulation.remarks],
         "ticks_and_cpu_s": np.subtract(clocks[-1], clocks[0]).tolist() if clocks else [0, 0, 0],
     }
+
+
+def server_cpu_s():
+    """Of all this process's threads but the main one, which only reads the evaluator's output."""
+    main = time.pthread_getcpuclockid(threading.main_thread().ident)
+    return time.process_time() - time.clock_gettime(main)
 
 
 def children_cpu_s():

@@ -2,7 +2,10 @@
 
 import socket
 import struct
+import time
 from contextlib import suppress
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import msgpack
 import pytest
@@ -84,6 +87,27 @@ def test_a_listener_gets_the_ticks_since_it_asked_and_may_vanish(emulator):
             assert call(connection, "tick_cue")[1][0][1] > frame
 
 
+def test_a_slow_listener_holds_nobody_up_and_misses_only_whole_messages(monkeypatch):
+    monkeypatch.setattr(streams, "MAX_BACKLOG_BYTES", 4 << 20)
+    ours, theirs = socket.socketpair()
+    with ours, theirs, theirs.makefile("rb") as received:
+        listener, image = streams.Listener(ours), bytearray(3 << 20)
+        for number in (1, 2, 3):
+            image[:] = bytes([number]) * len(image)
+            listener.write([b"head", image])
+        for number in (1, 2):
+            assert received.read(4 + len(image)) == b"head" + bytes([number]) * len(image)
+        listener.write([b"last"])
+        assert received.read(4) == b"last"
+        listener.close()
+
+
+def test_a_client_that_reads_no_answers_holds_nobody_up(emulator):
+    with connect(emulator.port) as deaf, connect(emulator.port) as good:
+        deaf.sendall(request("get_map_data") * 200)
+        assert call(good, "version") == [None, [[1, "0.9.15"]]]
+
+
 def test_a_taken_port_is_refused_with_the_cure(emulator):
     with pytest.raises(InputError, match="--port and the next"):
         Emulator(emulator.port, town="Millbrook")
@@ -96,3 +120,13 @@ def test_a_listener_that_never_comes_is_given_up_on(monkeypatch):
     assert stream.is_wanted
     stream.send(0, 1, 0.0, ORIGIN, [b"reading"])
     assert not stream.is_wanted
+
+
+def test_a_slow_first_tick_costs_a_listener_nothing(monkeypatch):
+    stream = streams.Streams(port=1).open()
+    stream.expect()
+    later = time.monotonic() + 600  # The renderer was being compiled.
+    monkeypatch.setattr(streams, "time", SimpleNamespace(monotonic=lambda: later))
+    stream.send(0, 1, 0.0, ORIGIN, [b"reading"])
+    stream.admit(listener := Mock())
+    assert listener.write.call_args.args[0][0].endswith(b"reading")

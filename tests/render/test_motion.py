@@ -64,4 +64,4 @@ def test_a_vanishing_turn_reads_as_none():
     odometer.move(pose, 0.05)
     pose[2, 0], pose[0, 2] = 1e-323, -1e-323
     odometer.move(pose, 0.05)
-    assert odometer.inertia.rotation_radps.tolist() == [0, 0, 0]
+    assert odometer.inertia.rotation_radps == (0, 0, 0)

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import math
+from functools import lru_cache
 from typing import Callable
 
 from ipad_sim.core.dynamics import curvature
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.vehicle import Control
 from ipad_sim.emulator import registry
 from ipad_sim.emulator.registry import command, query
 from ipad_sim.emulator.session import Session
@@ -120,18 +120,7 @@ def set_actor_autopilot(session: Session, actor_id: int, enabled: bool) -> None:
 
 @command
 def apply_control_to_vehicle(session: Session, actor_id: int, control: Wire) -> None:
-    """The Traffic Manager holds a vehicle with a brake of NaN."""
-    throttle, steer, brake, hand_brake, reverse, manual_gears, gear = control
-    pedals = Control(-_within(steer, -1, 0.0), _within(throttle, 0, 0.0), _within(brake, 0, 1.0))
-    backwards = gear < 0 if manual_gears else bool(reverse)
-    body = session.world.actor(actor_id).body_of("vehicle")
-    body.drive(pedals, reverse=backwards, hand_brake=bool(hand_brake))
-
-
-def _within(value: float, least: float, for_nan: float) -> float:
-    if least <= value <= 1.0:
-        return value
-    return for_nan if math.isnan(value) else min(max(value, least), 1.0)
+    session.world.controls.give(session.world.actor(actor_id).body_of("vehicle"), control)
 
 
 @command
@@ -156,9 +145,13 @@ def get_vehicle_light_states(session: Session) -> Wire:
 @command
 def set_vehicle_light_state(session: Session, actor_id: int, state: Wire) -> None:
     (bits,), actor = state, session.world.actor(actor_id)
-    lit = sum(lamp for bit, lamp in _LAMPS_BY_BIT.items() if bits & bit)
-    actor.body_of("vehicle").lamps = Lamp(lit)
+    actor.body_of("vehicle").lamps = _lamps_of(bits)
     actor.light_bits = bits & 0xFFFFFFFF
+
+
+@lru_cache
+def _lamps_of(bits: int) -> Lamp:
+    return Lamp(sum(lamp for bit, lamp in _LAMPS_BY_BIT.items() if bits & bit))
 
 
 @command

@@ -5,6 +5,9 @@ from __future__ import annotations
 import math
 import struct
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from itertools import chain, repeat
+from operator import add
 from typing import ClassVar, NamedTuple, Union
 
 import cv2
@@ -29,6 +32,7 @@ _OPAQUE = np.uint32(0xFF000000)
 _DEPTH_RANGE_M, _DEPTH_STEPS = 1000.0, 2**24 - 1
 _MAX_CHANNELS = 1024
 _MAX_POINTS_PER_SECOND = 10 * MAX_RAYS
+_ERRORS_AT_ONCE = 64
 _MIN_FOV_DEG = 0.01
 _TRANSVERSE_SCALE = 0.9996
 
@@ -83,6 +87,13 @@ class Device(ABC):
 
 def _random(settings: Settings) -> np.random.Generator:
     return np.random.default_rng(settings.whole("noise_seed") % 2**32)
+
+
+def _errors(settings: Settings, biases: list[float], noises: list[float]) -> Iterator[list[float]]:
+    """What to add to each reading's numbers. They are drawn many at a time, which is cheaper."""
+    random = _random(settings)
+    draws = (random.normal(biases, noises, (_ERRORS_AT_ONCE, len(noises))) for _ in repeat(None))
+    return chain.from_iterable(draw.tolist() for draw in draws)
 
 
 def _bytes_of(array: ArrayLike) -> memoryview:
@@ -264,18 +275,15 @@ class Gnss(Device):
 
     def __init__(self, settings: Settings, origin_deg: tuple[float, float], client: str) -> None:
         super().__init__(settings)
-        self._origin_deg, self._random = origin_deg, _random(settings)
+        self._origin_deg, self._pack = origin_deg, msgpack.Packer().pack
         self._fix = gnss_fix if client == "0.9.15" else _mirrored_transverse_fix
-        self._biases = np.array(
-            [settings.number(f"noise_{of}_bias") for of in ("lat", "lon", "alt")]
-        )
-        self._noises = np.array(
-            [settings.number(f"noise_{of}_stddev", 0) for of in ("lat", "lon", "alt")]
-        )
+        biases = [settings.number(f"noise_{of}_bias") for of in ("lat", "lon", "alt")]
+        noises = [settings.number(f"noise_{of}_stddev", 0) for of in ("lat", "lon", "alt")]
+        self._errors = _errors(settings, biases, noises)
 
     def read(self, tick: Tick) -> Payload:
-        errors = self._biases + self._noises * self._random.standard_normal(3)
-        return [msgpack.packb((errors + self._fix(self._origin_deg, tick.pose[:3, 3])).tolist())]
+        fix = self._fix(self._origin_deg, tick.pose[:3, 3])
+        return [self._pack(list(map(add, fix, next(self._errors))))]
 
 
 def _mirrored_transverse_fix(
@@ -298,17 +306,14 @@ class Imu(Device):
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
-        self.odometer, self._random = Odometer(), _random(settings)
-        names = [[f"noise_{of}_stddev_{axis}" for axis in "xyz"] for of in ("accel", "gyro")]
-        self._noises = np.array([[settings.number(name, 0) for name in row] for row in names])
-        self._drift_radps = [settings.number(f"noise_gyro_bias_{axis}") for axis in "xyz"]
+        self.odometer, self._pack = Odometer(), msgpack.Packer().pack
+        names = [f"noise_{of}_stddev_{axis}" for of in ("accel", "gyro") for axis in "xyz"]
+        drift_radps = [settings.number(f"noise_gyro_bias_{axis}") for axis in "xyz"]
+        noises = [settings.number(name, 0) for name in names]
+        self._errors = _errors(settings, [0.0, 0.0, 0.0, *drift_radps], noises)
 
     def read(self, tick: Tick) -> Payload:
-        felt = self.odometer.inertia
-        shaking, wobble = (self._noises * self._random.standard_normal((2, 3))).tolist()
-        ahead, left, up = felt.acceleration_mps2.tolist()
-        roll, pitch, yaw = felt.rotation_radps.tolist()
-        acceleration_mps2 = map(sum, zip((ahead, -left, up), shaking))
+        (ahead, left, up), (roll, pitch, yaw), bearing_rad = self.odometer.inertia
         # In a mirror, the sense of every rotation is reversed.
-        rotation_radps = map(sum, zip((-roll, pitch, -yaw), self._drift_radps, wobble))
-        return [msgpack.packb([[*acceleration_mps2], [*rotation_radps], felt.bearing_rad])]
+        felt = list(map(add, (ahead, -left, up, -roll, pitch, -yaw), next(self._errors)))
+        return [self._pack([felt[:3], felt[3:], bearing_rad])]

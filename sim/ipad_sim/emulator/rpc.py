@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
+import socket
 from typing import Callable
 
 import msgpack
@@ -23,76 +23,35 @@ _BUFFER_BYTES = 1 << 16
 log = logging.getLogger(__name__)
 
 
-class RpcConnection(asyncio.BufferedProtocol):
-    """One client's calls, answered in order. Anything that is no call ends the connection."""
+def serve_calls(connection: socket.socket, answer: Answer) -> None:
+    """Answer one client's calls in order, until it leaves or sends something that is no call."""
+    try:
+        _converse(connection, answer)
+    except (ValueError, TypeError, msgpack.UnpackException) as error:
+        log.warning("A connection was closed for a bad message: %s.", str(error)[:200])
 
-    def __init__(self, answer: Answer, open_connections: set[asyncio.Transport]) -> None:
-        self._answer, self._open_connections = answer, open_connections
-        self._unpacker = msgpack.Unpacker(
-            max_buffer_size=MAX_MESSAGE_BYTES, max_array_len=MAX_LIST_LENGTH, max_map_len=0
-        )
-        self._packer = msgpack.Packer()
-        self._unsent = bytearray()
-        self._buffer = memoryview(bytearray(_BUFFER_BYTES))
-        self._received = self._answered = 0
 
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
-        self._transport = transport
-        self._open_connections.add(transport)
-        self._may_write = True
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._open_connections.discard(self._transport)
-
-    def pause_writing(self) -> None:
-        """A client that does not read its answers is not listened to."""
-        self._may_write = False
-        self._transport.pause_reading()
-
-    def resume_writing(self) -> None:
-        self._may_write = True
-        self._transport.resume_reading()
-        asyncio.get_running_loop().call_soon(self.buffer_updated, 0)
-
-    def get_buffer(self, sizehint: int) -> memoryview:
-        return self._buffer
-
-    def buffer_updated(self, nbytes: int) -> None:
-        data = self._buffer[:nbytes]
-        try:
-            if data and self._received == self._answered and data[0] != _LIST_OF_FOUR:
-                raise ValueError("it is no msgpack-rpc request")
-            self._received += len(data)
-            if self._received - self._answered > MAX_MESSAGE_BYTES:
-                raise ValueError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB")
-            self._unpacker.feed(data)
-            while (
-                self._answered < self._received
-                and self._may_write
-                and not self._transport.is_closing()
-            ):
-                self._respond(self._unpacker.unpack())
-        except msgpack.OutOfData:
-            pass
-        except (ValueError, TypeError, msgpack.UnpackException) as error:
-            log.warning("A connection was closed for a bad message: %s.", str(error)[:200])
-            self._flush()
-            self._transport.abort()
-        self._flush()
-
-    def _respond(self, request: Wire) -> None:
-        self._answered = self._unpacker.tell()
-        kind, number, name, ((no_reply,), *arguments) = request
-        if kind != _REQUEST or not isinstance(number, int) or not isinstance(name, str):
+def _converse(connection: socket.socket, answer: Answer) -> None:
+    """An answer that nobody waits for goes out with the next, since each write wakes the client."""
+    requests = msgpack.Unpacker(
+        max_buffer_size=MAX_MESSAGE_BYTES, max_array_len=MAX_LIST_LENGTH, max_map_len=0
+    )
+    pack, unsent = msgpack.Packer().pack, bytearray()
+    received = answered = 0
+    while data := connection.recv(_BUFFER_BYTES):
+        if received == answered and data[0] != _LIST_OF_FOUR:
             raise ValueError("it is no msgpack-rpc request")
-        error, result = self._answer(name, arguments, not no_reply)
-        self._unsent += self._packer.pack([_RESPONSE, number, error, result])
-        if not no_reply or len(self._unsent) > _BUFFER_BYTES:
-            self._flush()
-
-    def _flush(self) -> None:
-        """Answers that nobody waits for go out together, since each write wakes the client."""
-        if self._unsent:
-            answers, self._unsent = self._unsent, bytearray()
-            self._transport.write(answers)
+        received += len(data)
+        if received - answered > MAX_MESSAGE_BYTES:
+            raise ValueError(f"it is over {MAX_MESSAGE_BYTES >> 20} MB")
+        requests.feed(data)
+        for kind, number, name, ((no_reply,), *arguments) in requests:
+            if kind != _REQUEST or not isinstance(number, int) or not isinstance(name, str):
+                raise ValueError("it is no msgpack-rpc request")
+            answered = requests.tell()
+            unsent += pack((_RESPONSE, number, *answer(name, arguments, not no_reply)))
+            if not no_reply or len(unsent) > _BUFFER_BYTES:
+                connection.sendall(unsent)
+                unsent.clear()
+            if answered == received:
+                break

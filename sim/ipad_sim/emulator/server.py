@@ -1,21 +1,26 @@
-"""The server: two ports on loopback, and a clock for the times when no client gives the ticks."""
+"""The server: two ports on loopback, and a clock for the times when no client gives the ticks.
+
+Each connection has a thread that waits on its socket, and one lock puts their calls in order. A
+tick takes about eight calls, and an event loop would cost as much as answering them.
+"""
 
 from __future__ import annotations
 
-import asyncio
+import selectors
 import socket
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Callable, cast
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.emulator import HOST, actor_calls, registry, world_calls  # noqa: F401 - they fill the table
-from ipad_sim.emulator.rpc import RpcConnection
+from ipad_sim.emulator.rpc import serve_calls
 from ipad_sim.emulator.session import Session
-from ipad_sim.emulator.streams import StreamConnection, Streams
-from ipad_sim.emulator.wire import DIALECTS
+from ipad_sim.emulator.streams import Streams, hang_up, serve_stream
+from ipad_sim.emulator.wire import DIALECTS, Wire
 from ipad_sim.maps.library import available_towns
 
 CARLAS_FIRST_TOWN, OUR_FIRST_TOWN = "Town10HD", "Millbrook"
@@ -55,10 +60,26 @@ class Emulator:
             self.session.tick()  # Compiles the kernels before a client is kept waiting.
             undo.pop_all()
         self._stopping = False
+        self._lock = threading.Lock()
+        self._connections: dict[socket.socket, threading.Thread] = {}
+        self._callers = 0
 
     def serve(self) -> None:
         """Until `stop` is called, or the process is interrupted."""
-        asyncio.run(self._serve())
+        with self._calls, self._streams, selectors.DefaultSelector() as ports:
+            ports.register(self._calls, selectors.EVENT_READ, self._serve_caller)
+            ports.register(self._streams, selectors.EVENT_READ, self._serve_listener)
+            due_at = 0.0
+            try:
+                while not self._stopping:
+                    for port, _ in ports.select(due_at - time.monotonic()):
+                        self._accept(cast(socket.socket, port.fileobj), port.data)
+                    if time.monotonic() >= due_at:
+                        due_at = self._keep_time()
+            finally:
+                for connection, thread in self._connections.copy().items():
+                    hang_up(connection)
+                    thread.join()
 
     def stop(self) -> None:
         """From any thread."""
@@ -78,32 +99,52 @@ class Emulator:
             self.stop()
             thread.join()
 
-    async def _serve(self) -> None:
-        loop, session = asyncio.get_running_loop(), self.session
-        callers: set[asyncio.Transport] = set()
-        listeners: set[asyncio.Transport] = set()
-        answer = partial(registry.answer, session)
-        servers = [
-            await loop.create_server(partial(RpcConnection, answer, callers), sock=self._calls),
-            await loop.create_server(
-                partial(StreamConnection, session.streams, listeners), sock=self._streams
-            ),
-        ]
+    def _keep_time(self) -> float:
+        """Tick if no client is going to, and say when to come back."""
+        started_at, pause_s = time.monotonic(), _IDLE_POLL_S
+        if self._callers and not self.session.settings.synchronous:
+            with self._lock:
+                if not self.session.settings.synchronous:  # It may have changed meanwhile.
+                    self.session.tick()
+                    pause_s = self.session.settings.step_s
+        # However slow a tick is, the clients' calls get their turn.
+        return max(started_at + pause_s, time.monotonic() + pause_s / 5)
+
+    def _accept(self, port: socket.socket, serve: Callable[[socket.socket], None]) -> None:
         try:
-            while not self._stopping:
-                started_at, pause_s = loop.time(), _IDLE_POLL_S
-                if not callers:
-                    session.traffic_managers.clear()  # They went with their clients.
-                elif not session.settings.synchronous:
-                    session.tick()
-                    pause_s = session.settings.step_s
-                # However slow a tick is, the clients' calls get their turn.
-                await asyncio.sleep(max(started_at + pause_s - loop.time(), pause_s / 5))
+            connection, _ = port.accept()
+        except OSError:  # The client has gone already, or we are out of descriptors for now.
+            time.sleep(_IDLE_POLL_S)
+            return
+
+        def attend() -> None:
+            try:
+                with connection, suppress(OSError):
+                    serve(connection)
+            finally:
+                del self._connections[connection]
+
+        connection.setblocking(True)
+        thread = self._connections[connection] = threading.Thread(target=attend, daemon=True)
+        thread.start()
+
+    def _serve_caller(self, connection: socket.socket) -> None:
+        with self._lock:
+            self._callers += 1
+        try:
+            serve_calls(connection, self._answer)
         finally:
-            for server in servers:
-                server.close()
-            for connection in [*callers, *listeners]:
-                connection.abort()
+            with self._lock:
+                self._callers -= 1
+                if not self._callers:
+                    self.session.traffic_managers.clear()  # They went with their clients.
+
+    def _serve_listener(self, connection: socket.socket) -> None:
+        serve_stream(connection, self.session.streams, self._lock)
+
+    def _answer(self, name: str, arguments: list[Wire], awaited: bool) -> tuple[Wire, Wire]:
+        with self._lock:
+            return registry.answer(self.session, name, arguments, awaited)
 
 
 def _listen(port: int) -> socket.socket:
@@ -114,4 +155,5 @@ def _listen(port: int) -> socket.socket:
             f"Cannot listen on {HOST}:{port}: {error}. The emulator takes --port and the next."
         ) from None
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # Connections inherit it.
+    listener.setblocking(False)
     return listener

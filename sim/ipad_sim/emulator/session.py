@@ -12,7 +12,7 @@ from ipad_sim.core.vehicle import STEP_S
 from ipad_sim.emulator import state
 from ipad_sim.emulator.streams import Streams
 from ipad_sim.emulator.towns import LAYERED_SUFFIX, ServedTown, served_town
-from ipad_sim.emulator.wire import Dialect, Placement, Wire, read_number
+from ipad_sim.emulator.wire import ORIGIN, Dialect, Wire, read_number
 from ipad_sim.emulator.world import World
 from ipad_sim.maps.cache import compiled_town
 
@@ -97,7 +97,7 @@ class Session:
         header = state.header(self.episode_id, step_s, map_changed=self._is_new)
         payload = [header, *world.records(self.settings.tile_stream_distance_m)]
         kind, time_s = self.dialect.world_state_kind, world.simulation.time_s
-        self.state_stream.send(kind, self.frame, time_s, Placement(), payload)
+        self.state_stream.send(kind, self.frame, time_s, ORIGIN, payload)
         self._is_new = False
         return self.frame
 

@@ -14,7 +14,7 @@ import numpy as np
 from ipad_sim.core.arrays import Floats, Ints, compiled
 from ipad_sim.core.geometry import X
 from ipad_sim.emulator import roadside
-from ipad_sim.emulator.wire import Placement, write_rotation, write_vector
+from ipad_sim.emulator.wire import Placement, write_place
 from ipad_sim.maps import Town
 from ipad_sim.world.signals import Signals
 from ipad_sim.world.simulation import Simulation
@@ -71,7 +71,7 @@ def header(episode_id: int, step_s: float, *, map_changed: bool) -> bytes:
 
 def place_record(actor_id: int, placement: Placement) -> bytes:
     """For an actor without a body."""
-    return _PLACE.pack(actor_id, _ACTIVE, *write_vector(placement[:3]), *write_rotation(placement))
+    return _PLACE.pack(actor_id, _ACTIVE, *write_place(placement))
 
 
 def post_records(ids: Sequence[int], posts: Sequence[roadside.Post]) -> Records:

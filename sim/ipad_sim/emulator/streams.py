@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-import asyncio
 import logging
+import socket
 import struct
+import threading
 import time
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Union
 
-from ipad_sim.emulator.wire import Placement, write_rotation, write_vector
+from ipad_sim.emulator.wire import Placement, write_place
 
 Buffer = Union[bytes, bytearray, memoryview]
 
@@ -26,6 +29,55 @@ _JOIN_BELOW_BYTES = 1 << 20
 log = logging.getLogger(__name__)
 
 
+class Listener:
+    """One client's end of a stream. What it cannot take at once, a thread sends behind it."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self._lock = threading.Lock()
+        self._backlog: deque[bytes] = deque()
+        self._backlog_bytes = 0
+        self._sender: threading.Thread | None = None
+
+    def write(self, parts: Sequence[Buffer]) -> None:
+        """Send them all, or none if the client is too far behind. It never waits."""
+        with self._lock:
+            if self._backlog_bytes >= MAX_BACKLOG_BYTES:
+                return
+            was_behind = bool(self._backlog)
+            for part in parts:
+                try:
+                    sent = 0 if self._backlog else self._connection.send(part, socket.MSG_DONTWAIT)
+                except OSError:  # Full, or gone. The sender meets the latter again.
+                    sent = 0
+                if sent < len(part):
+                    self._backlog.append(bytes(memoryview(part)[sent:]))
+                    self._backlog_bytes += len(part) - sent
+            if self._backlog and not was_behind:
+                self._sender = threading.Thread(target=self._catch_up, daemon=True)
+                self._sender.start()
+
+    def close(self) -> None:
+        hang_up(self._connection)
+        if self._sender:
+            self._sender.join()
+
+    def _catch_up(self) -> None:
+        with suppress(OSError):
+            while True:
+                self._connection.sendall(self._backlog[0])
+                with self._lock:
+                    self._backlog_bytes -= len(self._backlog.popleft())
+                    if not self._backlog:
+                        return
+
+
+def hang_up(connection: socket.socket) -> None:
+    """Wake whichever threads wait on a connection. Its owner still has to close it."""
+    with suppress(OSError):
+        connection.shutdown(socket.SHUT_RDWR)
+
+
 class Stream:
     """Messages for any number of listeners. Sending never waits for one.
 
@@ -36,7 +88,7 @@ class Stream:
     def __init__(self, number: int, port: int) -> None:
         self.number = number
         self.token = _TOKEN.pack(number, port, _TCP, _THE_HOST_DIALLED)
-        self.listeners: set[asyncio.Transport] = set()
+        self.listeners: set[Listener] = set()
         self._expected = 0
         self._expected_until = 0.0
         self._missed: list[Buffer] = []
@@ -47,13 +99,14 @@ class Stream:
         return bool(self.listeners or self._expected)
 
     def expect(self) -> None:
-        self._give_up_if_overdue()
+        if self._missed:
+            self._give_up_if_overdue()
         self._expected += 1
         self._expected_until = time.monotonic() + _EXPECTED_FOR_S
 
-    def admit(self, listener: asyncio.Transport) -> None:
+    def admit(self, listener: Listener) -> None:
         self.listeners.add(listener)
-        listener.writelines(self._missed)
+        listener.write(self._missed)
         self._expected = max(self._expected - 1, 0)
         if not self._expected:
             self._missed, self._missed_bytes = [], 0
@@ -61,21 +114,19 @@ class Stream:
     def send(
         self, kind: int, frame: int, time_s: float, source: Placement, payload: Sequence[Buffer]
     ) -> None:
-        views = [memoryview(part) for part in payload]
-        parts: list[Buffer] = [view.cast("B") for view in views if view.nbytes]
-        length = _HEADER.size - _STREAM_ID.size + sum(map(len, parts))
-        place = *write_vector(source[:3]), *write_rotation(source)
-        parts.insert(0, _HEADER.pack(length, kind, frame, time_s, *place))
+        """The payload's parts are flat buffers of bytes."""
+        length = _HEADER.size - _STREAM_ID.size + sum(map(len, payload))
+        parts = [_HEADER.pack(length, kind, frame, time_s, *write_place(source)), *payload]
         if self._expected or length < _JOIN_BELOW_BYTES:
             parts = [b"".join(parts)]
         if self._expected:
             self._keep(parts[0])
         for listener in self.listeners:
-            if listener.get_write_buffer_size() < MAX_BACKLOG_BYTES and not listener.is_closing():
-                for part in parts:
-                    listener.write(part)
+            listener.write(parts)
 
     def _keep(self, message: Buffer) -> None:
+        if not self._missed:  # Nobody could connect during the tick, however long that took.
+            self._expected_until = time.monotonic() + _EXPECTED_FOR_S
         self._missed.append(message)
         self._missed_bytes += len(message)
         self._give_up_if_overdue()
@@ -104,30 +155,20 @@ class Streams:
         del self.by_number[stream.number]
 
 
-class StreamConnection(asyncio.Protocol):
-    """A client writes a stream's number, and from then on only reads."""
-
-    def __init__(self, streams: Streams, open_connections: set[asyncio.Transport]) -> None:
-        self._streams, self._open_connections = streams, open_connections
-        self._received = b""
-        self._stream: Stream | None = None
-
-    def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        assert isinstance(transport, asyncio.Transport)
-        self._transport = transport
-        self._open_connections.add(transport)
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._open_connections.discard(self._transport)
-        if self._stream:
-            self._stream.listeners.discard(self._transport)
-
-    def data_received(self, data: bytes) -> None:
-        self._received += data
-        if len(self._received) > _STREAM_ID.size:
+def serve_stream(connection: socket.socket, streams: Streams, lock: threading.Lock) -> None:
+    """A client writes a stream's number, and from then on only reads. `lock` guards the streams."""
+    number = connection.recv(_STREAM_ID.size, socket.MSG_WAITALL)
+    if len(number) < _STREAM_ID.size:
+        return
+    listener = Listener(connection)
+    with lock:
+        if stream := streams.by_number.get(*_STREAM_ID.unpack(number)):
+            stream.admit(listener)
+    try:
+        if connection.recv(1):
             log.warning("A stream's connection was closed: it sent more than the stream's number.")
-            self._transport.abort()
-        elif len(self._received) == _STREAM_ID.size:
-            self._stream = self._streams.by_number.get(*_STREAM_ID.unpack(self._received))
-            if self._stream:
-                self._stream.admit(self._transport)
+    finally:
+        with lock:
+            if stream:
+                stream.listeners.discard(listener)
+        listener.close()

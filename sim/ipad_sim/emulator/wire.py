@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ipad_sim.core.arrays import Floats
+from ipad_sim.core.arrays import Floats, compiled
 from ipad_sim.core.errors import InputError
 
 MAX_MAGNITUDE = 1e7
@@ -49,20 +49,9 @@ class Placement(NamedTuple):
     @property
     def matrix(self) -> Floats:
         """(4, 4), from the placed thing's frame to the frame that it is placed in."""
-        cos_h, cos_p, cos_r = math.cos(self.heading), math.cos(self.pitch), math.cos(self.roll)
-        sin_h, sin_p, sin_r = math.sin(self.heading), math.sin(self.pitch), math.sin(self.roll)
-        forward = cos_h * cos_p, sin_h * cos_p, sin_p
-        left = (
-            -cos_h * sin_p * sin_r - sin_h * cos_r,
-            -sin_h * sin_p * sin_r + cos_h * cos_r,
-            cos_p * sin_r,
-        )
-        up = (
-            -cos_h * sin_p * cos_r + sin_h * sin_r,
-            -sin_h * sin_p * cos_r - cos_h * sin_r,
-            cos_p * cos_r,
-        )
-        return np.array([*zip(forward, left, up, self[:3]), (0.0, 0.0, 0.0, 1.0)])
+        matrix = np.empty((4, 4))
+        _fill_matrix(matrix, *map(float, self))
+        return matrix
 
     def carrying(self, offset: Placement) -> Placement:
         """Where something is that has this offset in the placed thing's frame."""
@@ -85,6 +74,29 @@ class Placement(NamedTuple):
 ORIGIN = Placement()
 
 
+@compiled
+def _fill_matrix(
+    matrix: Floats, x: float, y: float, z: float, heading: float, pitch: float, roll: float
+) -> None:
+    cos_h, cos_p, cos_r = math.cos(heading), math.cos(pitch), math.cos(roll)
+    sin_h, sin_p, sin_r = math.sin(heading), math.sin(pitch), math.sin(roll)
+    forward = cos_h * cos_p, sin_h * cos_p, sin_p
+    left = (
+        -cos_h * sin_p * sin_r - sin_h * cos_r,
+        -sin_h * sin_p * sin_r + cos_h * cos_r,
+        cos_p * sin_r,
+    )
+    up = (
+        -cos_h * sin_p * cos_r + sin_h * sin_r,
+        -sin_h * sin_p * cos_r - cos_h * sin_r,
+        cos_p * cos_r,
+    )
+    for row in range(3):
+        matrix[row, 0], matrix[row, 1], matrix[row, 2] = forward[row], left[row], up[row]
+        matrix[row, 3], matrix[3, row] = (x, y, z)[row], 0.0
+    matrix[3, 3] = 1.0
+
+
 def read_number(value: Wire) -> float:
     if not abs(value) <= MAX_MAGNITUDE:
         raise InputError(f"{value!r} is not a number within ±{MAX_MAGNITUDE:g}.")
@@ -97,23 +109,27 @@ def read_vector(vector: Wire) -> tuple[float, float, float]:
 
 
 def read_transform(transform: Wire) -> Placement:
-    location, rotation = transform
-    pitch, yaw, roll = map(math.radians, map(read_number, rotation))
-    return Placement(*read_vector(location), -yaw, pitch, roll)
+    (x, y, z), (pitch, yaw, roll) = transform
+    read_number(math.hypot(x, y, z, pitch, yaw, roll))
+    return Placement(x, -y, z, -math.radians(yaw), math.radians(pitch), math.radians(roll))
 
 
 def write_vector(vector: Sequence[float]) -> list[float]:
     return [float(vector[0]), -float(vector[1]), float(vector[2])]
 
 
-def write_rotation(placement: Placement) -> list[float]:
-    yaw = -math.remainder(placement.heading, math.tau)
-    return [math.degrees(placement.pitch), math.degrees(yaw), math.degrees(placement.roll)]
+def write_place(placement: Placement) -> tuple[float, ...]:
+    """x, y, z, pitch, yaw and roll."""
+    x, y, z, heading, pitch, roll = placement
+    yaw = -math.remainder(heading, math.tau)
+    return x, -y, z, math.degrees(pitch), math.degrees(yaw), math.degrees(roll)
 
 
 def write_transform(placement: Placement) -> list[list[float]]:
-    return [write_vector(placement[:3]), write_rotation(placement)]
+    place = [float(value) for value in write_place(placement)]
+    return [place[:3], place[3:]]
 
 
 def write_box(centre: Placement, size_m: Sequence[float]) -> list[list[float]]:
-    return [write_vector(centre[:3]), [float(side) / 2 for side in size_m], write_rotation(centre)]
+    location, rotation = write_transform(centre)
+    return [location, [float(side) / 2 for side in size_m], rotation]

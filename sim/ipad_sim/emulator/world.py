@@ -18,6 +18,7 @@ from ipad_sim.emulator.blueprints import (
     Blueprint,
     library,
 )
+from ipad_sim.emulator.controls import Controls
 from ipad_sim.emulator.rays import actor_hits
 from ipad_sim.emulator.roadside import Post
 from ipad_sim.emulator.sensors import Mount, SensorSuite
@@ -87,10 +88,12 @@ class World:
         self.served, self._streams = served, streams
         self.simulation = Simulation(served.town, first_id=first_id, lag=Lag())
         self.simulation.signals.restart()
+        self.controls = Controls()
         self.weather = WeatherParameters()
         self.actors: dict[int, CarlaActor] = {}
         self.vehicles: dict[int, CarlaActor] = {}
         self._bodiless: dict[int, CarlaActor] = {}
+        self._sensors: dict[int, CarlaActor] = {}
         self._suite = SensorSuite(served.town, client=dialect.version)
         self._hero: CarlaActor | None = None
 
@@ -145,6 +148,7 @@ class World:
             self._suite.add(actor_id, type_id, values)
         if type_id.startswith("sensor."):
             actor.stream = self._streams.open()
+            self._sensors[actor_id] = actor
 
         self.actors[actor_id] = actor
         if not body:
@@ -165,8 +169,10 @@ class World:
         if actor is self._hero:
             self._hero = None
         if actor.body:
+            self.controls.drop(actor.body)
             actor.body.remove()
         if actor.stream:
+            del self._sensors[actor.id]
             self._streams.close(actor.stream)
             if actor.type_id != OBSTACLE_SENSOR:
                 self._suite.remove(actor.id)
@@ -177,12 +183,13 @@ class World:
         actor.move_to(placement)
 
     def close(self) -> None:
-        for actor in self._bodiless.values():
+        for actor in self._sensors.values():
             if actor.stream:
                 self._streams.close(actor.stream)
 
     def step(self, step_s: float) -> list[Contact]:
         self.simulation.step_s = step_s
+        self.controls.apply(self.simulation.fleet)
         contacts = self.simulation.step()
         self._places = {}
         return contacts
@@ -190,7 +197,7 @@ class World:
     def records(self, streamed_m: float) -> list[Buffer]:
         """Every actor's, after a step. Speed signs over `streamed_m` from a hero are left out."""
         return [
-            *(state.place_record(each.id, self._place(each)) for each in self._bodiless.values()),
+            *[state.place_record(each.id, self._place(each)) for each in self._bodiless.values()],
             self.light_records.encode(),
             self._stop_records,
             self._speed_records.encode(self._place(self._hero) if self._hero else None, streamed_m),
@@ -200,8 +207,7 @@ class World:
     def sense(self, frame: int, step_s: float, contacts: list[Contact], *, draw: bool) -> None:
         """Send what the sensors read after a step. Without `draw`, cameras are silent."""
         time_s = self.simulation.time_s
-        sensors = {each.id: each for each in self._bodiless.values() if each.stream}
-        mounts = {}
+        sensors, mounts = self._sensors, {}
         readings: list[tuple[int, int, Sequence[Buffer]]] = []
         for number, sensor in sensors.items():
             wanted = bool(sensor.stream and sensor.stream.is_wanted)
