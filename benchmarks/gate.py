@@ -140,7 +140,8 @@ def driven(planner, baselines, runs):
             asked = Regression(folder / "suite.yaml", spec, Embedded(), baseline, replays=False)
             regress(replace(asked, update_baseline=True), folder / "baseline", Execution(0))
             for run in range(runs):
-                statuses[regress(asked, folder / str(run), Execution(0)).status.value] += 1
+                judged = regress(asked, folder / str(run), Execution(0))
+                statuses[judged.comparison.status.value] += 1
     return dict(statuses)
 
 

@@ -25,6 +25,14 @@ def pytest_addoption(parser):
         parser.addoption(f"--{name}", type=Path, help=meaning)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _wide_window():
+    """Commands wrap what they print, which would split the sentences that tests look for."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("COLUMNS", "500")
+        yield
+
+
 @pytest.fixture(scope="session")
 def oracle(request):
     """`oracle(name)` is the path given with `--name`; the test skips without it."""

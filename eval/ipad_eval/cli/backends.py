@@ -6,13 +6,11 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 from typer import Option
 
+from ipad_eval.runner.clocks import STALL_TIMEOUT_S
+
 if TYPE_CHECKING:
     from ipad_eval.backends.request import Backend
     from ipad_eval.runner.planners import PlannerSpec
-
-STALL_TIMEOUT_S = 120.0
-
-_FOR_GPUS = ("gpus", "adapters", "per_gpu")
 
 
 class Simulator(str, Enum):
@@ -61,34 +59,8 @@ def choose(
     simulator: Simulator, carla: CarlaOptions, planner: str, planner_args: list[str] | None
 ) -> tuple["Backend", "PlannerSpec"]:
     """The simulator, and who drives in it."""
+    from ipad_eval.backends.choice import CarlaSettings, choose_backend
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.core.errors import InputError
 
-    for name, default in CarlaOptions._field_defaults.items():
-        takers = ["carla"] if name in _FOR_GPUS else ["carla", "emulated"]
-        if getattr(carla, name) != default and simulator.value not in takers:
-            raise InputError(f"--{name.replace('_', '-')} needs --backend {' or '.join(takers)}.")
-    if simulator is Simulator.EMBEDDED:
-        from ipad_eval.backends.embedded import Embedded
-
-        return Embedded(), PlannerSpec.resolve(planner, planner_args)
-
-    from ipad_eval.backends.carla.agents import StockAgent
-    from ipad_eval.backends.carla.backend import Carla, Emulated
-    from ipad_eval.backends.carla.installation import Installation
-
-    emulated = simulator is Simulator.EMULATED
-    places = carla.bench2drive, carla.carla_root, carla.evaluator_python
-    installation = Installation.find(*places, emulated=emulated)
-    backend = (
-        Emulated(installation, carla.stall_timeout)
-        if emulated
-        else Carla(installation, carla.stall_timeout, carla.gpus, carla.adapters, carla.per_gpu)
-    )
-    if carla.agent is None:
-        if carla.agent_config is not None:
-            raise InputError("--agent-config needs --agent. A planner takes --planner-arg.")
-        return backend, PlannerSpec.resolve(planner, planner_args)
-    if planner != "default" or planner_args:
-        raise InputError("Give --planner or --agent, not both.")
-    return backend, StockAgent.at(carla.agent, carla.agent_config or "", installation.checkout)
+    spec = PlannerSpec.resolve(planner, planner_args)
+    return choose_backend(simulator.value, CarlaSettings(**carla._asdict()), spec)

@@ -1,6 +1,7 @@
 """`ipad compare`."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -18,7 +19,7 @@ def compare(
     baseline: Annotated[Path, Argument(help=_KINDS)],
     candidate: Annotated[Path, Argument(help="The same, for the results to judge.")],
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of Markdown.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     tolerance: Annotated[
         float | None,
         Option(min=0, show_default="1% of the full score", help="A smaller change is no change."),
@@ -28,29 +29,19 @@ def compare(
         Option(help="Also group scored scenes by command, speed, city, log or stage. Repeatable."),
     ] = None,
 ) -> None:
-    """Say what regressed, improved or is undecided between two sets of results."""
-    from ipad_eval.report import comparisons as summaries
-    from ipad_eval.report.junit import write_junit
-    from ipad_eval.report.terminal import print_markdown
-    from ipad_eval.results import comparison, reading
-    from ipad_eval.runner.outputs import check_junit
+    """Say what regressed, improved or is undecided between two sets of results.
 
-    if junit is not None:
-        check_junit(junit, [baseline, candidate])
-    found = comparison.compare(
-        reading.read_results(baseline),
-        reading.read_results(candidate),
-        tolerance=tolerance,
-        divergences=reading.divergences(baseline, candidate),
-    )
-    title = f"{candidate} against {baseline}"
-    if junit is not None:
-        write_junit(found, title, junit.resolve())
+    A terminal gets a short summary, and a file or a pipe the full one in Markdown.
+    """
+    from ipad_eval.jobs.calls import comparing
+    from ipad_eval.report import comparisons
+
+    result = comparing.compare(baseline, candidate, tolerance=tolerance, junit=junit, by=by or ())
     if as_json:
-        print(json.dumps(summaries.as_json(found), indent=1))
+        print(json.dumps(comparisons.as_json(result.found), indent=1))
     else:
-        print_markdown(summaries.markdown(found, title, by=by or ()))
-    raise Exit(exit_status(found))
+        print(result if sys.stdout.isatty() else result.markdown)
+    raise Exit(exit_status(result.found))
 
 
 def exit_status(comparison: "Comparison") -> ExitStatus:

@@ -1,7 +1,6 @@
 """`ipad drive`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -42,36 +41,33 @@ def drive(
     carla: backends.CarlaOptions,
 ) -> None:
     """Drive routes in closed loop, and score them by Bench2Drive's rules."""
-    from ipad_eval.backends.request import Request, Trial
-    from ipad_eval.jobs.drive import drive_routes
-    from ipad_eval.report.drives import describe
-    from ipad_eval.report.page import write_report
-    from ipad_eval.report.terminal import print_report
-    from ipad_eval.runner.plugins import Plugins
-    from ipad_sim.maps import read_routes
+    from ipad_eval.jobs.calls import driving
+    from ipad_eval.runner.planners import PlannerSpec
 
-    simulator, driver = backends.choose(backend, carla, planner, planner_arg)
-    chosen = read_routes(routes, subset=routes_subset)
-    if start_speed is not None:
-        chosen = [route.with_condition("start_speed_mps", str(start_speed)) for route in chosen]
-    request = Request(
-        title=Path(routes).name,
-        trials=[Trial(route, routes, seed) for route in chosen],
-        planner=driver,
-        towns=towns,
-        blank_cameras=blank_cameras,
-        video=video,
-        replays=replays,
-        plugins=Plugins.load(plugin or ()),
-        route_options=[] if start_speed is None else ["--start-speed", str(start_speed)],
-    )
+    what: dict[str, Any] = {
+        "routes_subset": routes_subset,
+        "towns": towns,
+        "seed": seed,
+        "plugins": plugin or (),
+        "start_speed": start_speed,
+        "blank_cameras": blank_cameras,
+        "video": video,
+        "replays": replays,
+    }
     if dry_run:
+        simulator, driver = backends.choose(backend, carla, planner, planner_arg)
+        request = driving.request_for(routes, driver, **what)
         print("\n".join(simulator.rehearse(request, running.execution)))
         return
-    with drive_routes(request, simulator, out, running.execution) as run:
-        report = describe(run)
-        page = write_report(report, out)
-    print_report(report)
-    print(f"Report: {page}")
-    if any(row.score is None for row in report.rows):
+    run = driving.drive(
+        routes,
+        out=out,
+        planner=PlannerSpec.resolve(planner, planner_arg),
+        backend=backend.value,
+        **what,
+        **running._asdict(),
+        **carla._asdict(),
+    )
+    print(run)
+    if not run.complete:
         raise Exit(ExitStatus.INCOMPLETE)

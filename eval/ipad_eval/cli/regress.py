@@ -10,6 +10,11 @@ from ipad_eval.cli.compare import exit_status
 from ipad_eval.cli.drive import Replays, Video
 from ipad_eval.cli.score import Data
 
+_NOISY = (
+    "warning: The planner does not repeat itself, so the gate will weigh its repeats. "
+    "If that is not meant, look for state that reset does not clear."
+)
+
 
 @options.with_groups
 def regress(
@@ -44,8 +49,9 @@ def regress(
     from ipad_eval.jobs.regress import regress as job
     from ipad_eval.jobs.regress.request import Regression
     from ipad_eval.jobs.regress.suite import find_suite
+    from ipad_eval.report import layout
     from ipad_eval.report.page import REPORT
-    from ipad_eval.report.terminal import print_markdown
+    from ipad_eval.report.terminal import comparison_summary
     from ipad_eval.runner.outputs import check_gate_out
 
     check_gate_out(out, [find_suite(suite), baseline])
@@ -63,16 +69,13 @@ def regress(
         video=video,
         replays=replays,
     )
-    comparison = job.regress(asked, out, running.execution)
-    print_markdown((out / job.SUMMARY).read_text(encoding="utf-8"))
-    if update_baseline:
+    comparison, title, warnings = job.regress(asked, out, running.execution)
+    print(comparison_summary(comparison, title, warnings=warnings), end="\n\n")
+    if baseline is not None and update_baseline:
         written = comparison.baseline is not None
-        outcome = "Wrote" if written else "The run is incomplete, so it is not written to"
-        print(f"{outcome} {baseline}.")
         if written and comparison.candidate.repeatable is False:
-            print(
-                "warning: The planner does not repeat itself, so the gate will weigh its repeats. "
-                "If that is not meant, look for state that reset does not clear."
-            )
-    print(f"Report: {out / REPORT}")
+            print(layout.wrapped(_NOISY))
+        outcome = "Wrote" if written else "The run is incomplete, so it is not written to"
+        print(layout.wrapped(f"{outcome} {layout.near(baseline)}."))
+    print(layout.pointer("Report", out / REPORT))
     raise Exit(exit_status(comparison))

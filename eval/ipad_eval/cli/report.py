@@ -14,6 +14,7 @@ def report(
     ] = None,
 ) -> None:
     """Rebuild report.html from a stored run, without running anything."""
+    from ipad_eval.report import layout
     from ipad_eval.report.page import REPORT
     from ipad_eval.runner.store import Run
 
@@ -25,12 +26,11 @@ def report(
     if Run.read(run).kind == "probe":
         from ipad_eval.jobs.probe.report import rebuild_page, terminal_lines
 
-        print(*terminal_lines(rebuild_page(run)), sep="\n")
+        parts = [layout.paragraphs(terminal_lines(rebuild_page(run)))]
     else:
         from ipad_eval.jobs.rebuild import rebuild_report
-        from ipad_eval.report.terminal import print_report, print_table
+        from ipad_eval.report.terminal import keyed_table, run_summary
 
-        print_report(rebuild_report(run))
-        for table in tables:
-            print_table(table)
-    print(f"Report: {run / REPORT}")
+        shown = rebuild_report(run)
+        parts = [run_summary(shown), *(keyed_table(each, shown.glossary) for each in tables)]
+    print(*parts, layout.pointer("Report", run / REPORT), sep="\n\n")

@@ -1,16 +1,11 @@
 """`ipad score`."""
 
-from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Exit, Option
 
 from ipad_eval.cli.options import ExitStatus, Out, PlannerArgs, Running, Seed, with_groups
-
-if TYPE_CHECKING:
-    from ipad_eval.results.navsim_csv import ScoreTable
-    from ipad_eval.results.scores import Results
 
 Data = Annotated[
     Path | None,
@@ -32,7 +27,6 @@ ExtendPlans = Annotated[
     Option("--extend-plans", help="Continue plans that end before 4 s at their last velocity."),
 ]
 SPLIT_HELP = "A named split such as navtest, or a split or scene-filter file (.yaml)."
-SCENES_SHOWN = 20
 
 
 @with_groups
@@ -75,79 +69,35 @@ def score(
     running: Running,
 ) -> None:
     """Score a planner or a submission on NAVSIM's logged scenes."""
-    from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
-    from ipad_eval.jobs.score.scoring import score_scenes
-    from ipad_eval.report.scores import describe
-    from ipad_eval.report.terminal import print_report
-    from ipad_eval.results.navsim_csv import read_scores
-    from ipad_eval.results.scene_metrics import metric_named
-    from ipad_eval.runner.outputs import check_inputs
+    from ipad_agent.loading import parse_arguments
+    from ipad_eval.jobs.calls import scoring
+    from ipad_eval.report.terminal import explanations
     from ipad_eval.runner.planners import PlannerSpec
-    from ipad_sim.core.errors import InputError
 
-    check_inputs(out, "score", [submission, check_against])
-    if planner_args and planner in (None, HUMAN, PDM_CLOSED):
-        raise InputError(f"{planner or 'A submission'} takes no --planner-arg.")
-    request = Request(
+    run = scoring.score(
+        split,
+        out=out,
         planner=None if planner is None else PlannerSpec.resolve(planner, planner_args),
+        planner_args=parse_arguments(planner_args),
         submission=submission,
-        rules=metric_named(metric, traffic),
+        metric=metric,
+        traffic=traffic,
         data=data,
-        split=split,
         synthetic=synthetic,
-        tokens=tuple(tokens or ()),
         metric_cache=metric_cache,
+        tokens=tokens or None,
         render_cameras=render_cameras,
         extend_plans=extend_plans,
-        seed=seed,
         pictures=pictures,
+        check_against=check_against,
+        seed=seed,
+        **running._asdict(),
     )
-    official = read_scores(check_against) if check_against else None
-    if official and official.rules.name != request.rules.name:
-        raise InputError(
-            f"{check_against} holds {official.rules.name.upper()} ({official.rules.version}), "
-            f"which cannot be compared with {request.rules.name.upper()}. "
-            f"Use --metric {official.rules.name}."
-        )
-    results = score_scenes(request, out, running.execution)
-    print_report(describe(results))
+    print(run)
     if tokens:
-        _explain(results, tokens)
-    print(f"Wrote scores.csv, summary.json and report.html to {out}.")
-    agrees = official is None or _agrees(results, official, whole=not tokens)
-    if results.failed:
+        asked_for = [row for row in run.content.rows if row.id in tokens]
+        print(f"\n{explanations(asked_for, out)}")
+    if not run.complete:
         raise Exit(ExitStatus.INCOMPLETE)
-    if not agrees:
+    if run.disagreements:
         raise Exit(ExitStatus.GATE_FAILED)
-
-
-def _explain(results: "Results", tokens: list[str]) -> None:
-    from ipad_eval.report.content import printable
-    from ipad_eval.report.scores import better_proposal
-
-    for scene in (scene for scene in results.scenes if scene.token in tokens):
-        lines = [f"{incident.cause.value}: {incident.message}" for incident in scene.incidents]
-        lines = (lines or [scene.problem or "No rule was broken."]) + better_proposal(scene)
-        lines += [f"See {results.run.folder / path}." for path in scene.pictures]
-        print(*map(printable, [scene.token, *lines]), sep="\n  ")
-
-
-def _agrees(results: "Results", official: "ScoreTable", *, whole: bool) -> bool:
-    from ipad_eval.results import navsim_csv
-
-    ours = results.table
-    found = navsim_csv.disagreements(ours, official)
-    found = {token: how for token, how in found.items() if whole or token in ours.rows}
-    totals = navsim_csv.closing_disagreements(ours, official) if whole and ours.totals else {}
-    for name, how in (*islice(found.items(), SCENES_SHOWN), *totals.items()):
-        print(f"{name}: {how}")
-    total = len(ours.rows.keys() | found.keys())
-    print(
-        f"{total - len(found):,} of {total:,} scenes agree with the official file "
-        f"in every column, within {navsim_csv.AGREEMENT_TOLERANCE:g}."
-    )
-    if found and official.predates_filter:
-        print(f"The official file is {navsim_csv.BEFORE_THE_FILTER}.")
-    elif found and results.rules.name == "epdms":
-        print("A result file does not say which traffic it had. Check that --traffic matches it.")
-    return not (found or totals)

@@ -15,7 +15,6 @@ from ipad_eval.cli.options import (
     with_groups,
 )
 from ipad_eval.cli.score import (
-    SCENES_SHOWN,
     SPLIT_HELP,
     Data,
     ExtendPlans,
@@ -49,7 +48,7 @@ def submit(
     """Write a planner's submission.pkl for NAVSIM. Nothing is uploaded."""
     from ipad_eval.jobs.score.request import Request
     from ipad_eval.jobs.score.submit import SUBMISSION, submit_scenes
-    from ipad_eval.report.content import printable
+    from ipad_eval.report import layout
     from ipad_eval.results.scene_metrics import metric_named
     from ipad_eval.runner.planners import PlannerSpec
 
@@ -72,15 +71,16 @@ def submit(
     }
     done = submit_scenes(request, about, out, running.execution)
     if done.warning:
-        print(f"warning: {done.warning}", file=sys.stderr)
+        print(layout.wrapped(f"warning: {done.warning}"), file=sys.stderr)
     if done.failed:
-        for token in list(done.failed)[:SCENES_SHOWN]:
-            print(printable(f"{token}: {done.failed[token]}"))
-        print(
+        print(layout.listing(list(done.failed.items())[: layout.ITEMS_SHOWN]))
+        verdict = (
             f"No submission was written: {len(done.failed):,} of {done.expected:,} scenes have no "
             "plan. Once the causes are cured, the same command does the rest."
         )
+        print(layout.wrapped(verdict))
         raise Exit(ExitStatus.INCOMPLETE)
-    print(f"Wrote {done.expected:,} plans to {out / SUBMISSION}.")
+    print(layout.wrapped(f"Wrote {done.expected:,} plans to {layout.near(out / SUBMISSION)}."))
     if blank := [name for name, text in about.items() if not text]:
-        print(f"warning: the leaderboard also asks for: {', '.join(blank)}.", file=sys.stderr)
+        warning = f"warning: the leaderboard also asks for: {', '.join(blank)}."
+        print(layout.wrapped(warning), file=sys.stderr)

@@ -12,7 +12,7 @@ from ipad_eval.report.scene_changes import change_tables, changes_as_json
 from ipad_eval.results.causes import Cause
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair, Total, mean_score
 from ipad_eval.results.evidence import Shift
-from ipad_eval.results.expectations import Expectation
+from ipad_eval.results.expectations import SUCCEEDS, Expectation
 from ipad_eval.results.statistics import CONFIDENCE, Estimate
 from ipad_eval.results.verdicts import LEAST_TO_SHOW_NOISE, Verdict
 
@@ -28,7 +28,7 @@ NOISE_APPEARED = (
 COMBINED_FELL = "The combined score of the two stages fell by more than the tolerance."
 
 _MAX_PAIRS_QUOTED = 3
-_STAGE_TITLES = {"stage_one": "Stage one", "stage_two": "Stage two"}
+STAGE_TITLES = {"stage_one": "Stage one", "stage_two": "Stage two"}
 
 
 def tally(comparison: Comparison) -> str:
@@ -155,13 +155,36 @@ def format_estimate(estimate: Estimate, decimals: int, *, scale: float = 1, sign
     return f"{mean} [{', '.join(bounds)}]" if bounds else mean
 
 
+def pass_counts(comparison: Comparison) -> list[str]:
+    """How many results passed in the baseline, if any, and now. Both are of what both have."""
+    pairs = [pair for pair in comparison.pairs if pair.before or not comparison.baseline]
+    before = sum(not pair.unmet_before for pair in pairs)
+    after = sum(not pair.unmet_after for pair in pairs)
+    counts = [before, after] if comparison.baseline else [after]
+    return [f"{count:,} of {len(pairs):,}" for count in counts]
+
+
+def notable(comparison: Comparison) -> list[JudgedScenario]:
+    """The scenarios that fail the gate or changed, worst first."""
+    quiet = (Verdict.UNCHANGED, Verdict.NEW)
+    return sorted(
+        (each for each in comparison.scenarios if each.objection or each.verdict not in quiet),
+        key=lambda each: (not each.objection, list(Verdict).index(each.verdict), _gain(each)),
+    )
+
+
+def what_happened(scenario: JudgedScenario, decimals: int) -> str:
+    own = scenario.objection if scenario.verdict is not Verdict.REGRESSED else ""
+    return f"{own} {explain(scenario, decimals)}".strip()
+
+
 def explain(scenario: JudgedScenario, decimals: int) -> str:
     """What happened in the seeds that matter, worst first."""
     pairs = sorted(scenario.pairs, key=lambda pair: list(Verdict).index(pair.verdict))
     changed = [pair for pair in pairs if pair.shifts or pair.after.any_problem]
     notable = changed or [pair for pair in pairs if pair.unmet_after]
     parts = [
-        (f"seed {pair.after.seed}: " if len(pairs) > 1 else "") + _explain_pair(pair, decimals)
+        (f"seed {pair.after.seed}: " if len(pairs) > 1 else "") + explain_pair(pair, decimals)
         for pair in notable[:_MAX_PAIRS_QUOTED]
     ]
     if len(pairs) > 1 and (scenario.count(-1) or scenario.count(1)):
@@ -171,7 +194,7 @@ def explain(scenario: JudgedScenario, decimals: int) -> str:
     return "; ".join(parts)
 
 
-def _explain_pair(pair: Pair, decimals: int) -> str:
+def explain_pair(pair: Pair, decimals: int) -> str:
     if pair.after.any_problem:
         return pair.after.any_problem
     text = f"{mean_score(pair.after):.{decimals}f}"
@@ -179,11 +202,11 @@ def _explain_pair(pair: Pair, decimals: int) -> str:
         text = f"{mean_score(pair.before):.{decimals}f} to {text}"
     if causes := _causes(pair):
         text += f" ({listed(causes)})"
-    if newly := [words for words in pair.unmet_after if words not in pair.unmet_before]:
+    newly = [words for words in pair.unmet_after if words not in pair.unmet_before]
+    if newly and not (causes and newly == [SUCCEEDS]):
         text += f", fails '{', '.join(newly)}'"
-    return ". ".join(
-        filter(None, [text, *measures_at_fault(pair), over_repeats(pair), pair.divergence])
-    )
+    parts = [text, *measures_at_fault(pair), over_repeats(pair), pair.divergence]
+    return ". ".join(filter(None, parts))
 
 
 def measures_at_fault(pair: Pair) -> list[str]:
@@ -228,13 +251,15 @@ def markdown(
     headings = ["Baseline", "Candidate", "Difference"] if comparison.baseline else ["Candidate"]
     lines += ["", _table_row(["", *headings]), "|---" * (len(headings) + 1) + "|"]
     metric = _code(candidate.label)
-    scores = {metric: "score"} | {_STAGE_TITLES[n]: n for n in _STAGE_TITLES if n in totals}
+    scores = {metric: "score"} | {STAGE_TITLES[n]: n for n in STAGE_TITLES if n in totals}
     for heading, name in scores.items():
         cells = _total_cells(totals[name], decimals, 1)
         if len(cells) < len(headings):
             cells = ["", *cells, ""]
         lines.append(_table_row([heading, *cells]))
     lines.append(_table_row(["Passed, %", *_total_cells(totals["pass_rate"], 1, 100)]))
+    counts = [*pass_counts(comparison), ""]
+    lines.append(_table_row(["Passed", *counts[: len(headings)]]))
     lines += ["", f"Brackets hold {CONFIDENCE:.0%} intervals over scenarios."]
     if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
         lines += ["Totals are of each first try, and a scenario's scores are means of its tries."]
@@ -244,16 +269,10 @@ def markdown(
         lines.append("|---" * len(table.headings) + "|")
         lines += [_table_row([_code(name), *map(_cell, rest)]) for name, *rest in table.rows]
 
-    quiet = (Verdict.UNCHANGED, Verdict.NEW)
-    shown = [each for each in comparison.scenarios if each.objection or each.verdict not in quiet]
-    shown.sort(
-        key=lambda each: (not each.objection, list(Verdict).index(each.verdict), _gain(each))
-    )
-    if shown:
+    if shown := notable(comparison):
         lines += ["", "| Scenario | Verdict | What happened |", "|---|---|---|"]
     for scenario in shown[:MAX_SCENARIOS_LISTED]:
-        own = scenario.objection if scenario.verdict is not Verdict.REGRESSED else ""
-        happened = f"{own} {explain(scenario, decimals)}".strip()
+        happened = what_happened(scenario, decimals)
         verdict = f"**{scenario.verdict.value}**" if scenario.objection else scenario.verdict.value
         lines.append(_table_row([_code(scenario.name), verdict, _code(happened)]))
     if len(shown) > MAX_SCENARIOS_LISTED:

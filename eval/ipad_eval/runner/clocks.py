@@ -9,6 +9,8 @@ from typing import NamedTuple
 
 PLANNER_TIMEOUT_S = 60.0
 SET_UP_TIMEOUT_S = 900.0
+STALL_TIMEOUT_S = 120.0
+"""A simulator in another process that makes no tick for longer has hung."""
 
 
 class Activity(IntEnum):

@@ -115,6 +115,10 @@ class _Watchdog:
 
 
 def _is_debugged(frame: FrameType) -> bool:
-    """pdb and its relatives are built on bdb, and the debuggers of editors on pydevd."""
+    """pdb and its relatives are built on bdb, and the debuggers of editors on pydevd.
+
+    A notebook's kernel imports pydevd whether or not anyone is debugging.
+    """
     modules = (each.f_globals.get("__name__") for each, _ in traceback.walk_stack(frame))
-    return "pydevd" in sys.modules or "bdb" in modules
+    attached = getattr(sys.modules.get("pydevd"), "get_global_debugger", lambda: None)
+    return attached() is not None or "bdb" in modules

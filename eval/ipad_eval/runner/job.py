@@ -78,12 +78,14 @@ class Execution:
         address: Of an existing Ray cluster.
         device: `cpu`, or `cuda` to give each worker a share of a GPU.
         planner_timeout_s: Longest time for one call to a planner, or for making it.
+        lent_planner: The planner is the caller's object, which no other process can make.
     """
 
     workers: int | None = None
     address: str | None = None
     device: str = "cpu"
     planner_timeout_s: float = PLANNER_TIMEOUT_S
+    lent_planner: bool = False
 
 
 class Fault(str, Enum):

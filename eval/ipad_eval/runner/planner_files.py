@@ -25,6 +25,9 @@ Digests = dict[str, str | None]
 PACKAGE = "package "
 OUR_PACKAGES = ("ipad_sim", "ipad_agent", "ipad_eval", "ipad_scenarios")
 UNSTABLE = "changed while it was read"
+WEIGHTS = {".bin", ".ckpt", ".engine", ".h5", ".onnx", ".pb", ".pt", ".pt2", ".pth"}
+WEIGHTS |= {".safetensors", ".tflite"}
+"""Compiled libraries open these unseen, so they count as read where they are named."""
 
 _LIBRARY_FOLDERS = ("site-packages", "dist-packages")
 _SYSTEM_FOLDERS = ("/dev", "/etc", "/proc", "/run", "/sys", "/usr/lib", "/usr/share")

@@ -14,15 +14,12 @@ from typing import Any
 
 from ipad_agent.loading import checkpoint_path, is_navsim_agent, load_planner, parse_arguments
 from ipad_eval.runner.messages import summary
-from ipad_eval.runner.planner_files import Digests
+from ipad_eval.runner.planner_files import WEIGHTS, Digests
 from ipad_eval.runner.planner_source import PlannerSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import Planner, check_declarations
 from ipad_sim.io.files import file_hash
 
-_WEIGHTS = {".bin", ".ckpt", ".engine", ".h5", ".onnx", ".pb", ".pt", ".pt2", ".pth"}
-_WEIGHTS |= {".safetensors", ".tflite"}
-"""Compiled libraries open these unseen, so in a folder that is named they count as read."""
 _SETTINGS = {".toml", ".yaml", ".yml"}
 """A named folder with one of these or with weights is a model's, and is sent to a cluster."""
 
@@ -72,7 +69,7 @@ class PlannerSpec:
         source = PlannerSource.find(module, [Path.cwd()])
         paths = {text: path for text in _texts(naming) if (path := _path_named(text))}
         named = [file for path in paths.values() for file in _files_at(path)]
-        certain = [*source.modules, *(file for file in named if file.suffix in _WEIGHTS)]
+        certain = [*source.modules, *(file for file in named if file.suffix in WEIGHTS)]
         hashed = {str(file): file_hash(file) for file in certain}
         likely = [file for file in (*named, *source.named_files) if str(file) not in hashed]
         return cls(
@@ -185,7 +182,7 @@ def _path_named(text: str) -> Path | None:
     with suppress(OSError, RuntimeError):  # Text that is no path: too long, or ~ with no such user.
         path = Path(os.path.abspath(Path(text).expanduser()))  # noqa: PTH100 - keeps links
         if text and path.is_dir():
-            return path if any(f.suffix in _WEIGHTS | _SETTINGS for f in path.iterdir()) else None
+            return path if any(f.suffix in WEIGHTS | _SETTINGS for f in path.iterdir()) else None
         return path if path.is_file() else None
     return None
 
@@ -194,4 +191,4 @@ def _files_at(path: Path) -> list[Path]:
     """A file, or the weights at the top of a folder, whose other files may be a data set."""
     if not path.is_dir():
         return [path]
-    return sorted(file for file in path.iterdir() if file.suffix in _WEIGHTS and file.is_file())
+    return sorted(file for file in path.iterdir() if file.suffix in WEIGHTS and file.is_file())

@@ -56,14 +56,14 @@ class PlannerHistory:
         """Do a finished item again, which catches the changes that files do not show.
 
         `stored` is its `Record.plans`. A different answer proves a change only if the planner then
-        repeats itself.
+        repeats itself. A lent planner cannot be made anew to show that, and must answer alike.
         """
         answers, failures, new_files = set(), [], set()
         with closing(_repeats(job, item, index, execution, attempts)) as repeats:
             for attempt in repeats:
                 if isinstance(attempt.answer, Failure):
                     failures.append(attempt.answer)
-                    if len(failures) == _MAX_FAILED_CHECKS:
+                    if len(failures) == _MAX_FAILED_CHECKS or execution.lent_planner:
                         break
                     continue
                 files = self._stored_form(attempt.planner_files)
@@ -75,7 +75,7 @@ class PlannerHistory:
                     n for n in files.keys() - self._files if files[n] and not n.startswith(PACKAGE)
                 }
                 answers.add(attempt.plans)
-                if len(answers) > 1:
+                if len(answers) > 1 or execution.lent_planner:
                     break
         if new_files:
             raise self._refusal(f"it now reads {min(new_files)}")

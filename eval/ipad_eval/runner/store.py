@@ -108,6 +108,10 @@ class Run:
             _to_json([self.identity.get("planner"), *sorted(read)]).encode()
         ).hexdigest()
 
+    @property
+    def has_records(self) -> bool:
+        return _has_records(self.folder)
+
     def planner_files(self) -> dict[str, str | None]:
         """What the planner read for the stored results. See the module `planner_files`."""
         files: dict[str, str | None] = {}
@@ -205,7 +209,7 @@ def open_run(
     run = Run(folder, kind, identity, json.loads(_to_json(details)), ids or [])
     with locked(folder):
         try:
-            if any((folder / _ITEMS).glob("*.json")):
+            if _has_records(folder):
                 stored = Run.read(folder)
                 run = replace(run, ids=stored.ids) if ids is None else run
                 _refuse_changes(stored, run)
@@ -218,6 +222,10 @@ def open_run(
         except OSError as error:
             cure = "Once that is cured, the same command resumes it."
             raise RunStopped(f"{folder}: the run stopped: {error}. {cure}") from error
+
+
+def _has_records(folder: Path) -> bool:
+    return any((folder / _ITEMS).glob("*.json"))
 
 
 def _refuse_changes(stored: Run, wanted: Run) -> None:

@@ -104,8 +104,7 @@ class Worker:
                 reset(seed)
 
         # Shadowing the methods, unlike a wrapper, keeps the planner's class and other methods.
-        vars(planner).update(plan=watched_plan, reset=watched_reset)
-        self.cleanup.callback(vars(planner).update, plan=plan, reset=reset)
+        self.cleanup.enter_context(_shadowing(planner, plan=watched_plan, reset=watched_reset))
         return planner
 
     def check_planner_files(self, spec: PlannerSpec) -> None:
@@ -180,6 +179,19 @@ class Worker:
                 with suppress(FileNotFoundError):  # It has removed the folder that it was in.
                     self._planners_folder = Path.cwd()
                 os.chdir(self._our_folder)
+
+
+@contextmanager
+def _shadowing(planner: Planner, **methods: object) -> Iterator[None]:
+    """The planner may be the caller's, so it is left as it was found."""
+    own = {name: value for name, value in vars(planner).items() if name in methods}
+    vars(planner).update(methods)
+    try:
+        yield
+    finally:
+        for name in methods.keys() - own.keys():
+            vars(planner).pop(name, None)
+        vars(planner).update(own)
 
 
 def _end_forked_child(error: BaseException | None) -> None:

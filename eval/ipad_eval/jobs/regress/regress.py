@@ -1,6 +1,8 @@
 """The job behind `ipad regress`: run a suite, and judge it."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ipad_eval.jobs.rebuild import describe_run
 from ipad_eval.jobs.regress.repeats import record_noise, settle
@@ -31,7 +33,15 @@ _ONLY_ON_ROUTES = {
 }
 
 
-def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
+class Judged(NamedTuple):
+    """The gate's findings, the suite's title, and the warnings about the run itself."""
+
+    comparison: Comparison
+    title: str
+    warnings: Sequence[str]
+
+
+def regress(asked: Regression, out: Path, execution: Execution) -> Judged:
     """Run or resume the suite, then write the JUnit file, the summary and the report."""
     suite = read_suite(asked.suite)
     check_expectations(suite, asked.suite)
@@ -70,7 +80,7 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Comparison:
     report = describe_run(run)
     write_text(out / SUMMARY, summaries.markdown(comparison, gate.title, report.notices))
     write_report(with_comparison(report, comparison, run), out)
-    return comparison
+    return Judged(comparison, gate.title, report.notices)
 
 
 def _read_baseline(asked: Regression) -> ResultSet | None:

@@ -1,0 +1,1 @@
+"""The Python calls that `ipad_eval` exports, and what they return."""
