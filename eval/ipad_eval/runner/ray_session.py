@@ -4,11 +4,14 @@ A default `ray.init()` asks cloud metadata services about the machine and listen
 interface. A local run does neither.
 """
 
+import builtins
 import logging
 import os
 import secrets
+import signal
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -90,6 +93,7 @@ def ray_session(
         ray = sys.modules.get("ray")
         if ray is None or not ray.is_initialized():
             session.enter_context(_restoring("PYTHONBREAKPOINT"))  # Ray puts its debugger there.
+            session.enter_context(_restoring_what_ray_replaces())
             if address is None:
                 session.enter_context(_own_token())
                 with loopback_only(), without_agents():
@@ -120,6 +124,18 @@ def _restoring(variable: str) -> Iterator[None]:
     finally:
         os.environ.pop(variable, None)
         os.environ.update({} if earlier is None else {variable: earlier})
+
+
+@contextmanager
+def _restoring_what_ray_replaces() -> Iterator[None]:
+    """The process may be the user's program, which goes on after the run."""
+    own_print, on_termination = builtins.print, signal.getsignal(signal.SIGTERM)
+    try:
+        yield
+    finally:
+        builtins.print = own_print
+        if on_termination is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_termination)
 
 
 def _forget_token() -> None:
