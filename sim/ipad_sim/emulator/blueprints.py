@@ -7,17 +7,16 @@ them. A prop whose name starts with `SM_` is a mesh, for `static.prop.mesh`.
 from __future__ import annotations
 
 import colorsys
-import csv
 import zlib
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cache
-from pathlib import Path
 from typing import NamedTuple
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.emulator.sensor_blueprints import SENSOR_BLUEPRINTS
+from ipad_sim.emulator.sizes import VEHICLE_KINDS, measured
 from ipad_sim.emulator.tags import Tag
 from ipad_sim.emulator.wire import Dialect, Wire, read_number
 from ipad_sim.world.actors import Body
@@ -34,14 +33,6 @@ _OPEN_SIDED = ("busstop", "busstoplb", "foodcart")
 _PAINTS = ("235,235,235", "25,25,28", "130,135,140", "160,25,25", "25,60,140", "30,90,55")
 _CHILDREN = (9, 10, 11, 12, 13, 14, 48, 49)
 _WALKERS = range(1, 53)
-_VEHICLE_KINDS = {
-    "car": ActorKind.CAR,
-    "van": ActorKind.VAN,
-    "truck": ActorKind.TRUCK,
-    "bus": ActorKind.TRUCK,
-    "bicycle": ActorKind.BICYCLE,
-    "motorcycle": ActorKind.BICYCLE,
-}
 
 
 class AttributeType(IntEnum):
@@ -133,21 +124,15 @@ def _fixed(**values: bool | int | str) -> dict[str, Attribute]:
     return {name: Attribute.of(value, modifiable=False) for name, value in values.items()}
 
 
-def _table(name: str) -> Iterator[tuple[dict[str, str], tuple[float, float, float]]]:
-    with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
-        for row in csv.DictReader(file):
-            yield row, (float(row["length_m"]), float(row["width_m"]), float(row["height_m"]))
-
-
 def _colour_of(name: str) -> tuple[int, int, int]:
     red, green, blue = colorsys.hsv_to_rgb(zlib.crc32(name.encode()) / 2**32, 0.6, 200.0)
     return int(red), int(green), int(blue)
 
 
 def _vehicles() -> Iterator[Blueprint]:
-    for row, size_m in _table("vehicles.csv"):
+    for row, size_m in measured("vehicles.csv"):
         name, base_type = f"vehicle.{row['name']}", row["base_type"]
-        kind = _VEHICLE_KINDS[base_type]
+        kind = VEHICLE_KINDS[base_type]
         attributes = {
             **_names(name, "autopilot", "scenario", "ego_vehicle"),
             "color": Attribute(AttributeType.COLOUR, _PAINTS),
@@ -192,7 +177,7 @@ def _walkers() -> Iterator[Blueprint]:
 @cache
 def _props() -> dict[str, Blueprint]:
     props = {}
-    for row, (length_m, width_m, height_m) in _table("props.csv"):
+    for row, (length_m, width_m, height_m) in measured("props.csv"):
         name, kind = row["name"], ActorKind[row["kind"].upper()]
         solid_width_m = min(width_m, length_m + 0.4) if name in _OPEN_SIDED else width_m
         body = Body(kind, (length_m, solid_width_m, height_m), solid=height_m >= _DRIVEN_OVER_M)

@@ -1,10 +1,12 @@
-"""Road users by kind, and vehicles by the names of CARLA 0.9.15's models. Sizes are estimates."""
+"""Road users by kind, and vehicles by the names of CARLA 0.9.15's models, sized to 5 cm."""
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
 from ipad_sim.core.errors import InputError
+from ipad_sim.emulator.sizes import VEHICLE_KINDS, measured
 from ipad_sim.world.actors import Body
 from ipad_sim.world.state import ActorKind
 
@@ -17,64 +19,34 @@ CYCLIST = Body(ActorKind.BICYCLE, (1.9, 0.5, 1.8), (230, 170, 30))
 
 KINDS = {"car": CAR, "van": VAN, "truck": TRUCK}
 
-_SIZES_M = {
-    ActorKind.CAR: {
-        "audi.a2": (3.7, 1.8, 1.55),
-        "audi.etron": (4.85, 2.05, 1.65),
-        "audi.tt": (4.2, 2.0, 1.4),
-        "bmw.grandtourer": (4.6, 2.25, 1.65),
-        "chevrolet.impala": (5.35, 2.05, 1.4),
-        "citroen.c3": (4.0, 1.85, 1.6),
-        "dodge.charger_2020": (5.0, 1.9, 1.55),
-        "ford.crown": (5.35, 1.8, 1.55),
-        "ford.mustang": (4.7, 1.9, 1.3),
-        "jeep.wrangler_rubicon": (3.85, 1.9, 1.9),
-        "lincoln.mkz_2017": (4.9, 2.15, 1.5),
-        "lincoln.mkz_2020": (4.9, 1.85, 1.5),
-        "mercedes.coupe": (5.05, 2.15, 1.65),
-        "mercedes.coupe_2020": (4.65, 1.8, 1.45),
-        "micro.microlino": (2.2, 1.5, 1.4),
-        "mini.cooper_s": (3.8, 1.95, 1.5),
-        "mini.cooper_s_2021": (4.55, 2.1, 1.75),
-        "nissan.micra": (3.65, 1.85, 1.5),
-        "nissan.patrol": (4.6, 1.95, 1.85),
-        "nissan.patrol_2021": (5.55, 2.15, 2.05),
-        "seat.leon": (4.2, 1.8, 1.45),
-        "tesla.model3": (4.8, 2.15, 1.5),
-        "toyota.prius": (4.5, 2.0, 1.5),
-    },
-    ActorKind.VAN: {
-        "mercedes.sprinter": (5.9, 2.0, 2.55),
-        "volkswagen.t2": (4.5, 2.05, 2.05),
-        "volkswagen.t2_2021": (4.45, 1.75, 2.0),
-    },
-    ActorKind.TRUCK: {
-        "carlamotors.carlacola": (5.2, 2.6, 2.45),
-        "carlamotors.european_hgv": (7.95, 2.9, 3.45),
-        "mitsubishi.fusorosa": (10.25, 3.95, 4.25),
-        "tesla.cybertruck": (6.25, 2.4, 2.1),
-    },
-    ActorKind.EMERGENCY_VEHICLE: {
-        "carlamotors.firetruck": (8.45, 2.9, 3.85),
-        "dodge.charger_police": (4.95, 2.05, 1.55),
-        "dodge.charger_police_2020": (5.25, 1.95, 1.65),
-        "ford.ambulance": (6.35, 2.35, 2.45),
-    },
-    ActorKind.BICYCLE: {
-        "bh.crossbike": (1.5, 0.85, 1.8),
-        "diamondback.century": (1.65, 0.6, 1.6),
-        "gazelle.omafiets": (1.85, 0.65, 1.8),
-        "harley-davidson.low_rider": (2.35, 0.75, 1.65),
-        "kawasaki.ninja": (2.05, 0.8, 1.5),
-        "vespa.zx125": (1.8, 0.85, 1.6),
-        "yamaha.yzf": (2.2, 0.85, 1.55),
-    },
+_STEPS_PER_M = 20
+_OWN_SIZES_M = {
+    "bh.crossbike": (1.5, 0.85, 1.8),
+    "carlamotors.carlacola": (5.2, 2.6, 2.45),
+    "ford.crown": (5.35, 1.8, 1.55),
+    "volkswagen.t2_2021": (4.45, 1.75, 2.0),
 }
-MODELS = {
-    f"vehicle.{name}": Body(kind, size_m)
-    for kind, sizes in _SIZES_M.items()
-    for name, size_m in sizes.items()
-}
+"""These differ from the rounded measurements in one figure. Changing it would change drives."""
+_KIND_ORDER = (
+    ActorKind.CAR,
+    ActorKind.VAN,
+    ActorKind.TRUCK,
+    ActorKind.EMERGENCY_VEHICLE,
+    ActorKind.BICYCLE,
+)
+"""Scenarios draw a model by its place in `MODELS`."""
+
+
+def _models() -> Iterator[tuple[str, Body]]:
+    for row, size_m in measured("vehicles.csv"):
+        is_emergency = row["special_type"] == "emergency"
+        kind = ActorKind.EMERGENCY_VEHICLE if is_emergency else VEHICLE_KINDS[row["base_type"]]
+        length_m, width_m, height_m = (round(m * _STEPS_PER_M) / _STEPS_PER_M for m in size_m)
+        size_m = _OWN_SIZES_M.get(row["name"], (length_m, width_m, height_m))
+        yield f"vehicle.{row['name']}", Body(kind, size_m)
+
+
+MODELS = dict(sorted(_models(), key=lambda model: _KIND_ORDER.index(model[1].kind)))
 
 
 def box(length_m: float, width_m: float, height_m: float) -> Body:
