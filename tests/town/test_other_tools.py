@@ -206,6 +206,6 @@ def test_speed_limits_change_along_a_lane_and_go_on_where_none_is_stated(town):
     )
     along = plan(mine, (0, -1.5), (190, -1.5))
     at_m = (-5, 28, 32, 78, 82, 150, 999)
-    assert [along.speed_limit_at(m) for m in at_m] == [math.inf, math.inf, 20, 20, 10, 10, 10]
+    assert along.speed_limit_at(at_m).tolist() == [math.inf, math.inf, 20, 20, 10, 10, 10]
     oncoming = [mine.locate(x, 1.5).speed_limit_mps for x in (150, 82, 78, 32, 28)]
     assert oncoming == [50 / 3.6, 10, 20, 20, math.inf]

@@ -48,8 +48,7 @@ def route_ahead(course: Course, plan: RoutePlan, pose: Floats, here_m: float) ->
     ahead_m = np.arange(0.0, left_m, ROUTE_SPACING_M)
     poses = sample(course.poses, here_m + ahead_m, course.distances_m)
     plan_m = np.interp(here_m + ahead_m, course.distances_m, course.plan_distances_m)
-    points = np.searchsorted(plan.distances_m[1:], plan_m, side="right")
-    return SeenRoute(to_local(poses, pose), ahead_m, plan.speed_limits_mps[points])
+    return SeenRoute(to_local(poses, pose), ahead_m, plan.speed_limit_at(plan_m))
 
 
 class Lookout:

@@ -43,15 +43,14 @@ class Meter:
     def log(self) -> DriveLog:
         plan, rows = self._episode.plan, np.array(self._rows)
         times_s, x, y, heading, speeds_mps, progress_m, gaps_m, to_collision_s = rows.T
-        points = np.searchsorted(plan.distances_m[1:], progress_m, side="right")
-        lane_x, lane_y, lane_heading = plan.poses[points].T
+        lane_x, lane_y, lane_heading = plan.poses[plan.point_at(progress_m)].T
         east_m = x + _TO_CENTRE_M * np.cos(heading) - lane_x
         north_m = y + _TO_CENTRE_M * np.sin(heading) - lane_y
         return DriveLog(
             times_s=times_s,
             poses=np.column_stack([x, y, heading]),
             speeds_mps=speeds_mps,
-            speed_limits_mps=plan.speed_limits_mps[points],
+            speed_limits_mps=plan.speed_limit_at(progress_m),
             offsets_m=north_m * np.cos(lane_heading) - east_m * np.sin(lane_heading),
             gaps_m=gaps_m,
             times_to_collision_s=to_collision_s,

@@ -8,6 +8,7 @@ from dataclasses import astuple, dataclass, field, fields, replace
 from typing import Any, Union
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ipad_sim.core.arrays import Floats, Ints
 from ipad_sim.core.errors import InputError
@@ -205,10 +206,13 @@ class RoutePlan:
     def length_m(self) -> float:
         return float(self.distances_m[-1])
 
-    def speed_limit_at(self, distance_m: float) -> float:
-        """In m/s, this far along the plan. Beyond either end it stays as it is there."""
-        point = max(int(np.searchsorted(self.distances_m, distance_m, side="right")) - 1, 0)
-        return float(self.speed_limits_mps[point])
+    def point_at(self, distances_m: ArrayLike) -> Ints:
+        """The last point at or before each distance along the plan, or else the first."""
+        return np.asarray(np.searchsorted(self.distances_m[1:], distances_m, side="right"))
+
+    def speed_limit_at(self, distances_m: ArrayLike) -> Floats:
+        """In m/s, at each distance along the plan. Beyond either end it stays as it is there."""
+        return np.asarray(self.speed_limits_mps[self.point_at(distances_m)])
 
     def trigger_index(self, scenario: ScenarioSpec) -> int | None:
         """The point nearest a scenario's trigger, among those that Bench2Drive accepts for it."""
