@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 import time
 import zlib
-from collections import deque
-from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from typing import Any, Callable
 
 import numpy as np
@@ -18,12 +16,12 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.core.vehicle import LINCOLN_MKZ, STEP_S, Control, ReverseControl
 from ipad_sim.episode.changes import Changes
 from ipad_sim.episode.criteria import Criteria, Moment, time_allowed_s
-from ipad_sim.episode.hazard import Scenario, SetupError, UnsuitableJunction
-from ipad_sim.episode.records import EMBEDDED, DriveResult, Measures, ScenarioResult, Scores, Status
+from ipad_sim.episode.hazard import Scenario
+from ipad_sim.episode.records import EMBEDDED, DriveResult, Measures, Scores, Status
 from ipad_sim.episode.route_signals import RouteSignals
+from ipad_sim.episode.scenario_runs import ScenarioRuns
 from ipad_sim.episode.traffic import Traffic
 from ipad_sim.maps import Route, RoutePlan, ScenarioSpec, Town, plan_route
-from ipad_sim.maps.route import TRIGGER_REACH_M
 from ipad_sim.world import paths
 from ipad_sim.world.actors import Body, Heed
 from ipad_sim.world.simulation import Contact, Simulation
@@ -35,9 +33,6 @@ MAX_STEPS = 4000
 SHORT_ROUTE_M = 400.0
 EGO_BODY = Body(ActorKind.CAR, (LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m, 1.49))
 
-SET_UP_M = 500.0
-"""A scenario's actors appear when the ego is this far short of its trigger, along the route."""
-
 _TRAFFIC_PERIOD = 10
 
 
@@ -46,41 +41,6 @@ def steps_allowed(length_m: float) -> int:
     return (
         MAX_STEPS if length_m <= SHORT_ROUTE_M else math.ceil(time_allowed_s(length_m) / STEP_S) + 1
     )
-
-
-@dataclass
-class ScenarioRun:
-    """How far one of the route's scenarios has come.
-
-    Attributes:
-        scenario: None if it could not be set up.
-        trigger_point: The plan's point at which it starts.
-        triggered: Whether the ego has come that far.
-        behaviour: What is left of it, while it is under way.
-        failure: Why it could not be set up, or could not go on.
-        skipped: Whether that is an `UnsuitableJunction`.
-    """
-
-    spec: ScenarioSpec
-    scenario: Scenario | None = None
-    trigger_point: int = 0
-    triggered: bool = False
-    behaviour: Iterator[None] | None = None
-    failure: str | None = None
-    skipped: bool = False
-
-    @property
-    def set_up(self) -> bool:
-        return self.scenario is not None
-
-    @property
-    def fired(self) -> bool:
-        """Whether its hazard has confronted the ego."""
-        return self.scenario is not None and self.scenario.fired
-
-    def result(self) -> ScenarioResult:
-        name, kind = self.spec.name, self.spec.type
-        return ScenarioResult(name, kind, self.set_up, self.triggered, self.fired, self.failure)
 
 
 class Episode:
@@ -161,19 +121,11 @@ class Episode:
 
         if self._background_traffic:
             self.traffic.populate()
-        self._build_scenario = build_scenario
-        self.scenarios = [ScenarioRun(spec) for spec in route.scenarios]
-        self._near: list[ScenarioRun] = []
-        distant = []
-        for run in self.scenarios:  # Distant ones are tried too, so that failures are known now.
-            self._set_up(run)
-            if run.scenario is not None and self._is_distant(run):
-                run.scenario.close()
-                distant.append(run)
-            elif run.scenario is not None:
-                self._near.append(run)
-        self._distant = deque(sorted(distant, key=lambda run: run.trigger_point))
-        self.done = self._all_failed
+        build = partial(build_scenario, self)
+        self._runs = ScenarioRuns(route, plan, self.criteria, self.traffic, build)
+        self.scenarios = self._runs.runs
+        self._runs.set_up()
+        self.done = self._runs.all_failed
         self.traffic.cars.make_room()
         self._state = None
 
@@ -190,23 +142,18 @@ class Episode:
     @property
     def out_of_time(self) -> bool:
         """Whether the limit of steps, and nothing else, has ended the route."""
-        ended_otherwise = self.criteria.outcome is not None or self._all_failed
+        ended_otherwise = self.criteria.outcome is not None or self._runs.all_failed
         return self.simulation.steps >= self.max_steps and not ended_otherwise
 
     @property
     def score(self) -> float:
         """The driving score, were the route to end now."""
-        return 0.0 if self._all_failed else self.criteria.score
+        return 0.0 if self._runs.all_failed else self.criteria.score
 
     @property
     def invalid_reason(self) -> str | None:
         """Why the route is not the one that its file declares; None if it is."""
-        failed = (run for run in self.scenarios if self._all_failed or not run.skipped)
-        return next((run.failure for run in failed if run.failure), None)
-
-    @property
-    def _all_failed(self) -> bool:
-        return bool(self.scenarios) and all(run.failure for run in self.scenarios)
+        return self._runs.invalid_reason
 
     @property
     def progress_m(self) -> float:
@@ -236,14 +183,12 @@ class Episode:
         contacts = self.simulation.step(self.traffic.ego_way(self.progress_m))
         self._judge(contacts, speed_mps)
         self._state = None
-        self._run_scenarios()
+        self._runs.step()
 
         out_of_steps = self.simulation.steps >= self.max_steps
-        if self.criteria.outcome is not None or out_of_steps or self._all_failed:
+        if self.criteria.outcome is not None or out_of_steps or self._runs.all_failed:
             self.done = True
-            for run in self.scenarios:
-                if run.scenario is not None and run.behaviour is not None:
-                    run.scenario.finish()
+            self._runs.finish()
         self._state = self._snapshot()
         return self._state
 
@@ -255,7 +200,7 @@ class Episode:
         )
         if status is Status.COMPLETED and not events and not speed_percentages:
             status = Status.PERFECT
-        if self._all_failed:
+        if self._runs.all_failed:
             status, scores = Status.SIMULATION_CRASHED, Scores(0.0, 0.0, 0.0)
             events, speed_percentages = [], []
         return DriveResult(
@@ -274,7 +219,7 @@ class Episode:
             seed=self.seed,
             town=self.route.town,
             invalid_reason=self.invalid_reason,
-            warnings=(*self._failure_warnings(), *self.plan.warnings),
+            warnings=(*self._runs.warnings, *self.plan.warnings),
             unknown_lights=self.plan.unknown_lights,
         )
 
@@ -380,52 +325,6 @@ class Episode:
         if touched:
             self.touched_ids.update(actor.id for actor in touched)
             self.criteria.touch(touched[0], abs(speed_before_mps))
-
-    def _set_up(self, run: ScenarioRun) -> None:
-        try:
-            run.trigger_point = self._trigger_point(run.spec)
-            run.scenario = self._build_scenario(self, run.spec)
-        except (SetupError, InputError) as error:
-            run.scenario, run.skipped = None, isinstance(error, UnsuitableJunction)
-            run.failure = f"Scenario {run.spec.name} could not be set up: {error}"
-
-    def _is_distant(self, run: ScenarioRun) -> bool:
-        return bool(self.plan.distances_m[run.trigger_point] - self.progress_m > SET_UP_M)
-
-    def _failure_warnings(self) -> list[str]:
-        """Names every scenario that a drive went without, since `invalid_reason` may name none."""
-        failures = [run.failure for run in self.scenarios if run.failure]
-        if not failures or self._all_failed:
-            return []
-        count = f"{len(failures)} of its {len(self.scenarios)} scenarios"
-        return [f"Route {self.route.id} was driven without {count}. {' '.join(failures)}"]
-
-    def _trigger_point(self, spec: ScenarioSpec) -> int:
-        """The first of the plan's points that is within reach of a scenario's trigger."""
-        trigger = self.plan.trigger_index(spec)
-        if trigger is None:
-            raise SetupError("its trigger point is not within 2 m and 10 degrees of the route.")
-        gaps_m = np.linalg.norm(self.plan.poses[:, :2] - spec.trigger_pose[:2], axis=1)
-        return int(np.flatnonzero(gaps_m[: trigger + 1] >= TRIGGER_REACH_M).max(initial=-1)) + 1
-
-    def _run_scenarios(self) -> None:
-        while self._distant and not self._is_distant(self._distant[0]):
-            self._near = [run for run in self._near if run.behaviour or not run.triggered]
-            self._near.append(self._distant.popleft())
-            self._set_up(self._near[-1])
-            self.traffic.cars.make_room()
-        reached = self.criteria.nearest_point
-        for run in self._near:
-            if run.scenario is not None and not run.triggered and reached >= run.trigger_point:
-                run.triggered, run.behaviour = True, run.scenario.run()
-            if run.behaviour is not None:
-                try:
-                    next(run.behaviour)
-                except StopIteration:
-                    run.behaviour = None
-                except SetupError as error:
-                    run.behaviour = None
-                    run.failure = f"Scenario {run.spec.name} could not go on: {error}"
 
     def _snapshot(self) -> WorldState:
         others = self.simulation.snapshot(without=self.ego)
