@@ -14,6 +14,7 @@ from ipad_eval.cli import (
     regress,
     report,
     routes,
+    sample,
     score,
     search,
     serve,
@@ -42,6 +43,7 @@ app.command()(compare.compare)
 app.command()(report.report)
 app.command()(score.score)
 app.command()(submit.submit)
+app.command()(sample.sample)
 app.command()(probe.probe)
 app.command()(towns.towns)
 app.command()(routes.routes)
