@@ -17,8 +17,9 @@ demo: $(INSTALLED)
 	rm -rf runs/demo
 	$(BIN)/ipad drive --out runs/demo
 
+# Two processes share the files. Torch's idle threads must sleep, or they take the other's core.
 test: $(INSTALLED)
-	$(BIN)/pytest
+	OMP_WAIT_POLICY=PASSIVE $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
