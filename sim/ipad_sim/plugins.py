@@ -38,6 +38,11 @@ class Registry(dict[str, _Entry]):
                 del self[name], self._functions[name]
 
 
+def registered() -> list[tuple[str, Any, Callable[..., Any]]]:
+    """The name, the entry and the function of all that has been registered."""
+    return [(name, each[name], each._functions[name]) for each in _registries for name in each]
+
+
 @lru_cache(maxsize=1)
 def installed_plugins() -> tuple[str, ...]:
     """The modules that installed packages name as their entry points."""

@@ -19,6 +19,7 @@ from examples.cruise import Cruise
 from ipad_sim import InputError
 from ipad_sim.drivers.simple import RouteFollower
 from ipad_sim.episode.measures import BUNDLED
+from ipad_sim.plugins import unload_plugin
 from tests.manual.pages import ROOT, blocks
 from tests.runner.commands import ipad
 
@@ -114,6 +115,7 @@ def test_changed_weights_are_another_planner(tmp_path):
     assert (found.status, bool(found)) == ("failed", False)  # Not put down to one planner's noise.
     [row] = found.rows
     assert row["verdict"] == "regressed"
+    assert ipad_eval.load_run(tmp_path / "b").rows[0]["cause"].rstrip(".") in row["cause"]
     assert row["difference"] == found.totals["difference"] == row["score"] - first.score < 0
 
     shutil.rmtree(tmp_path / "a")
@@ -151,6 +153,30 @@ def test_a_baseline_is_the_same_planner_after_a_drive(tmp_path):
     planner = RouteFollower()
     runs = [drive(planner, tmp_path / name) for name in "ab"]
     assert drive(RouteFollower(), tmp_path / "a").rows == runs[0].rows == runs[1].rows
+
+
+SCENARIO_CELL = """
+from ipad_sim.scenarios import OnRoad, box, forever, scenario
+
+@scenario("Crate", where=OnRoad(60))
+def crate(stage):
+    stage.put_ahead(box(1, 1, 1), GAP_M)
+    yield from forever()
+"""
+
+
+def test_a_scenario_that_a_notebook_changed_does_not_resume(tmp_path, request):
+    request.addfinalizer(partial(unload_plugin, "notebook"))
+    cells = {"__name__": "notebook", "GAP_M": 30}
+    exec(SCENARIO_CELL, cells)
+    with pytest.raises(KeyboardInterrupt):
+        drive(Counting(stop_at=3), tmp_path, [ROAD, WALKER])
+    exec(SCENARIO_CELL, cells)
+    with pytest.raises(KeyboardInterrupt):  # It has got as far as driving.
+        drive(Counting(stop_at=3), tmp_path, [ROAD, WALKER])
+    cells["GAP_M"] = 20
+    with pytest.raises(InputError, match="differs in: the code of 'Crate'"):
+        drive(Counting(stop_at=3), tmp_path, [ROAD, WALKER])
 
 
 def test_broken_work_has_no_score_anywhere(named, tmp_path):

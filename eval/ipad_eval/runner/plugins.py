@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import secrets
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
@@ -9,12 +10,13 @@ from dataclasses import dataclass, field
 from importlib.machinery import PathFinder
 from pathlib import Path
 
-from ipad_eval.runner.planner_files import digest_now
+from ipad_eval.runner.contents import Unreadable, digest_of_contents
+from ipad_eval.runner.planner_files import OUR_PACKAGES, digest_now
 from ipad_eval.runner.planner_source import PlannerSource
 from ipad_eval.runner.planners import PlannerSpec, digest_of
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import file_hash
-from ipad_sim.plugins import installed_plugins, load_plugin, unload_plugin
+from ipad_sim.plugins import installed_plugins, load_plugin, registered, unload_plugin
 
 
 def locate(word: str, folder: Path) -> str:
@@ -79,10 +81,17 @@ class Plugins:
 
     @property
     def identity(self) -> dict[str, str]:
-        if not self.modules:
-            return {}
         digests = sorted([*self.code.values(), *self.data.values()])
-        return {"plugin code": digest_of([self.modules, digests])}
+        found = {"plugin code": digest_of([self.modules, digests])} if self.modules else {}
+        # A notebook or a script may register its own, which are in no plugin's file.
+        for name, entry, function in registered():
+            is_ours = function.__module__.partition(".")[0] in OUR_PACKAGES
+            if not is_ours and _file_of(function.__module__) not in self.code:
+                try:
+                    found[f"the code of {name!r}"] = digest_of_contents([entry, function])
+                except Unreadable as error:
+                    found[f"{name!r}, which uses a {error}"] = secrets.token_hex()
+        return found
 
     @property
     def options(self) -> list[str]:
@@ -142,11 +151,15 @@ def _source_of(path: Path) -> PlannerSource:
     return source
 
 
+def _file_of(module: str) -> str:
+    return str(getattr(sys.modules.get(module), "__dict__", {}).get("__file__") or "")
+
+
 def _leave_path(folder: str) -> None:
     sys.path[:] = [each for each in sys.path if each != folder]
 
 
 def _unload_files(files: set[Path], already_imported: set[str]) -> None:
     for name in sys.modules.keys() - already_imported:
-        if Path(getattr(sys.modules[name], "__dict__", {}).get("__file__") or "") in files:
+        if Path(_file_of(name)) in files:
             unload_plugin(name)
