@@ -46,13 +46,13 @@ def submit(
     running: Running,
 ) -> None:
     """Write a planner's submission.pkl for NAVSIM. Nothing is uploaded."""
-    from ipad_eval.jobs.score.request import Request
+    from ipad_eval.jobs.score.request import SceneRequest
     from ipad_eval.jobs.score.submit import SUBMISSION, submit_scenes
     from ipad_eval.report import layout
     from ipad_eval.results.scene_metrics import metric_named
     from ipad_eval.runner.planners import PlannerSpec
 
-    request = Request(
+    request = SceneRequest(
         planner=PlannerSpec.resolve(planner, planner_args),
         rules=metric_named(metric),
         data=data,

@@ -8,7 +8,7 @@ from typing import Any
 from ipad_eval.jobs.calls import arguments
 from ipad_eval.jobs.calls.arguments import AnyPlanner, Place, Words, path_of
 from ipad_eval.jobs.calls.runs import RunResult
-from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
+from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, SceneRequest
 from ipad_eval.jobs.score.scoring import score_scenes
 from ipad_eval.results.agreement import Agreement, read_official
 from ipad_eval.results.scene_metrics import metric_named
@@ -71,7 +71,7 @@ def score(
             )
         if planner_args if spec is None else spec.pairs and spec.name in (HUMAN, PDM_CLOSED):
             raise InputError(f"{spec.name if spec else 'A submission'} takes no --planner-arg.")
-        request = Request(
+        request = SceneRequest(
             planner=spec,
             submission=path_of(submission),
             rules=metric_named(metric, traffic),

@@ -12,7 +12,7 @@ import numpy as np
 from ipad_eval.jobs.probe.projection import Case, classify, front_camera, project
 from ipad_eval.jobs.probe.summary import Json, by_case
 from ipad_eval.jobs.score.planning import LogPlanner, covering
-from ipad_eval.jobs.score.request import Request
+from ipad_eval.jobs.score.request import SceneRequest
 from ipad_eval.jobs.score.tasks import Logs, list_scenes
 from ipad_eval.results import statistics
 from ipad_eval.runner.job import Item
@@ -76,7 +76,7 @@ def open_audits(
                 f"{root} holds no NAVSIM logs ({LOGS_FOLDER}/) or episodes from `ipad collect`."
             )
         else:
-            request = Request(spec, data=root, split=split, render_cameras=render_cameras)
+            request = SceneRequest(spec, data=root, split=split, render_cameras=render_cameras)
             audits.append(_Navsim(root.absolute(), request))
     if (split or render_cameras) and not any(isinstance(audit, _Navsim) for audit in audits):
         raise InputError("--split and --render-cameras need NAVSIM logs: name them with --data.")
@@ -172,7 +172,7 @@ class _Episodes(Audit):
 @dataclass
 class _Navsim(Audit):
     root: Path
-    request: Request
+    request: SceneRequest
     rules: Rules = PDMS
     logs: Logs | None = None
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ipad_eval.jobs.regress.request import FirstPass, Regression, repeats_folder
 from ipad_eval.jobs.regress.suite import Suite
-from ipad_eval.jobs.score.request import Request
+from ipad_eval.jobs.score.request import SceneRequest
 from ipad_eval.jobs.score.scoring import score_scenes
 from ipad_eval.results.baselines import LOG_REPLAY, Key, Result, ResultSet
 from ipad_eval.results.comparison import check_alike
@@ -57,13 +57,13 @@ def score_suite(
     return FirstPass(found, dict.fromkeys(tokens, suite.expect), again, lacking)
 
 
-def _request(asked: Regression, suite: Suite) -> Request:
+def _request(asked: Regression, suite: Suite) -> SceneRequest:
     scenes = suite.navsim
     assert scenes is not None
     split = scenes.split
     if split is not None and Path(split).suffix:
         split = str(asked.suite.parent / split)
-    return Request(
+    return SceneRequest(
         planner=asked.planner,
         rules=metric_named(scenes.metric, scenes.traffic),
         data=asked.data or scenes.data,
@@ -78,7 +78,7 @@ def _request(asked: Regression, suite: Suite) -> Request:
     )
 
 
-def _selection(request: Request) -> tuple[str, bool]:
+def _selection(request: SceneRequest) -> tuple[str, bool]:
     """`ResultSet.selection`, and whether the suite or its split lists each scene by its token."""
     if request.split is None:
         return _WHOLE_CACHE, bool(request.tokens)

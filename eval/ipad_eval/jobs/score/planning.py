@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ipad_agent.navsim_planner import LoggedObservation, NavsimPlanner, Window
-from ipad_eval.jobs.score.request import HUMAN, Request
+from ipad_eval.jobs.score.request import HUMAN, SceneRequest
 from ipad_eval.jobs.score.tasks import Logs, Task, sensor_digest
 from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.planners import PlannerSpec
@@ -48,7 +48,7 @@ class LogPlanner:
         is_privileged: Whether it reads the annotations, as a NAVSIM agent may.
     """
 
-    def __init__(self, worker: Worker, spec: PlannerSpec, request: Request, logs: Logs | None):
+    def __init__(self, worker: Worker, spec: PlannerSpec, request: SceneRequest, logs: Logs | None):
         self._planner = planner = worker.load_planner(spec)
         self._seed, self._logs = request.seed, logs
         self._cameras = [camera.name for camera in planner.cameras]

@@ -16,7 +16,7 @@ _FROM_A_CACHE_ALONE = (HUMAN, PDM_CLOSED, "constant-velocity")
 
 
 @dataclass(frozen=True)
-class Request:
+class SceneRequest:
     """Whose plans, on which scenes, under which metric.
 
     Attributes:

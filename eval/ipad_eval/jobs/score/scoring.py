@@ -11,7 +11,7 @@ from ipad_eval.jobs.score.incidents import find_incidents
 from ipad_eval.jobs.score.pictures import Subject, draw_from_above
 from ipad_eval.jobs.score.planning import LogPlanner, covering, privileged_plan
 from ipad_eval.jobs.score.proposals import score_offer
-from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
+from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, SceneRequest
 from ipad_eval.jobs.score.tasks import Logs, SceneJob, Task, check_version, list_scenes
 from ipad_eval.report.page import write_report
 from ipad_eval.report.scores import describe
@@ -37,7 +37,7 @@ from ipad_sim.replay.self_check import check_numerics
 _FAIR_PROGRESS = 0.5
 
 
-def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
+def score_scenes(request: SceneRequest, out: Path, execution: Execution) -> Results:
     """Score what `out` still lacks, then write `scores.csv`, `summary.json` and `report.html`."""
     listing = list_scenes(request, for_scoring=True)
     details = {
@@ -65,7 +65,7 @@ def score_scenes(request: Request, out: Path, execution: Execution) -> Results:
 
 @dataclass(frozen=True)
 class _ScoreJob(SceneJob):
-    request: Request
+    request: SceneRequest
     logs: Logs | None
     maps: Path | None
     submitted: SceneInputs

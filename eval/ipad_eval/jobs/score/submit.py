@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ipad_eval.jobs.score.planning import LogPlanner, covering
-from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, Request
+from ipad_eval.jobs.score.request import HUMAN, PDM_CLOSED, SceneRequest
 from ipad_eval.jobs.score.tasks import Logs, SceneJob, Task, list_scenes
 from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
@@ -33,7 +33,7 @@ class Submitted:
 
 
 def submit_scenes(
-    request: Request, about: Mapping[str, str], out: Path, execution: Execution
+    request: SceneRequest, about: Mapping[str, str], out: Path, execution: Execution
 ) -> Submitted:
     """Plan what `out` still lacks. The submission is written only if every scene has a plan."""
     spec = request.planner
@@ -70,7 +70,7 @@ def submit_scenes(
 @dataclass(frozen=True)
 class _PlanJob(SceneJob):
     spec: PlannerSpec
-    request: Request
+    request: SceneRequest
     logs: Logs | None
 
     def inputs(self) -> Sequence[Path]:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ipad_eval.jobs.score.request import Request
+from ipad_eval.jobs.score.request import SceneRequest
 from ipad_eval.results.scene_metrics import TWO_STAGE
 from ipad_eval.results.scenes import SceneInputs
 from ipad_eval.runner.job import Item, Job
@@ -103,7 +103,7 @@ class Listing:
         return sorted(items, key=lambda item: item.id)
 
 
-def list_scenes(request: Request, *, for_scoring: bool) -> Listing:
+def list_scenes(request: SceneRequest, *, for_scoring: bool) -> Listing:
     listing = Listing()
     if request.split is not None:
         _add_split(listing, request, request.split, for_scoring=for_scoring)
@@ -153,7 +153,7 @@ def check_version(scene: Scene, path: Path, rules: Rules) -> None:
         )
 
 
-def _add_split(listing: Listing, request: Request, name: str, *, for_scoring: bool) -> None:
+def _add_split(listing: Listing, request: SceneRequest, name: str, *, for_scoring: bool) -> None:
     # As in NAVSIM, caches and the split's file are enough to score a two-stage submission.
     caches_suffice = request.rules == TWO_STAGE and request.metric_cache and not request.observes
     if caches_suffice:
@@ -192,7 +192,7 @@ def _add_split(listing: Listing, request: Request, name: str, *, for_scoring: bo
     )
 
 
-def _add_caches(listing: Listing, request: Request, folder: CacheFolder) -> None:
+def _add_caches(listing: Listing, request: SceneRequest, folder: CacheFolder) -> None:
     if request.rules.reactive:
         listing.maps = maps_root(data_root(request.data) or Path.cwd())
     for path in folder.paths.values():
