@@ -37,7 +37,7 @@ def test_an_objects_rows_are_those_of_the_commands_file(call, score, straight, t
     assert ipad_eval.compare(file, run).passed
 
 
-def test_a_changed_object_is_refused_and_its_failures_are_explained(call, straight, tmp_path):
+def test_a_changed_object_is_refused(call, straight, tmp_path):
     planner = straight()
     first = call(planner=planner)
     assert call(planner=planner).rows == first.rows
@@ -45,9 +45,16 @@ def test_a_changed_object_is_refused_and_its_failures_are_explained(call, straig
     with pytest.raises(InputError, match="another planner"):
         call(planner=planner)
     table = pd.DataFrame(first.rows)
-    second = call(planner=planner, out=tmp_path / "b", tokens=table["id"][table["passed"]])
-    assert len(second.rows) == table["passed"].sum()
-    assert any("road" in row["cause"] and not row["passed"] for row in second.rows)
+    second = call(planner=planner, out=tmp_path / "b", tokens=table["id"][1:])
+    assert [row["id"] for row in second.rows] == table["id"][1:].tolist()
+
+
+def test_a_row_says_what_went_wrong(golden, tmp_path):
+    scene = {"data": golden, "tokens": "960a45b97bb97971", "pictures": False, "workers": 0}
+    run = ipad_eval.score("golden", planner="constant-velocity", out=tmp_path, **scene)
+    [row] = run.rows
+    assert "Hit a barrier at " in row["cause"] and "at-fault collision" in row["faults"]
+    assert (row["passed"], row["no_at_fault_collisions"]) == (False, 0.5)
 
 
 def test_a_scene_without_a_result_has_no_figures(call, straight):

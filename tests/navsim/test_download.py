@@ -86,7 +86,7 @@ def test_a_wild_proposal_does_not_fail_a_sound_plan(download, run):
     options = ("--split", "navtest", "--token", SCENES[2], "--out", "out", "--no-pictures")
     status, output = run("score", "--planner", "navsim_planners:Wild", *options)
     assert status == 0
-    assert "Proposal 1 of 2 was better" in output
+    assert "best of the 2 proposals, at index 1," in output
 
 
 def test_planner_arguments_reach_a_checkpoint_but_not_the_human(download, run):

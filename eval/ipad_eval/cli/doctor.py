@@ -8,6 +8,8 @@ from ipad_eval.cli import backends, options
 from ipad_eval.cli.options import ExitStatus
 from ipad_eval.cli.score import Data
 
+_VERDICT_WIDTH = 5
+
 
 def doctor(
     bench2drive: backends.Bench2Drive = None,
@@ -26,7 +28,7 @@ def doctor(
 ) -> None:
     """Check this install, the GPUs, CARLA, Bench2Drive and NAVSIM's data, and say what to fix."""
     from ipad_eval.jobs.doctor import SetUp, Verdict, examine
-    from ipad_eval.report.content import printable
+    from ipad_eval.report.layout import wrapped
 
     sound = True
     for found in examine(
@@ -41,7 +43,8 @@ def doctor(
             backend and backend.value,
         )
     ):
-        print(f"{found.verdict.value:5}{found.topic}: {printable(found.text)}", flush=True)
+        text = wrapped(f"{'':{_VERDICT_WIDTH}}{found.topic}: {found.text}", hanging="")
+        print(f"{found.verdict.value:{_VERDICT_WIDTH}}{text.lstrip()}", flush=True)
         sound &= found.verdict is not Verdict.PROBLEM
     if not sound:
         raise Exit(ExitStatus.GATE_FAILED)

@@ -16,6 +16,7 @@ def export(
     from ipad_agent import export as exporting
     from ipad_agent.loading import checkpoint_path
     from ipad_agent.model.checkpoint import Checkpoint
+    from ipad_eval.report.layout import paragraphs
     from ipad_sim.core.errors import InputError
 
     beside = exporting.description_path(out)
@@ -25,7 +26,5 @@ def export(
     error_m = exporting.export(
         Checkpoint.load(checkpoint_path(checkpoint) or Path(checkpoint)), out
     )
-    print(
-        f"Wrote {out}, whose proposals were within {error_m:.1g} m of the checkpoint's on a trial."
-    )
-    print(f"{beside} describes its inputs and outputs.")
+    trial = f"whose proposals were within {error_m:.1g} m of the checkpoint's on a trial"
+    print(paragraphs([f"Wrote {out}, {trial}.", f"{beside} describes its inputs and outputs."]))

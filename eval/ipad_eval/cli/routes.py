@@ -35,6 +35,7 @@ def routes(
     """Generate routes like Bench2Drive's, each with a scenario that is known to set up."""
     from collections import Counter
 
+    from ipad_eval.report.layout import wrapped
     from ipad_eval.runner.outputs import refuse_same
     from ipad_eval.runner.plugins import Plugins
     from ipad_sim.core.errors import InputError
@@ -56,7 +57,7 @@ def routes(
     write_routes(file, generated)
     by_town = Counter(route.town for route in generated)
     spread = ", ".join(f"{number} in {name}" for name, number in by_town.most_common())
-    print(f"Wrote routes to {file}: {spread}.")
+    print(wrapped(f"Wrote routes to {file}: {spread}."))
 
 
 def _weighted(text: str) -> tuple[str, float]:

@@ -32,7 +32,7 @@ def search(
     from ipad_eval.jobs.regress.suite import find_suite
     from ipad_eval.jobs.search.findings import describe
     from ipad_eval.jobs.search.search import search_suite
-    from ipad_eval.report.content import printable
+    from ipad_eval.report.layout import paragraphs
     from ipad_eval.runner.planners import PlannerSpec
 
     spaces = search_suite(
@@ -44,7 +44,7 @@ def search(
         seed=seed,
         towns=towns,
     )
-    print(*map(printable, describe(spaces, out)), sep="\n")
+    print(paragraphs(describe(spaces, out)))
     if any(space.search.cases(True) for space in spaces):
         raise Exit(ExitStatus.GATE_FAILED)
     if any(space.search.cases(None) for space in spaces):

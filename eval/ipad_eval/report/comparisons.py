@@ -205,7 +205,8 @@ def explain_pair(pair: Pair, decimals: int) -> str:
     newly = [words for words in pair.unmet_after if words not in pair.unmet_before]
     if newly and not (causes and newly == [SUCCEEDS]):
         text += f", fails '{', '.join(newly)}'"
-    parts = [text, *measures_at_fault(pair), over_repeats(pair), pair.divergence]
+    summary = pair.after.summary.removesuffix(".")
+    parts = [text, summary, *measures_at_fault(pair), over_repeats(pair), pair.divergence]
     return ". ".join(filter(None, parts))
 
 

@@ -24,6 +24,8 @@ def run_summary(report: Report) -> str:
     totals = [f"{name}: {value}" for name, value in report.totals.items()]
     if meaning := report.glossary.get(report.metric):
         totals.insert(1, f"  {meaning}")
+    verdict = [f"Gate: {report.gate}"] if report.gate else []
+    totals[:0] = filter(None, [*verdict, report.lead])
     if broken := sum(row.score is None for row in report.rows):
         totals.insert(0, f"INCOMPLETE: the totals include {broken:,} without a valid result.")
     tables = [layout.table(figures) for figures in report.tables if not figures.folded]
@@ -113,7 +115,7 @@ def _name(row: Row) -> str:
 
 
 def _score(row: Row, decimals: int) -> str:
-    return "no result" if row.score is None else f"{row.score:{decimals + 3}.{decimals}f}"
+    return "no result" if row.score is None else f"{row.score:6.{decimals}f}"
 
 
 def _compared_totals(comparison: Comparison) -> Table:

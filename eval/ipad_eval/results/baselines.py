@@ -59,12 +59,14 @@ class Result(ResultSample, _Named):
         definition: Equal for two results of exactly the same route. Empty if unknown.
         sub_scores: A scene's, in the order of `SceneFacts.sub_scores`; None for one that it lacks.
         labels: A scene's situation, by `Aspect`. A baseline file leaves them out.
+        summary: What went wrong in the first sample, in plain words. It is left out too.
     """
 
     fingerprint: str = ""
     definition: str = ""
     sub_scores: tuple[float | None, ...] = ()
     labels: Mapping[str, str] = Field(default_factory=dict, exclude=True)
+    summary: str = Field(default="", exclude=True)
     repeats: Annotated[tuple[ResultSample, ...], Field(max_length=MAX_DRIVES - 1)] = ()
 
     @property

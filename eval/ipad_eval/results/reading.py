@@ -23,6 +23,7 @@ from ipad_eval.results.bench2drive import (
     stamp_in,
 )
 from ipad_eval.results.causes import causes_of
+from ipad_eval.results.drive_causes import plain_cause
 from ipad_eval.results.drives import drives_of
 from ipad_eval.results.gate import Gate
 from ipad_eval.results.official_records import record_id
@@ -119,6 +120,7 @@ def result_of(drive: DriveResult, definition: str = "") -> Result:
         measures=measures.values,
         fingerprint=drive.fingerprint or _digest(course),
         definition=definition,
+        summary=plain_cause(drive),
     )
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from ipad_eval.results.baselines import LOG_REPLAY, Result, ResultSet, SceneFacts
 from ipad_eval.results.causes import Cause
 from ipad_eval.results.navsim_csv import ScoreTable, read_scores
+from ipad_eval.results.scene_causes import plain_cause
 from ipad_eval.results.scene_metrics import metric_label
 from ipad_eval.results.scenes import SCORE, SceneCause, SceneResult
 from ipad_eval.results.scores import SCORES, Results
@@ -70,4 +71,5 @@ def _result(scene: SceneResult) -> Result:
         fingerprint=scene.fingerprint,
         sub_scores=tuple(None if math.isnan(v) else round(v, 6) for v in scene.sub_scores.values()),
         labels={aspect.value: label for aspect, label in labels_of(scene).items()},
+        summary=plain_cause(scene),
     )

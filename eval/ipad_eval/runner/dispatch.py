@@ -22,7 +22,7 @@ MAX_ATTEMPTS = 3
 """For each item, each time that the run is started."""
 
 _MARKER = ".running"
-_MAX_FAILURES_SHOWN = 20
+_MAX_FAILURES_SHOWN = 5
 
 Rounds = Generator[Sequence[Item], Callable[[str], Record], None]
 """Yields items. Once they are done, it is sent a function that gives a record by its id."""

@@ -38,7 +38,7 @@ class ProgressLog:
             self.say(f"Stopped after {self._done:,} of {self._count:,}. The same command resumes.")
 
     def say(self, message: str) -> None:
-        self._console.print(message)
+        self._console.print(message, soft_wrap=not self._console.is_terminal)
 
     def advance(self, cost: float) -> None:
         self._done += 1

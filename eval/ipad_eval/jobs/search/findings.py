@@ -14,6 +14,7 @@ from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ipad_eval.jobs.search.boundary import NARROWED_TO, Case
 from ipad_eval.jobs.search.plot import draw_boundaries
 from ipad_eval.jobs.search.spaces import Finding, Space, SuiteFile, as_text
+from ipad_eval.report.layout import ITEMS_SHOWN, near
 from ipad_eval.report.page import REPORT
 from ipad_sim.io.files import write_bytes, write_text
 
@@ -32,29 +33,44 @@ def write_findings(source: SuiteFile, spaces: Sequence[Space], planner: str) -> 
 
 
 def describe(spaces: Sequence[Space], out: Path) -> Iterator[str]:
-    """Lines for a terminal."""
-    for space in spaces:
-        search = space.search
-        failing, lost = search.cases(True), search.cases(None)
-        yield f"{space.name}: {len(failing)} of {len(search.failed)} drives failed (embedded)."
-        if failing and not search.cases(False):
-            yield "  No case passed, so the boundary is outside the ranges."
-        elif failing:
-            yield f"  The boundary is known to {search.uncertainty():.1%} of the ranges."
-        for bracket in space.search.brackets:
-            yield f"  Fails at {space.describe(bracket.failing)}: {_why(space, bracket.failing)}"
-            if bracket.passing is not None:
-                wide = " (a larger --budget narrows this)" * (
-                    search.width(bracket) > 2 * NARROWED_TO
-                )
-                yield f"    passes at {space.describe(bracket.passing)}{wide}"
-        if lost:
-            example = f"{space.describe(lost[0])}: {space.findings[lost[0]].problem}"
-            yield f"  {len(lost)} have no result, such as {example}"
-    for warning in warnings_of(spaces):
-        yield f"warning: {warning}"
+    """Lines for a terminal. Of many spaces, those that failed most are shown."""
+    worst = sorted(spaces, key=_trouble, reverse=True)[:ITEMS_SHOWN]
+    if len(worst) < len(spaces):
+        failing = sum(bool(space.search.cases(True)) for space in spaces)
+        yield f"{failing} of {len(spaces)} scenarios have a failure. The worst {len(worst)}:"
+    for space in worst:
+        yield from _describe_space(space, max(ITEMS_SHOWN // len(worst), 1))
+    warnings = list(warnings_of(spaces))
+    yield from (f"warning: {warning}" for warning in warnings[-ITEMS_SHOWN:])
+    if (more := len(warnings) - ITEMS_SHOWN) > 0:
+        yield f"There are {more} more warnings."
     found = [FOUND] * any(space.search.brackets for space in spaces)
-    yield f"Wrote {', '.join([*found, CASES, PLOT])} and {REPORT} to {out}."
+    yield f"Wrote {', '.join([*found, CASES, PLOT])} and {REPORT} to {near(out)}."
+
+
+def _trouble(space: Space) -> tuple[bool, float]:
+    search = space.search
+    return bool(search.cases(None)), len(search.cases(True)) / len(search.failed)
+
+
+def _describe_space(space: Space, most_failures: int) -> Iterator[str]:
+    search = space.search
+    failing, lost = search.cases(True), search.cases(None)
+    yield f"{space.name}: {len(failing)} of {len(search.failed)} drives failed (embedded)."
+    if failing and not search.cases(False):
+        yield "  No case passed, so the boundary is outside the ranges."
+    elif failing:
+        yield f"  The boundary is known to {search.uncertainty():.1%} of the ranges."
+    for bracket in search.brackets[:most_failures]:
+        yield f"  Fails at {space.describe(bracket.failing)}: {_why(space, bracket.failing)}"
+        if bracket.passing is not None:
+            wide = " (a larger --budget narrows this)" * (search.width(bracket) > 2 * NARROWED_TO)
+            yield f"    passes at {space.describe(bracket.passing)}{wide}"
+    if (more := len(search.brackets) - most_failures) > 0:
+        yield f"  {FOUND} has {more} more on the boundary."
+    if lost:
+        example = f"{space.describe(lost[0])}: {space.findings[lost[0]].problem}"
+        yield f"  {len(lost)} have no result, such as {example}"
 
 
 def warnings_of(spaces: Sequence[Space]) -> Iterator[str]:
