@@ -1,4 +1,4 @@
-"""The report at the size of navtest: how long it takes to write, open, sort and filter."""
+"""How long a report takes to open, sort and filter: of made-up scenes, or any that is named."""
 
 import argparse
 import shutil
@@ -9,44 +9,76 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import sync_playwright
 
-from ipad_eval.report.content import Incident, Report, Row
+from ipad_eval.report.content import Incident, Medium, Report, Row
 from ipad_eval.report.page import write_report
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
 ACTIONS = {
-    "sort by name": "document.querySelector('th').click()",
-    "sort by score": "document.querySelector('th.number').click()",
-    "filter": "search.value = 'collision'; search.oninput()",
-    "open a row": "document.querySelector('.row').click()",
+    "sort by name": "document.querySelector('#results th').click()",
+    "sort by score": "document.querySelector('#results th.number').click()",
+    "search": "search.value = 'hit'; search.oninput()",
+    "open a row": "document.querySelector('.row button').click()",
 }
+SUB_SCORES = ("NC", "DAC", "DDC", "TLC", "TTC", "LK", "HC", "EC")
 
 
 def made_up_row(rng):
-    token, failed = rng.bytes(8).hex(), rng.random() < 0.15
-    incidents = [Incident("collision", "The ego's front hits a vehicle.", 2.5, token)] * failed
-    values = {name: rng.random() for name in ("NC", "DAC", "DDC", "TLC", "EP", "TTC", "LK", "HC")}
-    command = ["ipad", "score", "--planner", "model.safetensors", "--split", "navtest", token]
-    return Row(token, rng.random(), not failed, values, incidents, command=command)
+    """With all that a scene's row can have. Two in five fail, as with a weak planner."""
+    token, failed = rng.bytes(8).hex(), rng.random() < 0.4
+    words = f"Hit a stopped vehicle at {4 * rng.random():.1f} s, doing {rng.random():.1f} m/s."
+    slow = f"Advanced {30 * rng.random():.1f} m, against 31.2 m for the reference planner."
+    values = {name: float(rng.random() > 0.1) for name in SUB_SCORES}
+    options = ["--planner", "model.safetensors", "--split", "navtest", "--metric", "epdms"]
+    return Row(
+        id=token,
+        score=rng.random(),
+        success=not failed,
+        values={"Best": rng.random(), "EP": rng.random(), **values},
+        incidents=[Incident("at-fault collision", words, 2.5, token)] * 2 * failed,
+        lapses=[Incident("less progress", slow)],
+        media=[Medium(f"pictures/{token}.{kind}", words) for kind in ("png", "jpg")] * failed,
+        command=["ipad", "score", *options, "--token", token],
+        notes=["None of the 64 proposals scores higher than the chosen plan."],
+        tags=["command: left", "speed: 5 to 10 m/s", "city: us-ma-boston", f"log: {token * 2}"],
+        summary=words * failed,
+    )
+
+
+def measure(page, path):
+    """Each step lasts until the next frame is drawn. The thread's time does not grow with load."""
+    session = page.context.new_cdp_session(page)
+    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+
+    def thread_s():
+        metrics = session.send("Performance.getMetrics")["metrics"]
+        return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+
+    for name, script in {"open": None, **ACTIONS}.items():
+        began, used_s = time.perf_counter(), thread_s() if script else 0.0
+        if script:
+            page.evaluate(script)
+        else:
+            page.goto(path.absolute().as_uri(), timeout=0)
+        page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
+        wall_s = time.perf_counter() - began
+        print(f"{name}: {wall_s:.2f} s, with {thread_s() - used_s:.2f} s of the page's thread")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=12_146)
-    rng = np.random.default_rng(0)
-    rows = [made_up_row(rng) for _ in range(parser.parse_args().rows)]
+    parser.add_argument("--page", type=Path, help="A report.html to time in their place.")
+    asked = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
-        began = time.perf_counter()
-        path = write_report(Report("navtest", "EPDMS", 1, {}, {}, rows), Path(folder))
-        print(f"write: {time.perf_counter() - began:.2f} s, {path.stat().st_size / 1e6:.1f} MB")
+        if (path := asked.page) is None:
+            rng = np.random.default_rng(0)
+            rows = [made_up_row(rng) for _ in range(asked.rows)]
+            began = time.process_time()
+            path = write_report(Report("navtest", "EPDMS", 1, {}, {}, rows), Path(folder))
+            print(f"write: {time.process_time() - began:.2f} s of CPU")
+        print(f"size: {path.stat().st_size / 1e6:.1f} MB")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        page = browser.new_page()
-        began = time.perf_counter()
-        page.goto(path.as_uri())
-        print(f"open: {time.perf_counter() - began:.2f} s")
-        for name, script in ACTIONS.items():
-            began = time.perf_counter()
-            page.evaluate(f"{script}; document.body.offsetHeight")  # Reading it forces the layout.
-            print(f"{name}: {(time.perf_counter() - began) * 1e3:.0f} ms")
+        measure(browser.new_page(), path)
 
 
 if __name__ == "__main__":

@@ -85,9 +85,11 @@ def _against_the_baseline(comparison: Comparison, decimals: int) -> dict[str, st
         return {}
     has_interval = None not in score.difference
     title = "Difference [95% interval]" if has_interval else "Difference"
+    shared = sum(pair.before is not None for pair in comparison.pairs)
+    over = f", over the {shared:,} that both have" if shared < len(comparison.pairs) else ""
     return {
-        "Baseline's score": f"{score.baseline.mean:.{decimals}f}",
-        title: summaries.format_estimate(score.difference, decimals, sign="+"),
+        f"Baseline's score{over}": f"{score.baseline.mean:.{decimals}f}",
+        title + over: summaries.format_estimate(score.difference, decimals, sign="+"),
     }
 
 

@@ -40,8 +40,10 @@ class Correlation(NamedTuple):
 
 
 def estimate_mean(values: Floats) -> Estimate:
-    """The mean of independent values (N,), with a percentile bootstrap interval."""
+    """The mean of independent values (N,), with a percentile bootstrap interval if N is over 1."""
     mean = float(values.mean())
+    if len(values) == 1:
+        return Estimate(mean)
     if np.ptp(values) == 0:
         return Estimate(mean, mean, mean)
     if len(values) > _MOST_TO_BOOTSTRAP:

@@ -31,7 +31,8 @@ function prepare(column, pen) {
   column.numeric = "decimals" in column || values.some((value) => typeof value === "number");
   column.signed = column.title === "Difference";
   if (column.numeric) column.decimals ??= column.signed || column.title === "Baseline" ? data.decimals : fewestDecimals(values);
-  const longest = values.map((value) => textOf(column, value)).sort((a, b) => b.length - a.length).slice(0, 20);
+  const extremes = column.numeric && values.length ? [Math.min, Math.max].map((pick) => values.reduce((a, b) => pick(a, b))) : values;
+  const longest = extremes.map((value) => textOf(column, value)).sort((a, b) => b.length - a.length).slice(0, 50);
   const widthOf = (texts) => Math.max(0, ...texts.map((text) => pen.measureText(text).width));
   const content = Math.min(widthOf(longest) + (column.most ? PX.arrow : 0), column.most ?? PX.text);
   column.width = Math.ceil(Math.max(content, widthOf(column.title.split(" ")))) + PX.padding;
