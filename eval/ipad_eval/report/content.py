@@ -109,7 +109,7 @@ class Report:
         full_score: 100 or 1.
         totals: The headline figures, formatted.
         facts: What was run: planner, simulator, seed, versions.
-        abilities: Success in percent by ability.
+        abilities: By ability, how many routes were a success, and of how many.
         notices: Warnings about the whole run.
         tables: What explains the totals.
         gate: The value of its `GateStatus`, if it was judged.
@@ -125,7 +125,7 @@ class Report:
     totals: Mapping[str, str]
     facts: Mapping[str, str]
     rows: Sequence[Row]
-    abilities: Mapping[str, float] = field(default_factory=dict)
+    abilities: Mapping[str, tuple[int, int]] = field(default_factory=dict)
     notices: Sequence[str] = ()
     tables: Sequence[Table] = ()
     gate: str = ""

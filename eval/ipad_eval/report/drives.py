@@ -3,9 +3,9 @@
 from pathlib import Path
 from statistics import fmean
 
-from ipad_eval.report.content import Incident, Medium, Report, Row
+from ipad_eval.report.content import Incident, Medium, Report, Row, share
 from ipad_eval.report.replays import replay_of
-from ipad_eval.results.abilities import Attempt, ability_rates
+from ipad_eval.results.abilities import Attempt, ability_counts
 from ipad_eval.results.bench2drive import METRIC_VERSION
 from ipad_eval.results.drive_causes import mishaps, plain_cause
 from ipad_eval.results.drives import drives_of
@@ -18,6 +18,12 @@ _LEGEND = (
     "The chosen plan is cyan. Proposals, if any, run from purple (lowest score) to yellow. The "
     "agent that the planner expects to hit is outlined in red, and the near miss in orange."
 )
+_TERMS = {
+    "Driving score": "The percentage of the route completed, times a penalty for each infraction",
+    "Success": "The whole route was driven, without an infraction",
+    "ego": "The car that the planner drives",
+}
+_EMBEDDED_TERM = {"embedded": "ipad-drive's own simulator. Its scores are not CARLA scores"}
 
 
 def describe(run: Run) -> Report:
@@ -29,14 +35,15 @@ def describe(run: Run) -> Report:
     where = "CARLA" if simulator == CARLA else simulator
     invalid = sum(row.score is None for row in rows)
     successes = sum(record.success for record in records)  # As the official tools count them.
+    completion = fmean(record.scores.score_route for record in records)
     totals = {
         f"Driving score ({where})": f"{fmean(r.scores.score_composed for r in records):.2f}",
-        "Success": f"{successes / len(rows):.1%} ({successes} of {len(rows)})",
-        "Route completion": f"{fmean(r.scores.score_route for r in records):.1f}%",
+        "Success": share(successes, len(rows)),
+        "Route completion": f"{completion:.1f}% (mean of {len(rows):,})",
     }
     notices = [text for record in records for text in record.notices]
     if invalid:
-        totals["Without a valid result"] = str(invalid)
+        totals["Without a valid result"] = share(invalid, len(rows))
         notices.append(
             f"Incomplete: {invalid} of {len(rows)} have no valid result, and stay in the totals."
         )
@@ -69,13 +76,14 @@ def describe(run: Run) -> Report:
         rows=rows,
         abilities=_abilities(records),
         notices=list(dict.fromkeys(notices)),
+        glossary=_TERMS | (_EMBEDDED_TERM if simulator == EMBEDDED else {}),
     )
 
 
-def _abilities(records: list[DriveResult]) -> dict[str, float]:
+def _abilities(records: list[DriveResult]) -> dict[str, tuple[int, int]]:
     attempts = [Attempt(r, r.scenario_type, r.measures.junction_share) for r in records]
-    rates = ability_rates(attempts).items()
-    return {name.replace("_", " "): 100 * rate for name, rate in rates if rate is not None}
+    counts = ability_counts(attempts).items()
+    return {name.replace("_", " ").capitalize(): count for name, count in counts}
 
 
 def _row(run: Run, item: Record, record: DriveResult) -> Row:
