@@ -98,4 +98,4 @@ def test_whatever_stops_a_gate_has_a_row_that_says_why(gate, tmp_path):
     rows = {each.id: each for each in report.rows}
     assert (report.gate, rows["Gone"].outcome) == ("incomplete", "no result")
     assert rows[control["scenario"]].objection
-    assert "Time taken: 1.00 to " in rows[control["scenario"]].summary
+    assert re.match(r"Time taken: [\d.]+ to [\d.]+, against", rows[control["scenario"]].summary)

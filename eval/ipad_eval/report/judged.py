@@ -6,7 +6,7 @@ from dataclasses import replace
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.content import Incident, Report, Row
 from ipad_eval.report.margins import margin_tables
-from ipad_eval.report.scene_changes import change_tables
+from ipad_eval.report.scene_changes import change_tables, stage_tables
 from ipad_eval.results.baselines import Key
 from ipad_eval.results.causes import Cause
 from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
@@ -43,6 +43,7 @@ def with_verdicts(report: Report, comparison: Comparison, rows: Mapping[Key, Row
         verdicts = {pair.verdict for pair in comparison.pairs}
         glossary |= {each.value: text for each, text in _MEANINGS.items() if each in verdicts}
         glossary["the gate's rule"] = summaries.method(comparison)
+    changes = [*stage_tables(comparison), *change_tables(comparison)]
     return replace(
         report,
         gate=comparison.status.value,
@@ -51,7 +52,7 @@ def with_verdicts(report: Report, comparison: Comparison, rows: Mapping[Key, Row
         facts=facts,
         notices=notices,
         rows=judged,
-        tables=[*change_tables(comparison), *margin_tables(comparison), *report.tables],
+        tables=[*changes, *margin_tables(comparison), *report.tables],
         glossary=glossary,
     )
 
@@ -127,7 +128,8 @@ def _findings(pair: Pair, decimals: int) -> list[str]:
     if pair.after.any_problem:
         return [] if pair.after.problem else [f"A repeat has no result: {pair.after.any_problem}"]
     texts = summaries.measures_at_fault(pair)
-    if unmet := [words for words in pair.unmet_after if words != SUCCEEDS or not pair.after.causes]:
+    told = [*texts, SUCCEEDS] if pair.after.causes else texts
+    if unmet := [words for words in pair.unmet_after if not any(words in text for text in told)]:
         texts.insert(0, f"Expected, and not met: {', '.join(unmet)}")
     if repeats := summaries.over_repeats(pair):
         texts.append(repeats)

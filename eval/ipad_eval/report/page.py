@@ -12,6 +12,7 @@ from urllib.parse import quote, urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ipad_eval.report.content import Link, Medium, Report, Row, share
+from ipad_eval.runner.planner_objects import names_an_object
 from ipad_eval.runner.store import file_stem
 from ipad_sim.io.files import write_text
 
@@ -64,8 +65,10 @@ def is_our_page(path: Path) -> bool:
 
 
 def rerun_command(row: Row) -> str:
-    """The shell command that runs one row again, into a folder of its own."""
-    return shlex.join([*row.command, "--out", f"rerun-{file_stem(row.id)}"]) if row.command else ""
+    """The shell command that runs one row again, into a folder of its own. Empty if none can."""
+    if not row.command or names_an_object(row.command):
+        return ""
+    return shlex.join([*row.command, "--out", f"rerun-{file_stem(row.id)}"])
 
 
 def _verdict(report: Report) -> str:

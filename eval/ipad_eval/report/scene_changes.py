@@ -31,6 +31,18 @@ def change_tables(comparison: Comparison, by: Sequence[str] = ()) -> list[Table]
     return tables
 
 
+def stage_tables(comparison: Comparison) -> list[Table]:
+    """One, if both sides have the same two stages."""
+    titles = {"stage_one": "Stage one", "stage_two": "Stage two", "combined": "Combined"}
+    rows = [
+        (titles[name], f"{old.mean:.4f}", f"{each.candidate.mean:.4f}", f"{gain.mean:+.4f}")
+        for name, each in comparison.stages.items()
+        if (old := each.baseline) and (gain := each.difference)
+    ]
+    headings = ("", "Baseline", "Candidate", "Difference")
+    return [Table("Score by stage, against the baseline", headings, rows)] if rows else []
+
+
 def changes_as_json(comparison: Comparison) -> dict[str, Any]:
     if comparison.candidate.scenes is None:
         return {}

@@ -40,6 +40,7 @@ class Summary:
     Attributes:
         routes: The denominator: the route file's routes, times the repetitions.
         abilities: Under the official tool's keys, with their `mean`.
+        ability_counts: The successes and the routes behind each known ability.
         missing: The routes without a record. They count as zero in score and success.
         invalid: By route, why its record says nothing of driving. It counts as recorded.
         without_scenario: The routes whose scenario the stock evaluator skips on any server.
@@ -52,6 +53,7 @@ class Summary:
     driving_score: float
     success_rate: float
     abilities: dict[str, float | None]
+    ability_counts: dict[str, tuple[int, int]]
     traffic_signs_by_0_0_3: float | None
     efficiency: float | None
     smoothness: float | None
@@ -65,6 +67,7 @@ class Summary:
     def to_json(self) -> dict[str, Any]:
         renamed = {"traffic_signs_by_0_0_3": "traffic_signs_0.0.3_rule"}
         figures = {renamed.get(name, name): value for name, value in vars(self).items()}
+        del figures["ability_counts"]
         return {"metric_version": METRIC_VERSION, **figures}
 
     def lines(self) -> Iterator[str]:
@@ -72,9 +75,11 @@ class Summary:
         where = "CARLA" if self.simulator == CARLA else f"{self.simulator}; not a CARLA score"
         yield f"Driving score ({where}): {self.driving_score:.2f}"
         yield f"Routes: {self.recorded} recorded of {self.routes}"
-        yield f"Success rate: {self.success_rate:.2%}"
+        successes = round(self.success_rate * self.routes)
+        yield f"Success rate: {self.success_rate:.2%} ({successes} of {self.routes})"
+        counts = {name: f" ({n} of {total})" for name, (n, total) in self.ability_counts.items()}
         for name, rate in self.abilities.items():
-            yield f"{_LABELS.get(name, name)}: {_shown(rate, '.2%')}"
+            yield f"{_LABELS.get(name, name)}: {_shown(rate, '.2%')}{counts.get(name, '')}"
         yield f"Traffic_Signs, 0.0.3 rule: {_shown(self.traffic_signs_by_0_0_3, '.2%')}"
         yield f"Efficiency: {_shown(self.efficiency, '.2f')}"
         partial = 0 < self.smoothness_routes < self.routes
@@ -133,6 +138,7 @@ def summarize(
         driving_score=sum(record.scores.score_composed for record in records) / len(names),
         success_rate=sum(record.success for record in records) / len(names),
         abilities={**rates, "mean": fmean(known) if len(known) == len(rates) else None},
+        ability_counts=abilities.ability_counts(attempts),
         traffic_signs_by_0_0_3=abilities.traffic_signs_by_0_0_3(attempts),
         efficiency=_mean([_efficiency(each) for each in found]),
         smoothness=_mean([smoothness(motion) for motion in motions]),
