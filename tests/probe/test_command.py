@@ -14,6 +14,7 @@ from ipad_agent.model.checkpoint import StoredCamera
 from ipad_agent.training.run import train
 from ipad_eval.jobs.probe import findings, summary
 from ipad_eval.jobs.probe.callback import ProbeCallback
+from ipad_eval.jobs.probe.job import NULLS
 from ipad_eval.jobs.probe.report import terminal_lines, write_page
 from ipad_eval.jobs.probe.trials import Part
 from ipad_sim import Camera
@@ -42,9 +43,12 @@ def results(out):
 def _few_scenes():
     """These tests are of the command; `test_subjects.py` tries the full sets of scenes."""
     counts = {Part.CHOICE: 16, Part.PAIRS: 16, Part.SLOPES: 6, Part.POSITIONS: 16, Part.SIZES: 11}
+    counts |= {Part.STOPS: 16, Part.NUDGES: 8}
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("ipad_eval.jobs.probe.trials._SCENES_PER_REPEAT", counts)
         patch.setattr("ipad_eval.jobs.probe.tunnel.ANGLES", 4)
+        for module in ("job", "run"):
+            patch.setattr(f"ipad_eval.jobs.probe.{module}.NULLS", NULLS[:1])
         yield
 
 
@@ -61,7 +65,7 @@ def test_training_logs_the_probe_and_is_not_changed_by_it(trained, tmp_path):
     plain = train(recipe, [ToySource(recipe.model)], tmp_path)
     assert plain.read_bytes() == (trained / plain.name).read_bytes()
     events = EventAccumulator(str(trained / "tensorboard")).Reload()
-    for tag in ("probe/gap", "probe_distance/encoder", "probe_vd_ei_paper/feed-forward 2"):
+    for tag in ("probe/swing_m", "probe_distance/encoder", "probe_vd_ei_paper/feed-forward 2"):
         assert [event.step for event in events.Scalars(tag)] == [2]
 
 
@@ -86,7 +90,7 @@ def test_two_planners_are_probed_and_a_damaged_run_resumes(trained, tmp_path, mo
     assert done.returncode == 0, done.stderr
 
     document = results(out)
-    assert document["version"] == 1 and document["complete"]
+    assert document["version"] == 2 and document["complete"]
     ours, theirs = document["planners"]
     assert len(ours["layers"]) == 7
     assert [layer["name"] for layer in theirs["layers"]] == ["encoder.1", "scorer"]
@@ -96,14 +100,25 @@ def test_two_planners_are_probed_and_a_damaged_run_resumes(trained, tmp_path, mo
         assert 0 < abs(layer["vd_ei_paper"]) <= 1 and 0 < abs(layer["vd_ei_code"]) <= 1
         assert tunnel["gap"] == pytest.approx(tunnel["consistent"] - tunnel["counter"])
     assert [control["tunnel"]["gap"] for control in document["controls"]] == [1, 0]
+    assert {each["verdict"] for each in (ours, theirs, ours["untrained"], theirs["untrained"])} == {
+        "not_responsive"
+    }
+    assert [each["verdict"] for each in document["controls"]] == [
+        "leans_on_height",
+        "reads_distance",
+    ]
+    assert len(ours["readouts"]) == 7 and len(ours["interventions"]) == 14
     assert len(document["across"]["ranking"]) == 2
     assert "cameras differ" in done.stdout
 
     page = (out / "report.html").read_text()
     assert "&lt;i&gt;é $x$" in page and "<i>" not in page
-    assert page.count("data:image/png") == 6
+    for text in (findings.headline(theirs), theirs["reason"], "Check that it uses its cameras"):
+        assert text in done.stdout and text in page
+    assert page.index('data-verdict="not_responsive"') < page.index("<img") < page.index("<table")
+    assert page.count("data:image/png") == 8
     pictures = re.findall(r'src="\./(.*?)"', page)
-    assert len(pictures) == 16 and all((out / picture).is_file() for picture in pictures)
+    assert len(pictures) == 26 and all((out / picture).is_file() for picture in pictures)
 
     arrays = out / "run/arrays/planner1-pairs-0.npz"
     arrays.write_bytes(arrays.read_bytes()[:100])
@@ -130,7 +145,7 @@ def test_a_planner_without_layers_takes_the_tunnel_and_the_audits(tmp_path, refe
     assert (planner["layers"], planner["selected_layer"], planner["untrained"]) == ([], None, None)
     tunnel = planner["tunnel"]
     assert (tunnel["consistent"], tunnel["gap"], tunnel["no_obstacle_left"]) == (0.5, 0, 1)
-    assert "Neither is clearly above chance" in done.stdout
+    assert planner["verdict"] == "not_responsive"
     episodes, navsim = planner["audits"]
     assert (episodes["rules"], episodes["failed"], episodes["scenes"]) == ("embedded", 0, 3)
     assert (navsim["rules"], navsim["failed"], navsim["scenes"]) == ("pdms", 0, 3)
@@ -143,12 +158,13 @@ def test_a_planner_that_raises_leaves_an_incomplete_run(tmp_path):
     assert done.returncode == 3 and "out of road" in done.stdout
     document = results(tmp_path)
     assert not document["complete"] and document["planners"][0]["tunnel"] is None
+    assert document["planners"][0]["verdict"] is None and "no verdict" in done.stdout
     assert "&lt;b&gt;out of road" in (page := (tmp_path / "report.html").read_text())
 
     (tmp_path / "report.html").unlink()
     assert "out of road" in ipad("report", tmp_path).stdout
     assert (tmp_path / "report.html").read_text() == page
-    for content, message in (('{"version": 2}', "Upgrade"), ("[]", "is damaged")):
+    for content, message in (('{"version": 3}', "Upgrade"), ("[]", "is damaged")):
         (tmp_path / "probe.json").write_text(content)
         assert message in ipad("report", tmp_path).stderr
     assert "no scores to compare" in ipad("compare", tmp_path, tmp_path).stderr
@@ -175,6 +191,8 @@ def test_planners_are_ranked_and_correlated_with_copies_counted_once():
     def planner(name, coherence, counter):
         layers = [{"name": "unused"}, {"name": "chosen", "coherence": {"distance": coherence}}]
         figures = {"layers": layers, "selected_layer": "chosen", "tunnel": {"counter": counter}}
+        figures |= {"verdict": "mixed", "evidence": [{}]}
+        figures["stops"] = {"height_share": {"value": 1 / counter}}
         return {"name": name, "hash": name, "rig": "same", **figures}
 
     planners = [
@@ -191,12 +209,4 @@ def test_the_first_format_still_makes_a_report(tmp_path):
     document = json.loads((FORMATS / "probe_v1.json").read_text())
     write_page(document, tmp_path)
     assert (tmp_path / "report.html").read_text().count("data:image/png") == 3
-    assert "Control that reads image height: gap 1.00" in terminal_lines(document)
-
-
-def test_a_margin_of_any_size_does_not_clear_a_planner():
-    planner = json.loads((FORMATS / "probe_v1.json").read_text())["planners"][0]
-    planner["tunnel"] |= {"gap": 0.0, "near_chance": False}
-    planner["tunnel"]["single_images"] |= {"gap": 0.54, "near_chance": False}
-    planner["tunnel"]["single_images"]["intervals"]["gap"] = [0.4, 0.7]
-    assert "It does worse when height in the image misleads" in findings.findings(planner)[0]
+    assert "no verdict, since an earlier version" in next(terminal_lines(document))

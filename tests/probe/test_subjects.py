@@ -14,6 +14,7 @@ from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.staging import Studio
 from ipad_eval.jobs.probe.subjects import PlannerSubject, Untrained, tapped
 from ipad_eval.jobs.probe.trials import Design, Part, measure
+from ipad_eval.jobs.probe.verdict import judge
 from ipad_sim import InputError
 from tests.model.toy_data import ToySource, small_recipe
 from tests.probe.probe_planners import CAMERA, Leftish, Seeing
@@ -35,7 +36,8 @@ def pair_shots(studio, count=2):
 def controls():
     subjects = {name: Control(planted(CAMERA)) for name, planted in CONTROLS.items()}
     parts = {part: measure(STUDIO, subjects, DESIGN, part, DESIGN.numbers(part)) for part in Part}
-    return {name: summary.describe({p: parts[p][name] for p in Part}) for name in subjects}
+    found = {name: summary.describe({p: parts[p][name] for p in Part}) for name in subjects}
+    return {name: own | judge(own, []) for name, own in found.items()}
 
 
 def test_a_reader_of_image_height_is_caught(controls):
@@ -62,6 +64,30 @@ def test_a_reader_of_true_depth_is_cleared(controls):
     assert abs(layer["vd_ei_paper"]) < 0.05 and abs(layer["vd_ei_code"]) < 0.05
     assert min(*layer["coherence"].values(), layer["equal_height"]["coherence"]["distance"]) > 0.9
     assert all(abs(null["mean"]) < 0.02 for null in layer["shuffled"].values())
+
+
+def test_the_planted_readers_get_their_verdicts_in_metres(controls):
+    height, depth = controls["image height"], controls["true depth"]
+    assert (height["verdict"], height["fault"]) == ("leans_on_height", "not_seen")
+    assert (depth["verdict"], depth["fault"]) == ("reads_distance", None)
+    for found, share, side in ((height, 1, "height"), (depth, 0, "distance")):
+        cues = found["stops"]["cues"]
+        assert cues["distance"]["m_per_unit"]["value"] == pytest.approx(1, abs=0.05)
+        assert cues["size"]["mean_m"] == pytest.approx(0, abs=1e-3)
+        for cue in ("row", "pitch", "grade"):
+            assert cues[cue]["share"]["value"] == pytest.approx(share, abs=0.01)
+        assert [test["points_to"] for test in found["evidence"]] == [side] * 7
+    # On level ground, a degree moves a point D ahead of a camera at height h by D²/h radians.
+    nearest_m, farthest_m = (np.array(height["stops"]["range_m"]) - 1.4) ** 2 / 1.9 * np.pi / 180
+    assert nearest_m < height["stops"]["cues"]["pitch"]["m_per_unit"]["value"] < farthest_m
+
+
+def test_nudges_find_the_axes_that_a_planted_reader_uses(controls):
+    used = {name: [each["used"] for each in controls[name]["interventions"]] for name in controls}
+    assert used == {"image height": [True, True], "true depth": [True, False]}
+    along = controls["true depth"]["interventions"][0]
+    assert along["removed_m"]["value"] == pytest.approx(along["natural_m"], abs=0.01)
+    assert abs(along["removed_at_random_m"]["value"]) < along["natural_m"] / 4
 
 
 def test_a_liking_for_a_lane_or_a_grade_decides_nothing():

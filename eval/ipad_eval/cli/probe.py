@@ -13,6 +13,7 @@ from ipad_eval.cli.options import (
     PlannerArgs,
     PlannerTimeout,
     Seed,
+    Towns,
     Workers,
 )
 from ipad_eval.cli.score import SPLIT_HELP, RenderCameras
@@ -35,7 +36,11 @@ def probe(
     ] = None,
     repeats: Annotated[
         int, Option(min=1, max=24, help="Scales the number of scenes, and the time taken.")
-    ] = 4,
+    ] = 2,
+    run: Annotated[
+        Path | None, Option(help="The --out folder of a drive, whose collisions to look into.")
+    ] = None,
+    towns: Towns = None,
     data: Annotated[
         list[Path] | None,
         Option(help="NAVSIM logs or recorded episodes to audit. May be repeated."),
@@ -53,6 +58,7 @@ def probe(
 ) -> None:
     """Find out whether a planner sees distance, or only height in the image."""
     from ipad_eval.jobs.probe.audit import open_audits
+    from ipad_eval.jobs.probe.collisions import open_failures
     from ipad_eval.jobs.probe.job import ProbeJob
     from ipad_eval.jobs.probe.report import terminal_lines
     from ipad_eval.jobs.probe.run import run_probe
@@ -68,7 +74,12 @@ def probe(
         each if each.checkpoint else PlannerSpec.resolve(each.name, planner_args) for each in specs
     ]
     audits = open_audits(data or [], split, specs[0], render_cameras=render_cameras)
-    job = ProbeJob(specs, list(dict.fromkeys(layers or [])), Design(seed, repeats), audits)
+    if towns and not run:
+        raise InputError("--towns goes with --run.")
+    failures = open_failures(run, specs, towns) if run else None
+    job = ProbeJob(
+        specs, list(dict.fromkeys(layers or [])), Design(seed, repeats), audits, failures
+    )
     execution = Execution(workers, address, device, planner_timeout)
     document = run_probe(job, out, execution, audit_scenes=audit_scenes)
     print(*terminal_lines(document), f"Wrote probe.json and report.html to {out}.", sep="\n")

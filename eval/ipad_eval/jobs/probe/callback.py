@@ -9,6 +9,7 @@ from ipad_agent.planner import IpadPlanner
 from ipad_eval.jobs.probe import summary, tunnel
 from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.projection import front_camera
+from ipad_eval.jobs.probe.response import describe_stops
 from ipad_eval.jobs.probe.staging import Studio
 from ipad_eval.jobs.probe.trials import Design, Part, measure
 
@@ -32,15 +33,17 @@ class ProbeCallback(Callback):
 
 
 def short_probe(checkpoint: Checkpoint, device: str) -> dict[str, float]:
-    """Every layer's coherence and VD-EI, and the headline of the tunnel, by TensorBoard tag."""
+    """Every layer's coherence and VD-EI, the tunnel on slopes and the stops, by TensorBoard tag."""
     subject = NetworkSubject.of(checkpoint, device)
     studio = Studio(IpadPlanner(checkpoint), tunnel.speed_mps(subject.poses))
-    pairs, slopes = (
+    pairs, slopes, stops = (
         measure(studio, {"network": subject}, _DESIGN, part, _DESIGN.numbers(part))["network"]
-        for part in (Part.PAIRS, Part.SLOPES)
+        for part in (Part.PAIRS, Part.SLOPES, Part.STOPS)
     )
-    headline = summary.describe_slopes(slopes)
-    figures = {f"probe/{name}": headline[name] for name in ("consistent", "counter", "gap")}
+    lanes, stopping = summary.describe_slopes(slopes), describe_stops(stops)
+    figures = {f"probe/{name}": lanes[name] for name in ("consistent", "counter", "gap")}
+    for name in ("swing_m", "height_share"):
+        figures[f"probe/{name}"] = stopping[name] and stopping[name]["value"]
     for layer in summary.describe_layers(pairs):
         values = layer["coherence"] | {name: layer[name] for name in ("vd_ei_paper", "vd_ei_code")}
         values["distance_at_equal_height"] = layer["equal_height"]["coherence"]["distance"]

@@ -9,15 +9,70 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from ipad_eval.jobs.probe.findings import TESTS
 from ipad_eval.jobs.probe.metrics import Category
 from ipad_eval.jobs.probe.projection import Case
+from ipad_eval.jobs.probe.stops import LEVEL, Cue
 from ipad_eval.jobs.probe.summary import Json, selected_figures
+from ipad_eval.jobs.probe.verdict import DISTANCE, HEIGHT, LEANING
 
 _WIDTH_IN = 13.0
 _CATEGORIES = [category.name.lower() for category in Category]
 _COLOURS = {"horizontal": "#0072b2", "vertical": "#d55e00", "distance": "#009e73"}
 _EQUAL_HEIGHT = "#cc79a7"
 _SIDES = ("out", "up", "in", "down")
+_POINTING = {HEIGHT: _COLOURS["vertical"], DISTANCE: _COLOURS["distance"], None: "0.35"}
+
+
+def verdict(planner: Json) -> str:
+    """Its stop against the vehicle's distance; and beside that every test, if it responds."""
+    figure, panels = _panels(2 if planner["evidence"] else 1, 4.4)
+    _stops(panels[0], planner)
+    if planner["evidence"]:
+        _evidence(panels[1], planner["evidence"])
+    else:
+        figure.set_figwidth(_WIDTH_IN / 2)
+    return _address(figure)
+
+
+def _stops(panel: Axes, planner: Json) -> None:
+    own = planner["stops"]["curves"]
+    distances_m, stops_m = np.array(own["distances_m"])[:, LEVEL], np.array(own["stops_m"])
+    panel.plot(distances_m, stops_m[:, LEVEL], "o-", color="0.1", label="level road", zorder=3)
+    for cue, colour, labels in (
+        (Cue.GRADE, _COLOURS["vertical"], ("downhill", "uphill")),
+        (Cue.PITCH, _COLOURS["horizontal"], ("nose up", "nose down")),
+    ):
+        for shot, style, label in zip(cue.shots, ("v--", "^-"), labels, strict=True):
+            panel.plot(
+                distances_m, stops_m[:, shot], style, color=colour, label=label, markersize=5
+            )
+    if planner["untrained"]:
+        twin_m = np.array(planner["untrained"]["stops"]["curves"]["stops_m"])[:, LEVEL]
+        panel.plot(distances_m, twin_m, ":", color="0.5", label="untrained")
+    ends = "its plan" if planner["stops"]["reading"] == "plan" else "its best-rated candidate"
+    panel.set(
+        title="Where it means to stop",
+        xlabel="true distance to the stopped vehicle, m",
+        ylabel=f"end of {ends}, m",
+    )
+    panel.legend(frameon=False, ncols=2)
+
+
+def _evidence(panel: Axes, evidence: Sequence[Json]) -> None:
+    panel.axvspan(-LEANING, LEANING, color=_POINTING[DISTANCE], alpha=0.1, linewidth=0)
+    for row, test in enumerate(evidence):
+        untrained = test["untrained"]
+        panel.plot(untrained, [row + 0.22] * len(untrained), "x", color="0.6")
+        if test["value"] is not None and test["interval"]:
+            colour = _POINTING[test["points_to"]]
+            panel.plot(test["interval"], [row, row], color=colour, linewidth=2)
+            panel.plot(test["value"], row, "o", color=colour, mfc=colour if test["sound"] else "w")
+    for place in (0, 1):
+        panel.axvline(place, color="0.7", linewidth=0.8, zorder=0)
+    panel.set_yticks(range(len(evidence)), [TESTS[test["test"]] for test in evidence])
+    panel.set_xticks([0, 0.5, 1], ["0\nreads distance", "0.5", "1\nonly height"])
+    panel.set(title="Every test (crosses: untrained)", ylim=(len(evidence) - 0.4, -0.6))
 
 
 def curves(planner: Json) -> str:

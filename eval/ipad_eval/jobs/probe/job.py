@@ -5,14 +5,16 @@ import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ipad_agent.model.checkpoint import Checkpoint
-from ipad_eval.jobs.probe import tunnel
+from ipad_eval.jobs.probe import stops, tunnel
 from ipad_eval.jobs.probe.audit import Audit
+from ipad_eval.jobs.probe.collisions import Collision, Failures, inspect
 from ipad_eval.jobs.probe.controls import CONTROLS, Control
 from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.pairs import Move
@@ -26,13 +28,26 @@ from ipad_eval.runner.worker import Worker
 from ipad_sim.core.cameras import ImageSource
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.planning import image_notices, refuse_extra_inputs
+from ipad_sim.episode.stored.drive import load_drive
+from ipad_sim.maps import load_town
 from ipad_sim.sensors.frames import encode_png, picture_strip
 
 PLANNER, UNTRAINED = "planner", "untrained network"
 """Names of subjects. The others are `CONTROLS`, which see the first planner's scenes."""
+NULLS = tuple(f"{UNTRAINED} {number}" for number in (2, 3, 4))
+"""Further untrained networks. They see a sample of the scenes, and serve only as a null."""
 
 _PICTURE_WIDTH = 768
 _LAYERS_SUGGESTED = 6
+_SEED_STRIDE = 1000
+_CUE_EXAMPLES = {
+    "A real change of distance": stops.Cue.DISTANCE,
+    "The same change of row, by lifting the vehicle": stops.Cue.ROW,
+    "The same change of size": stops.Cue.SIZE,
+    "The same change of row, by pitching the camera": stops.Cue.PITCH,
+    "The same change of row, by the road's grade": stops.Cue.GRADE,
+}
+_EXAMPLE_RUNG = 2
 _EXAMPLES = {
     "Left": (Part.PAIRS, Move.LEFT),
     "Up, at equal depth": (Part.PAIRS, Move.UP),
@@ -52,11 +67,12 @@ class Introduce(NamedTuple):
 
 
 class Try(NamedTuple):
-    """A payload: show it some scenes."""
+    """A payload: show some scenes to it and its twin, or with `null` to the `NULLS`."""
 
     planner: int
     part: Part
     numbers: range
+    null: bool = False
 
 
 class Check(NamedTuple):
@@ -67,6 +83,14 @@ class Check(NamedTuple):
     scene: Any
 
 
+class Reenact(NamedTuple):
+    """A payload: look into one of its collisions."""
+
+    planner: int
+    number: int
+    collision: Collision
+
+
 @dataclass(frozen=True)
 class ProbeJob(Job):
     """`layers` are those of the `module:Class` planners."""
@@ -75,9 +99,11 @@ class ProbeJob(Job):
     layers: Sequence[str]
     design: Design
     audits: Sequence[Audit]
+    failures: Failures | None = None
 
     def inputs(self) -> Sequence[Path]:
-        return [path for spec in self.planners for path in spec.inputs]
+        of_planners = [path for spec in self.planners for path in spec.inputs]
+        return of_planners + (self.failures.files if self.failures else [])
 
     def start(self, worker: Worker) -> Callable[[Item], Outcome]:
         benches = [_Bench(self, worker, number) for number in range(len(self.planners))]
@@ -88,6 +114,8 @@ class ProbeJob(Job):
             if isinstance(task, Check):
                 return Outcome(judges[task.planner][task.audit](task.scene))
             bench: _Bench = benches[task.planner]
+            if isinstance(task, Reenact):
+                return bench.reenact(task, worker.local)
             return bench.measure(task) if isinstance(task, Try) else bench.introduce()
 
         return do
@@ -110,7 +138,7 @@ class _Bench:
     """One planner, those that are probed beside it, and the studio that they share."""
 
     def __init__(self, job: ProbeJob, worker: Worker, number: int) -> None:
-        spec, seed = job.planners[number], job.design.seed
+        spec = job.planners[number]
         self._design, self._stem = job.design, f"planner{number + 1}"
         self._planner = worker.load_planner(spec)
         refuse_extra_inputs(self._planner, "in the probe")
@@ -120,11 +148,11 @@ class _Bench:
             if spec.checkpoint:
                 checkpoint, device = Checkpoint.load(worker.local(spec.checkpoint)), worker.device
                 self._subjects[PLANNER] = NetworkSubject.of(checkpoint, device)
-                self._subjects[UNTRAINED] = NetworkSubject.untrained(
-                    checkpoint.description, seed, device
+                self._add_untrained(
+                    partial(NetworkSubject.untrained, checkpoint.description, device=device)
                 )
             else:
-                self._add(PlannerSubject(self._planner, job.layers, worker.planner_call), seed)
+                self._add(PlannerSubject(self._planner, job.layers, worker.planner_call))
             self._studio = Studio(self._planner, tunnel.speed_mps(self._subjects[PLANNER].poses))
         except InputError as error:
             raise InputError(f"Planner {spec.label} cannot be probed. {error}") from None
@@ -133,18 +161,34 @@ class _Bench:
                 self._subjects[name] = Control(planted(self._studio.front))
 
     def measure(self, task: Try) -> Outcome:
-        found = measure(self._studio, self._subjects, self._design, task.part, task.numbers)
+        subjects = {
+            name: each for name, each in self._subjects.items() if (name in NULLS) == task.null
+        }
+        found = measure(self._studio, subjects, self._design, task.part, task.numbers)
         named: dict[str, Any] = {
             f"{subject}:{key}": array for subject in found for key, array in found[subject].items()
         }
         np.savez(content := io.BytesIO(), **named)
-        path = f"run/arrays/{self._stem}-{task.part.value}-{task.numbers.start}.npz"
+        path = f"run/arrays/{self._stem}-{task.part.value}-{task.numbers.start}"
+        path += "-null.npz" if task.null else ".npz"
         return Outcome({}, {path: content.getvalue()})
+
+    def reenact(self, task: Reenact, local: Callable[[Path], Path]) -> Outcome:
+        drive = load_drive(local(task.collision.drive))
+        town = load_town(drive.header["town"], local(task.collision.town).parent)
+        found, picture = inspect(self._planner, task.collision, drive, town)
+        path = f"pictures/{self._stem}-collision{task.number + 1}.png"
+        return Outcome(found | {"picture": picture and path}, {path: picture} if picture else {})
 
     def introduce(self) -> Outcome:
         files, examples = {}, []
-        for index, (caption, (part, number)) in enumerate(_EXAMPLES.items()):
-            stages = self._design.stages(self._studio.front, part, number)[:2]
+        stages_of = partial(self._design.stages, self._studio.front)
+        approach = stages_of(Part.STOPS, _EXAMPLE_RUNG)
+        shown = {
+            text: [approach[shot] for shot in cue.shots] for text, cue in _CUE_EXAMPLES.items()
+        }
+        shown |= {text: stages_of(*scene)[:2] for text, scene in _EXAMPLES.items()}
+        for index, (caption, stages) in enumerate(shown.items()):
             images = [self._studio.front_image(stage) for stage in stages]
             path = f"pictures/{self._stem}-{index + 1}.png"
             files[path] = encode_png(picture_strip(images, columns=1, width=_PICTURE_WIDTH))
@@ -158,16 +202,20 @@ class _Bench:
         }
         return Outcome(result, files)
 
-    def _add(self, subject: PlannerSubject, seed: int) -> None:
+    def _add_untrained(self, draw: Callable[[int], Subject]) -> None:
+        for offset, name in enumerate((UNTRAINED, *NULLS)):
+            self._subjects[name] = draw(self._design.seed + offset * _SEED_STRIDE)
+
+    def _add(self, subject: PlannerSubject) -> None:
         self._subjects[PLANNER] = subject
         if subject.modules:
-            self._subjects[UNTRAINED] = Untrained(subject, seed)
+            self._add_untrained(partial(Untrained, subject))
         if not subject.has_layers:
             some = ", ".join([name for name in subject.modules if name][:_LAYERS_SUGGESTED])
             cure = (
                 f"Name some with --layer, such as {some}." if some else "It holds no torch module."
             )
-            self._notices.append(f"With no layers it takes only the tunnel. {cure}")
+            self._notices.append(f"With no layers, only its behaviour is tested. {cure}")
         if not subject.rates:
             self._notices.append(
                 "It has no rate() method, so it prefers the candidate that is nearer to its plan."

@@ -1,6 +1,8 @@
 """An iPad checkpoint as a subject: its anchors can be held, or put on a candidate."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 import torch
@@ -12,8 +14,19 @@ from ipad_agent.model.network import IpadNetwork, Outputs
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_eval.jobs.probe import tunnel
 from ipad_eval.jobs.probe.staging import Shot
-from ipad_eval.jobs.probe.subjects import Features, Subject, leaning, pooled, tapped
+from ipad_eval.jobs.probe.subjects import (
+    Features,
+    Nudge,
+    Responder,
+    Response,
+    Subject,
+    leaning,
+    nudged,
+    pooled,
+    tapped,
+)
 from ipad_sim.core.arrays import Floats
+from ipad_sim.core.geometry import X
 from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 
@@ -69,6 +82,35 @@ class NetworkSubject(Subject):
         driven = [leaning(Plan(poses, POSE_PERIOD_S), candidates) for poses in plans]
         return np.column_stack([(left - right).cpu().numpy(), driven])
 
+    @torch.inference_mode()
+    def responder(self, shots: Sequence[Shot]) -> Responder:
+        """The images are encoded once, unless the nudge is to the encoder."""
+        with tapped({_ENCODER: self._layers[_ENCODER]}) as encoded:
+            seen = self._read(shots)
+
+        @torch.inference_mode()
+        def respond(nudge: Nudge | None) -> Response:
+            with self._nudged(nudge), tapped({} if nudge else self._layers) as blocks:
+                again = nudge is not None and nudge.layer == _ENCODER
+                outputs = self._iterate(self._read(shots) if again else seen)
+            proposals = self._preprocessor.poses_to_ego(outputs.proposals.cpu().double().numpy())
+            proposed_m, chosen = proposals[:, :, -1, X], outputs.ratings.argmax(-1).cpu().numpy()
+            features = {
+                name: output.flatten(1, -2).mean(1).cpu().numpy()
+                for name, output in _named([*encoded, *blocks])
+            }
+            return Response(proposed_m[np.arange(len(shots)), chosen], list(proposed_m), features)
+
+        return respond
+
+    def _nudged(self, nudge: Nudge | None) -> AbstractContextManager[None]:
+        if nudge is None:
+            return nullcontext()
+        block, _, run = (
+            nudge.layer.rpartition(" ") if nudge.layer != _ENCODER else (_ENCODER, "", 1)
+        )
+        return nudged(self._layers[block], int(run), nudge.vectors, channel_axis=-1)
+
     def _log_rating(self, seen: tuple[Tensor, Tensor, Tensor], candidate: Floats) -> Tensor:
         """(B,). All proposals are anchored on the candidate, so that none's habits decide."""
         config, network = self._config, self._network
@@ -95,10 +137,18 @@ class NetworkSubject(Subject):
 
     def _pooled(self, outputs: list[tuple[str, Tensor]], chosen: Tensor) -> Features:
         """Positions are the encoder's cells, and then the chosen proposal's poses."""
-        (_, maps), *blocks = outputs
+        (_, maps), *blocks = _named(outputs)
         named = [(_ENCODER, maps.flatten(1, 2))]
-        for index, (block, queries) in enumerate(blocks):
+        for block, queries in blocks:
             by_proposal = torch.unflatten(queries, 1, (-1, self.poses))
             own = by_proposal[torch.arange(len(chosen)), chosen]
-            named.append((f"{block} {index // len(_BLOCKS) + 1}", own))
+            named.append((block, own))
         return pooled(named)
+
+
+def _named(outputs: Sequence[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
+    """Number each block's runs from 1."""
+    runs: Counter[str] = Counter()
+    for block, output in outputs:
+        runs[block] += 1
+        yield block if block == _ENCODER else f"{block} {runs[block]}", output

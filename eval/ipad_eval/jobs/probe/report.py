@@ -6,7 +6,7 @@ from typing import cast
 
 from jinja2 import UndefinedError
 
-from ipad_eval.jobs.probe import figures, findings
+from ipad_eval.jobs.probe import collision_words, figures, findings
 from ipad_eval.jobs.probe.summary import Json, selected_figures
 from ipad_eval.report.content import printable
 from ipad_eval.report.page import REPORT, render_page
@@ -14,7 +14,7 @@ from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import check_format_version, write_text
 from ipad_sim.io.json_files import read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULTS = "probe.json"
 
 
@@ -26,6 +26,7 @@ def write_page(document: Json, folder: Path) -> None:
         document=document,
         figures=figures,
         findings=findings,
+        collision_words=collision_words,
         selected=selected_figures,
     )
     write_text(folder / REPORT, page.encode(errors="replace").decode())
@@ -49,13 +50,15 @@ def rebuild_page(folder: Path) -> Json:
 
 def terminal_lines(document: Json) -> Iterator[str]:
     for planner in document["planners"]:
-        yield printable(planner["name"])
-        yield from (f"  {printable(text)}" for text in findings.findings(planner))
+        yield printable(f"{planner['name']}: {findings.headline(planner)}")
+        yield from (f"  {printable(text)}" for text in findings.explanation(planner))
+        yield from (f"  - {printable(text)}" for text in findings.findings(planner))
+        yield from (f"    {printable(text)}" for text in collision_words.first_few(planner))
         yield from (f"  warning: {printable(text)}" for text in findings.warnings(planner))
     for control in document["controls"]:
-        if control["tunnel"] and control["tunnel"]["gap"] is not None:
-            yield f"Control that reads {control['name']}: gap {control['tunnel']['gap']:.2f}"
+        if control.get("verdict"):
+            yield f"Control that reads {control['name']}: {findings.headline(control)}"
     if len(document["planners"]) > 1:
         ranking = ", ".join(row["planner"] for row in document["across"]["ranking"])
-        yield printable(f"By counter accuracy: {ranking}")
+        yield printable(f"By {findings.ranked_by(document)}, best first: {ranking}")
         yield from findings.comparison(document)

@@ -72,6 +72,7 @@ class Stage:
         pitch_rad: Of the ego's body, and so of its cameras; positive nose up.
         floating: Whether the obstacles are off the ground. They then cast no shadow, whose place
             in the image would tell their distance.
+        speed_mps: The ego's, if not the studio's usual one.
     """
 
     look: Look
@@ -80,6 +81,7 @@ class Stage:
     grades: tuple[float, float] = (0.0, 0.0)
     pitch_rad: float = 0.0
     floating: bool = False
+    speed_mps: float | None = None
 
     @property
     def centres_m(self) -> Floats:
@@ -155,10 +157,12 @@ class Studio:
         placed = place_actors(actors, np.zeros(3), lit=False)
         scenery = _joined([scenery, Scenery(placed.mesh) if stage.floating else placed])
 
+        speed_mps = stage.speed_mps or self._speed_mps
+
         def observe(age_s: float) -> Observation:
-            pose = np.array([-age_s * self._speed_mps, 0.0, 0.0])
+            pose = np.array([-age_s * speed_mps, 0.0, 0.0])
             return Observation(
-                velocity_mps=np.array([self._speed_mps, 0.0]),
+                velocity_mps=np.array([speed_mps, 0.0]),
                 acceleration_mps2=np.zeros(2),
                 command=Command.FOLLOW_LANE,
                 target_point_m=_TARGET_POINT_M - pose[:Z],

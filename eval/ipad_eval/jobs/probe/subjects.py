@@ -5,18 +5,19 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from functools import partial
-from typing import Any
+from itertools import count
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ipad_eval.jobs.probe import tunnel
+from ipad_eval.jobs.probe import stops, tunnel
 from ipad_eval.jobs.probe.staging import Shot
 from ipad_sim.core.arrays import Floats
 from ipad_sim.core.errors import InputError
-from ipad_sim.core.geometry import HEADING
+from ipad_sim.core.geometry import HEADING, X
 from ipad_sim.core.planning import Plan, Planner, require_plan
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 from ipad_sim.io.yaml_files import suggest
@@ -31,6 +32,31 @@ Features = dict[tuple[str, str], Floats]
 """By layer and pooling, (B, D)."""
 
 _PLANNER_POSES = 6
+_AGAIN = " #"
+
+
+class Nudge(NamedTuple):
+    """A vector (B, C) for each scene, to add to a layer's output at all of its positions."""
+
+    layer: str
+    vectors: Floats
+
+
+class Response(NamedTuple):
+    """What a subject makes of B scenes. A stop is how far ahead a trajectory ends, in metres.
+
+    Attributes:
+        stops_m: (B,), of its plans.
+        proposed_m: For each scene, the stops (N,) of its proposals, or else that of its plan.
+        features: By layer, the mean (B, C) over its positions. A nudged response needs none.
+    """
+
+    stops_m: Floats
+    proposed_m: Sequence[Floats]
+    features: Mapping[str, Floats]
+
+
+Responder = Callable[[Nudge | None], Response]
 
 
 class Subject(ABC):
@@ -56,6 +82,14 @@ class Subject(ABC):
     def preferences(self, shots: Sequence[Shot]) -> Floats:
         """(B, 2), in its own units: positive where it prefers the left lane."""
 
+    @abstractmethod
+    def responder(self, shots: Sequence[Shot]) -> Responder:
+        """Answers for these scenes any number of times, with or without a nudge."""
+
+    def best_rated_m(self, shots: Sequence[Shot]) -> Floats | None:
+        """(B,), the length of the straight candidate that a `rate` method likes best."""
+        return None
+
 
 @contextmanager
 def tapped(layers: Mapping[str, nn.Module]) -> Iterator[list[tuple[str, Tensor]]]:
@@ -74,6 +108,30 @@ def tapped(layers: Mapping[str, nn.Module]) -> Iterator[list[tuple[str, Tensor]]
         yield outputs
 
 
+@contextmanager
+def nudged(module: nn.Module, run: int, vectors: Floats, *, channel_axis: int) -> Iterator[None]:
+    """Add vectors (B, C) to a module's output in one of its runs, which count from 1.
+
+    `channel_axis` holds for an output of four axes. Others have their channels last.
+    """
+    runs = count(1)
+
+    def add(_module: nn.Module, _inputs: Any, output: Any) -> Any:
+        if next(runs) != run:
+            return None
+        tensor = output[0] if isinstance(output, (tuple, list)) else output
+        shape = [len(vectors), *[1] * (tensor.ndim - 1)]
+        shape[channel_axis if tensor.ndim == 4 else -1] = vectors.shape[1]
+        shift = torch.as_tensor(vectors).to(tensor).reshape(shape)
+        moved = (tensor + shift).reshape(tensor.shape)
+        if not isinstance(output, (tuple, list)):
+            return moved
+        return getattr(output, "_make", type(output))([moved, *output[1:]])
+
+    with module.register_forward_hook(add):
+        yield
+
+
 def pooled(outputs: Sequence[tuple[str, Tensor]]) -> Features:
     """Pool outputs (B, positions, C). A layer's later runs are called `name #2` and so on."""
     runs: Counter[str] = Counter()
@@ -85,13 +143,17 @@ def pooled(outputs: Sequence[tuple[str, Tensor]]) -> Features:
                 f"{MAX_CHANNELS:,}. Name one from before its positions are flattened."
             )
         runs[name] += 1
-        layer = name if runs[name] == 1 else f"{name} #{runs[name]}"
+        layer = name if runs[name] == 1 else f"{name}{_AGAIN}{runs[name]}"
         thirds = functional.adaptive_avg_pool1d(output.mT, 3).flatten(1)
         for pooling, vectors in zip(
             POOLINGS, (output.mean(1), output.amax(1), thirds), strict=True
         ):
             features[layer, pooling] = vectors.cpu().numpy()
     return features
+
+
+def mean_pooled(features: Features) -> dict[str, Floats]:
+    return {layer: each for (layer, pooling), each in features.items() if pooling == POOLINGS[0]}
 
 
 def leaning(plan: Plan, candidates: Floats) -> float:
@@ -130,11 +192,7 @@ class PlannerSubject(Subject):
     def features(
         self, firsts: Sequence[Shot], seconds: Sequence[Shot]
     ) -> tuple[Features, Features]:
-        found = [self._features(shot) for shot in (*firsts, *seconds)]
-        shapes = [{key: vectors.shape for key, vectors in each.items()} for each in found]
-        if any(other != shapes[0] for other in shapes):
-            raise InputError("The named layers must run alike for every scene, and they do not.")
-        joined = {key: np.concatenate([each[key] for each in found]) for key in found[0]}
+        joined = _joined([self._plan(shot)[1] for shot in (*firsts, *seconds)])
         return (
             {key: vectors[: len(firsts)] for key, vectors in joined.items()},
             {key: vectors[len(firsts) :] for key, vectors in joined.items()},
@@ -143,28 +201,63 @@ class PlannerSubject(Subject):
     def preferences(self, shots: Sequence[Shot]) -> Floats:
         return np.array([self._preference(shot) for shot in shots])
 
+    def responder(self, shots: Sequence[Shot]) -> Responder:
+        def respond(nudge: Nudge | None) -> Response:
+            plans, features = [], []
+            for index, shot in enumerate(shots):
+                with self._nudged(nudge, index):
+                    plan, found = self._plan(shot)
+                plans.append(plan)
+                features.append(found)
+            offers = [p.poses[None] if p.proposals is None else p.proposals for p in plans]
+            return Response(
+                np.array([plan.poses[-1, X] for plan in plans]),
+                [offer[:, -1, X] for offer in offers],
+                mean_pooled(_joined(features)),
+            )
+
+        return respond
+
+    def best_rated_m(self, shots: Sequence[Shot]) -> Floats | None:
+        if not self.rates:
+            return None
+        couples = stops.candidates(self.poses).reshape(-1, 2, self.poses, 3)
+        ratings = np.array([[self._ratings(shot, two) for two in couples] for shot in shots])
+        return np.asarray(stops.LENGTHS_M[ratings.reshape(len(shots), -1).argmax(axis=1)])
+
     def begin(self, shot: Shot) -> None:
         """The seed never changes, so that a planner's randomness is no part of a difference."""
         self.planner.reset(0)
 
-    def _features(self, shot: Shot) -> Features:
+    def _nudged(self, nudge: Nudge | None, scene: int) -> AbstractContextManager[None]:
+        if nudge is None:
+            return nullcontext()
+        name, _, run = nudge.layer.partition(_AGAIN)
+        return nudged(self._layers[name], int(run or 1), nudge.vectors[[scene]], channel_axis=1)
+
+    def _plan(self, shot: Shot) -> tuple[Plan, Features]:
         self.begin(shot)
         with tapped(self._layers) as outputs:
-            self.planner.plan(shot.observation)
+            plan = require_plan(self.planner.plan(shot.observation), "the probe")
         if idle := self._layers.keys() - dict(outputs).keys():
             raise InputError(f"plan() never calls the layer {min(idle)}. Name another.")
-        return pooled([(name, _by_position(output)) for name, output in outputs])
+        return plan, pooled([(name, _by_position(output)) for name, output in outputs])
 
     def _preference(self, shot: Shot) -> tuple[float, float]:
         candidates = tunnel.candidates(self.poses)
         self.begin(shot)
         driven = leaning(require_plan(self.planner.plan(shot.observation), "the probe"), candidates)
-        if not callable(self._rate):
+        if not self.rates:
             return driven, driven
+        left, right = self._ratings(shot, candidates)
+        return left - right, driven
+
+    def _ratings(self, shot: Shot, two_candidates: Floats) -> tuple[float, float]:
+        assert callable(self._rate)
         self.begin(shot)
         with self._watched():
-            left, right = map(float, self._rate(shot.observation, candidates))
-        return left - right, driven
+            first, second = map(float, self._rate(shot.observation, two_candidates))
+        return first, second
 
 
 class Untrained(Subject):
@@ -189,14 +282,25 @@ class Untrained(Subject):
     def features(
         self, firsts: Sequence[Shot], seconds: Sequence[Shot]
     ) -> tuple[Features, Features]:
-        with self._restoring():
-            self._load(self._fresh)
+        with self._untrained():
             return self._trained.features(firsts, seconds)
 
     def preferences(self, shots: Sequence[Shot]) -> Floats:
+        with self._untrained():
+            return self._trained.preferences(shots)
+
+    def responder(self, shots: Sequence[Shot]) -> Responder:
+        return self._untrained()(self._trained.responder(shots))
+
+    def best_rated_m(self, shots: Sequence[Shot]) -> Floats | None:
+        with self._untrained():
+            return self._trained.best_rated_m(shots)
+
+    @contextmanager
+    def _untrained(self) -> Iterator[None]:
         with self._restoring():
             self._load(self._fresh)
-            return self._trained.preferences(shots)
+            yield
 
     @contextmanager
     def _restoring(self) -> Iterator[None]:
@@ -210,6 +314,13 @@ class Untrained(Subject):
     def _load(self, values: Sequence[Tensor]) -> None:
         for tensor, value in zip(self._tensors, values, strict=True):
             tensor.copy_(value)
+
+
+def _joined(found: Sequence[Features]) -> Features:
+    shapes = [{key: vectors.shape for key, vectors in each.items()} for each in found]
+    if any(other != shapes[0] for other in shapes):
+        raise InputError("The named layers must run alike for every scene, and they do not.")
+    return {key: np.concatenate([each[key] for each in found]) for key in found[0]}
 
 
 def _modules_of(planner: Planner) -> dict[str, nn.Module]:

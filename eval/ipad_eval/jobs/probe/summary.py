@@ -7,9 +7,12 @@ import numpy as np
 
 from ipad_eval.jobs.probe import metrics, tunnel
 from ipad_eval.jobs.probe.coherence import resampled_coherence, shuffled_coherence
+from ipad_eval.jobs.probe.interventions import describe_nudges
 from ipad_eval.jobs.probe.metrics import Axis, Category
 from ipad_eval.jobs.probe.pairs import Move
 from ipad_eval.jobs.probe.projection import Case
+from ipad_eval.jobs.probe.readout import describe_readouts
+from ipad_eval.jobs.probe.response import describe_stops
 from ipad_eval.jobs.probe.subjects import DRIVEN, POOLINGS, RATED
 from ipad_eval.jobs.probe.trials import Arrays, Part
 from ipad_eval.results import statistics
@@ -27,8 +30,14 @@ _SCENE, _MIRROR, _EMPTY, _EMPTY_MIRROR, _CALIBRATED = range(5)
 
 
 def describe(parts: Mapping[Part, Arrays]) -> Json:
-    """One subject's figures. The pairs or the tunnel may be absent."""
+    """One subject's figures. Any family of parts may be absent."""
     figures: Json = {"layers": [], "selected_layer": None, "pca": None, "tunnel": None}
+    figures |= {"stops": None, "readouts": [], "interventions": []}
+    if Part.STOPS in parts:
+        figures["stops"] = describe_stops(parts[Part.STOPS])
+        figures["readouts"] = describe_readouts(parts[Part.STOPS])
+        if Part.NUDGES in parts:
+            figures["interventions"] = describe_nudges(parts[Part.NUDGES], figures["stops"])
     if Part.PAIRS in parts:
         figures |= describe_pairs(parts[Part.PAIRS], parts[Part.CHOICE])
     if Part.SLOPES in parts:
@@ -37,6 +46,17 @@ def describe(parts: Mapping[Part, Arrays]) -> Json:
             "size_sweep": _size_sweep(parts[Part.SIZES]),
         }
     return figures
+
+
+def describe_null(parts: Mapping[Part, Arrays]) -> Json:
+    """What a verdict needs of an untrained network that saw only `Design.null_numbers`."""
+    positions = parts[Part.POSITIONS]
+    right = _mirror_correctness(positions["preferences"][..., RATED])
+    sweep = _accuracies(right, positions["case"].astype(int))
+    return describe({Part.STOPS: parts[Part.STOPS]}) | {
+        "layers": describe_layers(parts[Part.PAIRS]) if Part.PAIRS in parts else [],
+        "tunnel": describe_slopes(parts[Part.SLOPES]) | {"position_sweep": sweep},
+    }
 
 
 def describe_layers(pairs: Arrays) -> list[Json]:
@@ -72,7 +92,7 @@ def selected_figures(subject: Json) -> Json | None:
 
 
 def describe_slopes(slopes: Arrays) -> Json:
-    """The headline, in which the calibration does not know the pitch, and its variants."""
+    """Accuracy corrected for lane bias, with a calibration blind to the pitch; and variants."""
     cases, preferences = slopes["case"].astype(int), slopes["preferences"]
     rated = preferences[..., RATED]
     right = corrected(rated)
@@ -113,18 +133,24 @@ def by_case(values: Floats, cases: Ints, counts: Ints) -> Json:
 
 
 def across(planners: Sequence[Json]) -> Json:
-    """Planners ranked by counter accuracy, and its correlation with distance coherence."""
+    """Planners ranked by height share, and the paper's correlation. The unresponsive come last."""
     rows = {}
     for planner in planners:
         layer = selected_figures(planner)
-        if planner["tunnel"] and planner["tunnel"]["counter"] is not None:
+        if planner["verdict"]:
+            share = planner["stops"]["height_share"]
             rows[planner["hash"]] = {
                 "planner": planner["name"],
+                "verdict": planner["verdict"],
+                "height_share": share["value"] if planner["evidence"] else None,
                 "counter": planner["tunnel"]["counter"],
                 "distance_coherence": layer and layer["coherence"]["distance"],
             }
-    ranking = sorted(rows.values(), key=lambda row: -row["counter"])
-    whole = [row for row in ranking if row["distance_coherence"] is not None]
+    ranking = sorted(
+        rows.values(),
+        key=lambda row: np.inf if row["height_share"] is None else abs(row["height_share"]),
+    )
+    whole = [row for row in ranking if None not in (row["distance_coherence"], row["counter"])]
     found = statistics.spearman(
         np.array([row["distance_coherence"] for row in whole]),
         np.array([row["counter"] for row in whole]),

@@ -6,7 +6,7 @@ from enum import Enum
 
 import numpy as np
 
-from ipad_eval.jobs.probe import tunnel
+from ipad_eval.jobs.probe import interventions, stops, tunnel
 from ipad_eval.jobs.probe.pairs import Move, make_pair, move_of
 from ipad_eval.jobs.probe.projection import Case
 from ipad_eval.jobs.probe.staging import Stage, Studio
@@ -20,6 +20,11 @@ Arrays = dict[str, Floats]
 
 Of the tunnel: `case` (N,), `grades` (N, 2), and `preferences` (N, shots, 2) for the scene and its
 mirror. Slopes go on with both emptied, then those four again with the true calibration.
+
+Of the stops, with S shots of each scene: `rung` (N,), `distances_m` and `stops_m` (N, S), `amounts`
+(N, cues), features (N, S, C) as `features:LAYER`, and from a `rate` method `rated_m` (N, S). Among
+the proposals' stops, `shortest_m` (N, S) is the least, and `nearest_m` (N, S) the nearest to the
+plan's in the level shot. For those of the nudges, see `interventions`.
 """
 
 _BATCH_PIXELS = 1_000_000
@@ -32,10 +37,26 @@ class Part(str, Enum):
     SLOPES = "slopes"
     POSITIONS = "positions"
     SIZES = "sizes"
+    STOPS = "stops"
+    NUDGES = "nudges"
+    """Scenes like those of the stops, in which the layers are interfered with."""
 
     @property
     def of_pairs(self) -> bool:
         return self in (Part.CHOICE, Part.PAIRS)
+
+    @property
+    def of_stops(self) -> bool:
+        return self in (Part.STOPS, Part.NUDGES)
+
+    @property
+    def family(self) -> "Part":
+        """Parts whose figures stand or fall together share one."""
+        return Part.PAIRS if self.of_pairs else self if self.of_stops else Part.SLOPES
+
+    @property
+    def needs_layers(self) -> bool:
+        return self.of_pairs or self is Part.NUDGES
 
 
 _SCENES_PER_REPEAT = {
@@ -44,7 +65,11 @@ _SCENES_PER_REPEAT = {
     Part.SLOPES: 16 * len(Case),
     Part.POSITIONS: tunnel.ANGLES**2,
     Part.SIZES: 4 * len(tunnel.FAR_SIZES_M),
+    Part.STOPS: 8 * stops.RUNGS,
+    Part.NUDGES: 2 * stops.RUNGS,
 }
+_NULL_STRIDES = {Part.PAIRS: 1, Part.SLOPES: 1, Part.POSITIONS: 5, Part.STOPS: 1}
+"""The further untrained networks see every so-manieth scene of these parts' first repeat."""
 
 
 @dataclass(frozen=True)
@@ -57,9 +82,23 @@ class Design:
     def numbers(self, part: Part) -> range:
         return range(self.repeats * _SCENES_PER_REPEAT[part])
 
+    def null_numbers(self, part: Part) -> range:
+        """Those that the further untrained networks see."""
+        if part not in _NULL_STRIDES:
+            return range(0)
+        return range(0, _SCENES_PER_REPEAT[part], _NULL_STRIDES[part])
+
+    def rng(self, part: Part, number: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, list(Part).index(part), number])
+
+    def approach(self, camera: Camera, part: Part, number: int) -> stops.Approach:
+        return stops.make_approach(camera, number % stops.RUNGS, self.rng(part, number))
+
     def stages(self, camera: Camera, part: Part, number: int) -> list[Stage]:
-        """A pair's two renders; or a scene and its mirror, and for slopes both of them emptied."""
-        rng = np.random.default_rng([self.seed, list(Part).index(part), number])
+        """A pair's renders; an approach's; or a scene and its mirror, on slopes also emptied."""
+        if part.of_stops:
+            return self.approach(camera, part, number).stages
+        rng = self.rng(part, number)
         if part.of_pairs:
             return list(make_pair(camera, move_of(number), rng))
         if part is Part.SLOPES:
@@ -78,24 +117,25 @@ def measure(
     studio: Studio, subjects: Mapping[str, Subject], design: Design, part: Part, numbers: range
 ) -> dict[str, Arrays]:
     """Render some of a part's scenes once, and show them to every subject that can take part."""
-    trial = _try_pairs if part.of_pairs else _try_tunnel
     subjects = {
-        name: each for name, each in subjects.items() if each.has_layers or not part.of_pairs
+        name: each for name, each in subjects.items() if each.has_layers or not part.needs_layers
     }
+    if not subjects:
+        return {}
+    # A scene's axes come from the other scenes of its batch, so the nudges make a single one.
+    size = max(_BATCH_PIXELS // (2 * studio.pixels), 1)
     batches: dict[str, list[Arrays]] = {name: [] for name in subjects}
-    for batch in chunks(numbers, max(_BATCH_PIXELS // (2 * studio.pixels), 1)):
+    for batch in [numbers] if part is Part.NUDGES else chunks(numbers, size):
+        facts, trial = _facts(studio.front, design, part, batch), list(subjects.values())
         scenes = [design.stages(studio.front, part, number) for number in batch]
-        facts: Arrays = (
-            {"move": np.array([move_of(number) for number in batch])}
-            if part.of_pairs
-            else {
-                "case": np.array([tunnel.case_of(studio.front, stages[0]) for stages in scenes]),
-                "grades": np.array([stages[0].grades for stages in scenes]),
-            }
-        )
-        for name, arrays in zip(
-            subjects, trial(studio, list(subjects.values()), scenes), strict=True
-        ):
+        if part is Part.NUDGES:
+            rng = design.rng(part, design.numbers(part).stop + batch.start)
+            results = interventions.try_nudges(studio, trial, scenes, rng, 2 * size)
+        elif part is Part.STOPS:
+            results = _try_stops(studio, trial, scenes)
+        else:
+            results = (_try_pairs if part.of_pairs else _try_tunnel)(studio, trial, scenes)
+        for name, arrays in zip(subjects, results, strict=True):
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 raise InputError(f"The {name} gave features or ratings that are not finite.")
             batches[name].append(arrays | facts)
@@ -108,6 +148,48 @@ def chunks(numbers: range, size: int) -> list[range]:
 
 def joined(parts: Sequence[Arrays]) -> Arrays:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def _facts(camera: Camera, design: Design, part: Part, numbers: range) -> Arrays:
+    """What is true of the scenes, whoever sees them."""
+    if part.of_pairs:
+        return {"move": np.array([move_of(number) for number in numbers])}
+    if part.of_stops:
+        approaches = [design.approach(camera, part, number) for number in numbers]
+        return {
+            "rung": np.array(numbers) % stops.RUNGS,
+            "distances_m": np.array([each.distances_m for each in approaches]),
+            "amounts": np.array([each.amounts for each in approaches]),
+        }
+    firsts = [design.stages(camera, part, number)[0] for number in numbers]
+    return {
+        "case": np.array([tunnel.case_of(camera, stage) for stage in firsts]),
+        "grades": np.array([stage.grades for stage in firsts]),
+    }
+
+
+def _try_stops(
+    studio: Studio, subjects: Sequence[Subject], scenes: Sequence[list[Stage]]
+) -> Iterator[Arrays]:
+    shots, grid = [studio.shoot(stage) for stages in scenes for stage in stages], (len(scenes), -1)
+    for subject in subjects:
+        response = subject.responder(shots)(None)
+        stops_m = response.stops_m.reshape(grid)
+        level_m = np.repeat(stops_m[:, stops.LEVEL], stops_m.shape[1])
+        nearest_m = [
+            offer[np.abs(offer - wanted_m).argmin()]
+            for offer, wanted_m in zip(response.proposed_m, level_m, strict=True)
+        ]
+        arrays: Arrays = {
+            "stops_m": stops_m,
+            "nearest_m": np.reshape(nearest_m, grid),
+            "shortest_m": np.reshape([offer.min() for offer in response.proposed_m], grid),
+        }
+        if (rated_m := subject.best_rated_m(shots)) is not None:
+            arrays["rated_m"] = rated_m.reshape(grid)
+        for layer, vectors in response.features.items():
+            arrays[f"features:{layer}"] = vectors.reshape(*stops_m.shape, -1)
+        yield arrays
 
 
 def _try_pairs(

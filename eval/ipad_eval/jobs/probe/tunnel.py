@@ -71,8 +71,8 @@ def slope_scene(camera: Camera, wanted: Case, rng: np.random.Generator) -> Stage
     for _ in range(_ATTEMPTS):
         far_grade, near_grade = rng.uniform(-MAX_GRADE, MAX_GRADE, 2).tolist()
         obstacles = (
-            _standing(far, FAR_M, _LANE_MIDDLE_M, far_grade),
-            _standing(near, NEAR_M, -_LANE_MIDDLE_M, near_grade),
+            standing(far, FAR_M, _LANE_MIDDLE_M, far_grade),
+            standing(near, NEAR_M, -_LANE_MIDDLE_M, near_grade),
         )
         pitch_rad = rng.uniform(-MAX_PITCH_RAD, MAX_PITCH_RAD)
         stage = Stage(look, _LANES, obstacles, (far_grade, near_grade), pitch_rad)
@@ -112,7 +112,7 @@ def size_scene(camera: Camera, step: int, rng: np.random.Generator) -> Stage:
     return Stage(random_look(rng), _LANES, obstacles, floating=True)
 
 
-def _standing(body: Body, ahead_m: float, left_m: float, grade: float) -> Obstacle:
+def standing(body: Body, ahead_m: float, left_m: float, grade: float) -> Obstacle:
     pitch_rad = math.atan(grade)
     underside_m = np.array([ahead_m, left_m, elevation_m(ahead_m, grade)])
     up = rotation_matrix(0.0, pitch_rad)[:, Z]
