@@ -36,3 +36,22 @@ class Seeing(Leftish):
 class Raising(Leftish):
     def plan(self, observation):
         raise RuntimeError("<b>out of road</b>")
+
+
+class Reckless(Planner):
+    """Goes straight on at 10 m/s, though it also proposes to stand. At 4 s it turns away."""
+
+    cameras = (
+        CAMERA,
+        Camera.mounted("back", width=8, height=8, fov_rad=1, position_m=(0, 0, 2), yaw_rad=3),
+    )
+    history_s = (0.5,)
+
+    def plan(self, observation):
+        proposals = np.outer(np.arange(1, 7), [5.0, 0.0, 0.0]) * np.array([1, 0])[:, None, None]
+        if observation.time_s > 4:
+            proposals[..., 1] = -proposals[..., 0]
+        return Plan(proposals[0], proposals=proposals)
+
+
+RECKLESS = f"{__name__}:Reckless"

@@ -23,7 +23,7 @@ from ipad_sim.datasets.episodes import RecordedEpisode, episode_bytes
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.jpeg import encode_jpeg
 from tests.model.toy_data import ToySource, small_recipe
-from tests.probe.probe_planners import CAMERA
+from tests.probe.probe_planners import CAMERA, RECKLESS
 from tests.runner.commands import ipad
 
 REPOSITORY = Path(__file__).parents[2]
@@ -151,6 +151,18 @@ def test_a_planner_without_layers_takes_the_tunnel_and_the_audits(tmp_path, refe
     assert (navsim["rules"], navsim["failed"], navsim["scenes"]) == ("pdms", 0, 3)
     assert sum(navsim["shares"].values()) == pytest.approx(1)
     assert "continued to 4 s" in done.stdout
+
+
+def test_a_runs_collisions_reach_the_terminal_and_the_page(crashed_run, tmp_path, monkeypatch):
+    monkeypatch.setattr("ipad_eval.jobs.probe.job.CONTROLS", {})
+    monkeypatch.setattr("ipad_eval.jobs.probe.figures._address", lambda _: "")  # Charts are slow.
+    done = probe(tmp_path, "--planner", RECKLESS, "--run", crashed_run)
+    assert done.returncode == 0, done.stdout + done.stderr
+    (planner,) = results(tmp_path)["planners"]
+    hit, page = planner["run"]["collisions"][0], (tmp_path / "report.html").read_text()
+    assert hit["finding"] == "ignored" and (tmp_path / hit["picture"]).is_file()
+    for text in (done.stdout, page):
+        assert hit["words"] in text and "in view and hardly changed its plan" in text
 
 
 def test_a_planner_that_raises_leaves_an_incomplete_run(tmp_path):

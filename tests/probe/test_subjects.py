@@ -72,7 +72,7 @@ def test_the_planted_readers_get_their_verdicts_in_metres(controls):
     assert (depth["verdict"], depth["fault"]) == ("reads_distance", None)
     for found, share, side in ((height, 1, "height"), (depth, 0, "distance")):
         cues = found["stops"]["cues"]
-        assert cues["distance"]["m_per_unit"]["value"] == pytest.approx(1, abs=0.05)
+        assert cues["distance"]["m_per_unit"]["value"] == pytest.approx(1, abs=0.01)
         assert cues["size"]["mean_m"] == pytest.approx(0, abs=1e-3)
         for cue in ("row", "pitch", "grade"):
             assert cues[cue]["share"]["value"] == pytest.approx(share, abs=0.01)

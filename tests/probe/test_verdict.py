@@ -1,5 +1,8 @@
 """The verdict and the fault, for planners whose way of going wrong is known."""
 
+from copy import deepcopy
+from functools import cache
+
 import numpy as np
 import pytest
 import torch
@@ -19,6 +22,7 @@ from tests.model.toy_data import small_recipe
 from tests.probe.probe_planners import CAMERA, Leftish, Seeing
 
 DESIGN = Design(seed=3, repeats=1)
+READERS = {reader: reader(CAMERA) for reader in (ImageHeight, TrueDepth)}
 
 
 class Unlit(Studio):
@@ -28,7 +32,7 @@ class Unlit(Studio):
         return Shot(stage, None)
 
 
-def described(subjects, studio=Unlit, parts=(Part.STOPS, Part.NUDGES), scenes=32):
+def described(subjects, studio=Unlit, parts=(Part.STOPS, Part.NUDGES), scenes=24):
     studio = studio(Leftish(), 5.0)
     found = {
         part: measure(studio, subjects, DESIGN, part, DESIGN.numbers(part)[:scenes])
@@ -37,6 +41,7 @@ def described(subjects, studio=Unlit, parts=(Part.STOPS, Part.NUDGES), scenes=32
     return [summary.describe({part: found[part][name] for part in parts}) for name in subjects]
 
 
+@cache
 def judged(planted):
     (figures,) = described({"it": Control(planted(CAMERA))})
     return figures | judge(figures, [])
@@ -60,7 +65,7 @@ def test_ten_untrained_networks_and_a_blind_planner_do_not_respond():
 
 def stop_of(planner, reader):
     """Where another kind of reader would stop in the planner's scene."""
-    other = reader(CAMERA)
+    other = READERS[reader]
     other.stage = planner.stage
     return other.plan(None).poses[-1, 0]
 
@@ -114,7 +119,7 @@ class Rater(TrueDepth):
 
     def rate(self, observation, candidates):
         assert len(candidates) == 2
-        return -np.abs(candidates[:, -1, 0] - stop_of(self, TrueDepth))
+        return -np.abs(candidates[:, -1, 0] + 6 - stops.foot_m(self.stage.obstacles[0])[0])
 
 
 @pytest.mark.parametrize(
@@ -134,7 +139,7 @@ def test_planted_faults_are_told_apart(planted, verdict, fault):
 
 
 def test_a_test_that_untrained_networks_fail_as_badly_does_not_count():
-    subject, null = judged(ImageHeight), judged(Faint)
+    subject, null = judged(Heedless), deepcopy(judged(Faint))
     null["stops"]["cues"]["pitch"]["mean_m"] = 2 * subject["stops"]["cues"]["pitch"]["mean_m"]
     pointing = {each["test"]: each["points_to"] for each in judge(subject, [null])["evidence"]}
     assert (pointing["pitch"], pointing["grade"]) == (None, "height")

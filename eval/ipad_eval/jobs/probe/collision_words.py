@@ -39,7 +39,8 @@ def run_warnings(planner: Json) -> list[str]:
     astray = sum(moment["replanned_within_m"] > MATTERS_M for moment in moments)
     text = (
         f"At {astray} of {len(moments)} moments before collisions, it plans otherwise than in the "
-        "run. It may keep a state, or have been near a tie: what those plans depended on may differ."
+        "run. It may keep a state, or have been near a tie. The driven plans may have depended on "
+        "other things."
     )
     return [*run["notices"], *[text] * bool(astray)]
 

@@ -15,6 +15,7 @@ from ipad_eval.results.drives import drive_of
 from ipad_eval.results.stored_drives import drive_path
 from ipad_eval.runner.planners import PlannerSpec, digest_of
 from ipad_eval.runner.store import Run
+from ipad_sim.core.arrays import Image
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, to_local
 from ipad_sim.core.planning import Observation, Plan, Planner, require_plan
@@ -177,7 +178,7 @@ class _Moment:
         plan_is_safe, *others = safe(self._drive, self._town, self._step, impact, plans).tolist()
 
         def effect(seen: Observation) -> Json:
-            pairs = zip(seen.images.values(), self._seen.images.values(), strict=True)
+            pairs = zip(_images(seen), _images(self._seen), strict=True)
             plan = self._plan(seen)
             return {
                 "pixels": sum(int((ours != theirs).any(axis=-1).sum()) for ours, theirs in pairs),
@@ -244,6 +245,10 @@ def _without(state: WorldState, actor: int | None) -> WorldState:
         **{each.name: getattr(state.actors, each.name)[kept] for each in fields(Actors)}
     )
     return replace(state, actors=actors)
+
+
+def _images(seen: Observation) -> list[Image]:
+    return [image for frame in (seen, *seen.history) for image in frame.images.values()]
 
 
 def _blinded(seen: Observation, camera: str) -> Observation:

@@ -19,7 +19,7 @@ from ipad_sim.core.cameras import Camera
 from ipad_sim.core.planning import Observation, Plan, Planner
 
 _CHANNELS = 16
-_STOPS_SHORT_M, _FREE_REACH_M = 6.0, 20.0
+_STOPS_SHORT_M, _FREE_REACH_M = 6.0, 40.0
 
 
 class Planted(Planner):

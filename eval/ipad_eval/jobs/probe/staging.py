@@ -101,6 +101,8 @@ class Stage:
 
     def pitched(self, camera: Camera) -> Camera:
         """The camera's true calibration in this scene."""
+        if not self.pitch_rad:
+            return camera
         level_from_body = Viewpoint(pitch_rad=self.pitch_rad).world_from_body
         return replace(camera, ego_from_camera=level_from_body @ camera.ego_from_camera)
 

@@ -126,8 +126,7 @@ def measure(
     size = max(_BATCH_PIXELS // (2 * studio.pixels), 1)
     batches: dict[str, list[Arrays]] = {name: [] for name in subjects}
     for batch in [numbers] if part is Part.NUDGES else chunks(numbers, size):
-        facts, trial = _facts(studio.front, design, part, batch), list(subjects.values())
-        scenes = [design.stages(studio.front, part, number) for number in batch]
+        (scenes, facts), trial = _scenes(studio.front, design, part, batch), list(subjects.values())
         if part is Part.NUDGES:
             rng = design.rng(part, design.numbers(part).stop + batch.start)
             results = interventions.try_nudges(studio, trial, scenes, rng, 2 * size)
@@ -150,21 +149,23 @@ def joined(parts: Sequence[Arrays]) -> Arrays:
     return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
 
 
-def _facts(camera: Camera, design: Design, part: Part, numbers: range) -> Arrays:
-    """What is true of the scenes, whoever sees them."""
-    if part.of_pairs:
-        return {"move": np.array([move_of(number) for number in numbers])}
+def _scenes(
+    camera: Camera, design: Design, part: Part, numbers: range
+) -> tuple[list[list[Stage]], Arrays]:
+    """Each scene's stages, and what is true of them whoever sees them."""
     if part.of_stops:
         approaches = [design.approach(camera, part, number) for number in numbers]
-        return {
+        return [each.stages for each in approaches], {
             "rung": np.array(numbers) % stops.RUNGS,
             "distances_m": np.array([each.distances_m for each in approaches]),
             "amounts": np.array([each.amounts for each in approaches]),
         }
-    firsts = [design.stages(camera, part, number)[0] for number in numbers]
-    return {
-        "case": np.array([tunnel.case_of(camera, stage) for stage in firsts]),
-        "grades": np.array([stage.grades for stage in firsts]),
+    scenes = [design.stages(camera, part, number) for number in numbers]
+    if part.of_pairs:
+        return scenes, {"move": np.array([move_of(number) for number in numbers])}
+    return scenes, {
+        "case": np.array([tunnel.case_of(camera, stages[0]) for stages in scenes]),
+        "grades": np.array([stages[0].grades for stages in scenes]),
     }
 
 
