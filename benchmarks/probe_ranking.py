@@ -9,6 +9,7 @@ other short of where its height in the image would put it on level ground.
 
 import argparse
 import math
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -17,13 +18,12 @@ import torch
 from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera
 from ipad_agent.model.config import preset
 from ipad_agent.model.network import Inputs, IpadNetwork
-from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_eval.jobs.probe import stops, tunnel
 from ipad_eval.jobs.probe.job import ProbeJob
 from ipad_eval.jobs.probe.projection import project
 from ipad_eval.jobs.probe.run import run_probe
-from ipad_eval.jobs.probe.staging import VEHICLES, Stage, Studio, random_body, random_look
+from ipad_eval.jobs.probe.staging import VEHICLES, Rig, Stage, Studio, random_body, random_look
 from ipad_eval.jobs.probe.trials import Design
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
@@ -31,7 +31,7 @@ from ipad_sim import Camera
 
 SEEDS = range(3)
 TEACHERS = ("distance", "height")
-IMAGES, STEPS, BATCH = 4000, 800, 32
+IMAGES, STEPS, BATCH = 3000, 500, 32
 CAMERA = Camera.mounted("front", width=96, height=48, fov_rad=1.1, position_m=(1.4, 0.0, 1.8))
 MODEL = preset(
     "tiny",
@@ -57,10 +57,10 @@ DESCRIPTION = Description(
 )
 
 
-def lessons(seed):
+@cache
+def lessons():
     """The inputs, and each teacher's plans (N, T, 3). None of the scenes is one of the probe's."""
-    planner = IpadPlanner(Checkpoint(DESCRIPTION, IpadNetwork(MODEL).state_dict()))
-    rng, studio = np.random.default_rng([seed, 99]), Studio(planner, stops.SPEED_MPS)
+    rng, studio = np.random.default_rng(99), Studio(Rig([CAMERA], ()), stops.SPEED_MPS)
     prepared, seeming_m, preprocessor = [], [], Preprocessor(MODEL)
     for _ in range(IMAGES):
         ahead_m, grade = math.exp(rng.uniform(math.log(8), math.log(40))), rng.uniform(-0.1, 0.1)
@@ -104,7 +104,7 @@ def main():
     for seed in SEEDS:
         paths = {teacher: out / f"{teacher}-{seed}.safetensors" for teacher in TEACHERS}
         if not all(path.exists() for path in paths.values()):
-            inputs, plans = lessons(seed)
+            inputs, plans = lessons()
             for teacher, path in paths.items():
                 taught(inputs, plans[teacher], seed).save(path)
         # The one that should come last is named first, so that a tie cannot pass.

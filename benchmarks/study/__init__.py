@@ -1,1 +1,1 @@
-"""Small training runs that show what the parts of the network and of the data contribute."""
+"""Fine-tunes that try to cure a planner of reading distance from height in the image."""

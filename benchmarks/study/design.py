@@ -2,79 +2,98 @@
 
 from typing import NamedTuple
 
-from ipad_agent.model.config import preset
-from ipad_agent.training.recipe import read_recipe
+from ipad_agent.training.recipe import Recipe
+from ipad_sim.scenarios import SCENARIO_TYPES
 from scenarios.millbrook.hills import Hills, levelled
 from scenarios.millbrook.layout import HIGHBROOK, millbrook
 
-STEPS = 700
+
+class Size(NamedTuple):
+    training_routes: int
+    steps: int
+    replayed_routes: int
+    driven_routes: int
+    probe_repeats: int
+    seeds: int
+
+
+FULL = Size(88, steps=300, replayed_routes=20, driven_routes=160, probe_repeats=2, seeds=3)
+TOY = Size(3, steps=2, replayed_routes=2, driven_routes=2, probe_repeats=1, seeds=2)
 BATCH_SIZE = 16
-SEEDS = range(3)
-SIZES = (5, 15, 45, 135)
-"""Of the training sets, in routes. Each holds the smaller ones of its seed."""
-TEST_ROUTES = 44
-PROBE_REPEATS = 3
-
-
-class Data(NamedTuple):
-    """Generated routes and the expert's episodes on them."""
-
-    town: str
-    routes: int
-    seed: int
-    pitch_deg: float = 0.0
-
+LEARNING_RATE = 1e-3
+MAX_DRIVE_S = 30
+"""A route that is not over by then is scored as it stands."""
 
 TOWNS = {
     "Level": levelled(millbrook()),
     "Hills": HIGHBROOK.over(millbrook()),
     "Steep": Hills(span_m=28, grades=(0.12, 0.18), seed=2).over(millbrook()),
 }
-DATA = {
-    # A few routes more than the largest size, since `ipad train` holds some out.
-    "level": Data("Level", 144, seed=11),
-    "hills": Data("Hills", 144, seed=11, pitch_deg=3),
-    "level_test": Data("Level", TEST_ROUTES, seed=12),
-    "steep_test": Data("Steep", TEST_ROUTES, seed=12),
-}
-
-BASE = "tiny"
-VARIANTS = {
-    BASE: {},
-    "K=1": {"model": {"iterations": 1}},
-    "N=2": {"model": {"proposals": 2}},
-    "no mapping": {"loss": {"mapping": 0.0}},
-    "no prediction": {"loss": {"corners": 0.0, "validity": 0.0}},
-}
+ON_THE_OPEN_ROAD = (
+    "HardBreakRoute",
+    "StaticCutIn",
+    "ParkingCutIn",
+    "Accident",
+    "ParkedObstacle",
+    "ConstructionObstacle",
+    "HazardAtSideLane",
+    "DynamicObjectCrossing",
+)
+"""Junctions are level in every town, so the tests keep to hazards that lie ahead between them."""
 
 
-class Run(NamedTuple):
-    variant: str
-    data: str
-    routes: int
+class Routes(NamedTuple):
+    town: str
+    types: tuple[str, ...]
     seed: int
-
-    @property
-    def name(self):
-        return "-".join(map(str, self)).replace(" ", "_").replace("=", "")
-
-    def recipe(self, steps):
-        recipe, changes = read_recipe(BASE), VARIANTS[self.variant]
-        settings = {
-            "model": preset(BASE, **changes.get("model", {})),
-            "loss": recipe.loss.model_copy(update=changes.get("loss", {})),
-            "steps": steps,
-            "validate_every": steps,
-            "batch_size": BATCH_SIZE,
-            "validation_samples": BATCH_SIZE,
-            "seed": self.seed,
-            "gpu_precision": "32-true",
-        }
-        return recipe.model_copy(update=settings)
+    pitch_deg: float = 0.0
 
 
-ABLATIONS = [Run(variant, "level", SIZES[-1], seed) for variant in VARIANTS for seed in SEEDS]
-SLOPES = [
-    *(Run(BASE, "hills", SIZES[-1], seed) for seed in SEEDS),
-    *(Run(BASE, "level", size, seed) for size in SIZES for seed in SEEDS),
-]
+ROUTES = {
+    "level": Routes("Level", tuple(SCENARIO_TYPES), seed=11),
+    "hills": Routes("Hills", tuple(SCENARIO_TYPES), seed=11, pitch_deg=3),
+    "steep": Routes("Steep", ON_THE_OPEN_ROAD, seed=12),
+}
+
+
+class Arm(NamedTuple):
+    """Each differs from `level` in one thing."""
+
+    title: str
+    routes: str = "level"
+    depth: float = 0.0
+    decoupling: float = 0.0
+
+
+ARMS = {
+    "level": Arm("Level ground only"),
+    "hills": Arm("Hills and pitch", routes="hills"),
+    "depth": Arm("Depth supervision", depth=1.0),
+    "decoupled": Arm("Decoupling loss", decoupling=1.0),
+}
+START = "start"
+"""The name of the model that they all start from."""
+
+
+def model_name(arm, seed):
+    return f"{arm}-{seed}"
+
+
+def recipe(checkpoint, arm, seed, steps):
+    """The checkpoint's own recipe, shortened and at a lower rate."""
+    own = checkpoint.description.training["recipe"]
+    schedule = {"learning_rate": LEARNING_RATE, "warmup_steps": steps // 20, "final_fraction": 0.05}
+    decoupling = {"ipad_eval.jobs.probe.decoupling:loss": arm.decoupling}
+    changes = {
+        "optimiser": own["optimiser"] | schedule,
+        "loss": own["loss"] | {"sights": arm.depth},
+        "own_losses": decoupling if arm.decoupling else {},
+        "steps": steps,
+        "epochs": None,
+        "validate_every": -(-steps // 3),
+        "batch_size": BATCH_SIZE,
+        "validation_samples": BATCH_SIZE,
+        "seed": seed,
+        "gpu_precision": "32-true",
+    }
+    return Recipe.model_validate(own | changes)

@@ -19,7 +19,7 @@ from ipad_eval.jobs.probe.report import terminal_lines, write_page
 from ipad_eval.jobs.probe.trials import Part
 from ipad_sim import Camera
 from ipad_sim.core.errors import InputError
-from ipad_sim.datasets.episodes import RecordedEpisode, episode_bytes
+from ipad_sim.datasets.episodes import RecordedEpisode, episode_bytes, sight_shape
 from ipad_sim.io.files import write_bytes
 from ipad_sim.io.jpeg import encode_jpeg
 from tests.model.toy_data import ToySource, small_recipe
@@ -133,9 +133,12 @@ def test_two_planners_are_probed_and_a_damaged_run_resumes(trained, tmp_path, mo
 
 def test_a_planner_without_layers_takes_the_tunnel_and_the_audits(tmp_path, reference, monkeypatch):
     monkeypatch.setenv("IPAD_CACHE", str(tmp_path / "cache"))
-    episode = RecordedEpisode(FORMATS / "episode_v1.episode")
+    episode = RecordedEpisode(FORMATS / "episode_v2.episode")
     jpegs = [encode_jpeg(np.zeros((CAMERA.height, CAMERA.width, 3), np.uint8), 85)] * len(episode)
-    content = episode_bytes(episode.recording, jpegs, [CAMERA], 85, episode.about)
+    sights = [[np.zeros((*sight_shape(CAMERA), 2), np.uint8)]] * len(episode)
+    content = episode_bytes(
+        episode.recording, episode.hints, jpegs, sights, [CAMERA], 85, episode.about
+    )
     write_bytes(tmp_path / "episodes" / "1.episode", content)
     data = ["--data", tmp_path, "--data", reference / "navsim", "--audit-scenes", 3]
     logs = ["--split", "golden", "--render-cameras"]

@@ -5,14 +5,16 @@ import pytest
 import torch
 
 from ipad_agent.model.checkpoint import Checkpoint, Description, StoredCamera
+from ipad_agent.model.config import preset
 from ipad_agent.model.network import IpadNetwork
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
+from ipad_eval.jobs.learn.settings import RIGS
 from ipad_eval.jobs.probe import summary, tunnel
 from ipad_eval.jobs.probe.controls import CONTROLS, Control, TrueDepth
 from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.staging import Studio
-from ipad_eval.jobs.probe.subjects import PlannerSubject, Untrained, tapped
+from ipad_eval.jobs.probe.subjects import Nudge, PlannerSubject, Untrained, tapped
 from ipad_eval.jobs.probe.trials import Design, Part, measure
 from ipad_eval.jobs.probe.verdict import judge
 from ipad_sim import InputError
@@ -203,3 +205,22 @@ def test_the_scorer_rates_each_candidate_where_it_lies(checkpoint):
     left, right, _ = (output.sigmoid().pow(network.choice_weights).prod(-1) for _, output in logits)
     assert preferences[:, 0] == pytest.approx((left / right).log().mean(-1).numpy(), abs=1e-5)
     assert np.abs(preferences[:, 0]).min() > 1e-4
+
+
+def test_a_model_with_history_and_a_scoring_pass_is_read_and_nudged_as_it_drives(checkpoint):
+    torch.manual_seed(0)
+    model, rig = preset("small"), tuple(map(StoredCamera.of, RIGS["small"]))
+    description = checkpoint.description.model_copy(update={"model": model, "rig": rig})
+    checkpoint = Checkpoint(description, IpadNetwork(model).state_dict())
+    planner, (shots, _) = IpadPlanner(checkpoint), pair_shots(Studio(IpadPlanner(checkpoint), 5.0))
+    seen = shots[0].observation
+    assert len(seen.history) == 1 and (seen.sparse_route.points_m[1] == seen.target_point_m).all()
+
+    respond = NetworkSubject.of(checkpoint).responder(shots)
+    plain, plans = respond(None), [planner.plan(shot.observation) for shot in shots]
+    assert plain.stops_m == pytest.approx([plan.poses[-1, 0] for plan in plans], abs=1e-2)
+    assert list(plain.features)[-2:] == ["scorer's cross-attention", "scorer's feed-forward"]
+    for layer in ("encoder", "feed-forward 1", "scorer's feed-forward"):
+        vectors = np.outer([0, 1], np.random.default_rng(0).normal(size=model.channels))
+        moved = np.abs(np.subtract(respond(Nudge(layer, vectors)).proposed_m, plain.proposed_m))
+        assert not moved[0].any() and moved[1].any() != layer.startswith("scorer")

@@ -2,6 +2,7 @@
 
 from copy import deepcopy
 from functools import cache
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ import torch
 from torch import nn
 
 from ipad_agent.model.checkpoint import Description, StoredCamera
-from ipad_eval.jobs.probe import readout, stops, summary
+from ipad_agent.model.network import IpadNetwork
+from ipad_eval.jobs.probe import decoupling, readout, stops, summary
 from ipad_eval.jobs.probe.controls import Control, ImageHeight, TrueDepth
 from ipad_eval.jobs.probe.network import NetworkSubject
 from ipad_eval.jobs.probe.projection import project
@@ -22,6 +24,7 @@ from tests.model.toy_data import small_recipe
 from tests.probe.probe_planners import CAMERA, Leftish, Seeing
 
 DESIGN = Design(seed=3, repeats=1)
+MODEL = small_recipe({"views": [{"name": "front", "width": 48, "height": 16}]}).model
 READERS = {reader: reader(CAMERA) for reader in (ImageHeight, TrueDepth)}
 
 
@@ -49,7 +52,7 @@ def judged(planted):
 
 def test_ten_untrained_networks_and_a_blind_planner_do_not_respond():
     description = Description(
-        model=small_recipe({"views": [{"name": "front", "width": 48, "height": 16}]}).model,
+        model=MODEL,
         rig=(StoredCamera.of(CAMERA),),
         image_source="rendered",
         jpeg_quality=None,
@@ -193,3 +196,19 @@ def test_a_nudge_reaches_the_channels_of_one_run(shape):
     by_channel = second.movedim(1 if len(shape) == 4 else -1, 0).reshape(3, -1)
     assert not first.any() and second.shape == shape and other == "kept"
     assert (torch.tensor([1, 2, 3]) == by_channel.T).all()
+
+
+def test_the_decoupling_loss_turns_the_two_axes_apart():
+    torch.manual_seed(0)
+    network = IpadNetwork(MODEL)
+    inputs = SimpleNamespace(network=network, cameras=(CAMERA,), step=0, features=torch.zeros(1))
+    statistics = {name: buffer.clone() for name, buffer in network.named_buffers()}
+    optimiser, losses = torch.optim.Adam(network.parameters(), 3e-3), []
+    for _ in range(10):
+        optimiser.zero_grad()
+        losses.append(decoupling.loss(inputs))
+        losses[-1].backward()
+        optimiser.step()
+    assert losses[-1] < losses[0] / 2
+    assert all(torch.equal(statistics[name], buffer) for name, buffer in network.named_buffers())
+    assert all(module.training for module in network.modules())

@@ -69,6 +69,7 @@ class Training(lightning.LightningModule):
         self._seconds: dict[str, float] = defaultdict(float)
         self._clock = 0.0
         self._batch_names: list[str] = []
+        self._cameras = tuple(stored.camera() for stored in description.rig)
         self._own_losses = {name: OwnLoss(name) for name in recipe.own_losses}
         network.encoder.backbone.requires_grad_(not recipe.freeze_backbone)
         network.map_head.requires_grad_(bool(recipe.loss.mapping))
@@ -140,7 +141,9 @@ class Training(lightning.LightningModule):
         more = episode_terms(self.network, outputs, batch, self.recipe.loss)
         terms |= more | {"total": terms["total"] + more["total"]}
         for name, loss in self._own_losses.items():
-            terms[name] = loss(LossInputs.of(self.network, step, outputs, batch, targets))
+            terms[name] = loss(
+                LossInputs.of(self.network, self._cameras, step, outputs, batch, targets)
+            )
             terms["total"] = terms["total"] + self.recipe.own_losses[name] * terms[name]
         self._require_finite(terms["total"], "loss")
         for name, term in terms.items():

@@ -12,6 +12,7 @@ from torch import Tensor
 from ipad_agent.model.network import IpadNetwork, Outputs
 from ipad_agent.training.batches import Batch
 from ipad_agent.training.labels import Targets
+from ipad_sim.core.cameras import Camera
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.files import file_hash
 
@@ -31,6 +32,7 @@ class LossInputs:
         scores: (B, N) for `score` and each sub-score, from replaying the proposals.
         names: Of the samples, such as NAVSIM's tokens.
         network: The one in training, for a loss that runs it on inputs of its own.
+        cameras: Those that the model will drive with.
         step: Of the run, from 0.
     """
 
@@ -41,11 +43,18 @@ class LossInputs:
     scores: Mapping[str, Tensor]
     names: tuple[str, ...]
     network: IpadNetwork
+    cameras: tuple[Camera, ...]
     step: int
 
     @classmethod
     def of(
-        cls, network: IpadNetwork, step: int, outputs: Outputs, batch: Batch, targets: Targets
+        cls,
+        network: IpadNetwork,
+        cameras: tuple[Camera, ...],
+        step: int,
+        outputs: Outputs,
+        batch: Batch,
+        targets: Targets,
     ) -> "LossInputs":
         heads, names = network.config.sub_scores, tuple(batch.names)
         logits = dict(zip(heads, outputs.score_logits.unbind(-1), strict=True))
@@ -57,6 +66,7 @@ class LossInputs:
             targets.scores,
             names,
             network,
+            cameras,
             step,
         )
 

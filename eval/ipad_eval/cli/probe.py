@@ -63,6 +63,8 @@ def probe(
     from ipad_eval.jobs.probe.report import terminal_lines
     from ipad_eval.jobs.probe.run import run_probe
     from ipad_eval.jobs.probe.trials import Design
+    from ipad_eval.report.layout import paragraphs, pointer
+    from ipad_eval.report.page import REPORT
     from ipad_eval.runner.job import Execution
     from ipad_eval.runner.planners import PlannerSpec
     from ipad_sim.core.errors import InputError
@@ -82,6 +84,7 @@ def probe(
     )
     execution = Execution(workers, address, device, planner_timeout)
     document = run_probe(job, out, execution, audit_scenes=audit_scenes)
-    print(*terminal_lines(document), f"Wrote probe.json and report.html to {out}.", sep="\n")
+    print(paragraphs(terminal_lines(document)))
+    print(pointer("Report", out / REPORT))
     if not document["complete"]:
         raise Exit(ExitStatus.INCOMPLETE)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ipad_agent.model.checkpoint import Checkpoint, Description
 from ipad_agent.model.inference import find_device
-from ipad_agent.model.network import IpadNetwork, Outputs
+from ipad_agent.model.network import IpadNetwork, Outputs, Reading
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_eval.jobs.probe import tunnel
 from ipad_eval.jobs.probe.staging import Shot
@@ -30,7 +30,7 @@ from ipad_sim.core.geometry import X
 from ipad_sim.core.planning import Plan
 from ipad_sim.datasets.samples import POSE_PERIOD_S
 
-_ENCODER = "encoder"
+_ENCODER, _SCORER = "encoder", "scorer's "
 _BLOCKS = ("self-attention", "cross-attention", "feed-forward")
 
 
@@ -46,6 +46,9 @@ class NetworkSubject(Subject):
         self._layers = {_ENCODER: network.encoder} | dict(
             zip(_BLOCKS, network.refiner.norms, strict=True)
         )
+        if network.scoring:  # Its first block sees no image.
+            for block, norm in list(zip(_BLOCKS, network.scoring.refiner.norms, strict=True))[1:]:
+                self._layers[_SCORER + block] = norm
         self.poses = self._config.poses
 
     @classmethod
@@ -106,34 +109,30 @@ class NetworkSubject(Subject):
     def _nudged(self, nudge: Nudge | None) -> AbstractContextManager[None]:
         if nudge is None:
             return nullcontext()
-        block, _, run = (
-            nudge.layer.rpartition(" ") if nudge.layer != _ENCODER else (_ENCODER, "", 1)
-        )
+        once = nudge.layer in self._layers
+        block, _, run = (nudge.layer, "", "1") if once else nudge.layer.rpartition(" ")
         return nudged(self._layers[block], int(run), nudge.vectors, channel_axis=-1)
 
-    def _log_rating(self, seen: tuple[Tensor, Tensor, Tensor], candidate: Floats) -> Tensor:
+    def _log_rating(self, seen: tuple[Reading, Tensor], candidate: Floats) -> Tensor:
         """(B,). All proposals are anchored on the candidate, so that none's habits decide."""
         config, network = self._config, self._network
         poses = torch.tensor(self._preprocessor.poses_from_ego(candidate), dtype=torch.float32)
         anchors = poses.to(self._device).expand(
-            len(seen[0]), config.iterations, config.proposals, -1, -1
+            len(seen[1]), config.iterations, config.proposals, -1, -1
         )
         logits = self._iterate(seen, anchors).score_logits
         return (torch.nn.functional.logsigmoid(logits) * network.choice_weights).sum(-1).mean(-1)
 
-    def _read(self, shots: Sequence[Shot]) -> tuple[Tensor, Tensor, Tensor]:
-        """The context, the calibration and the values, which anchors do not change."""
+    def _read(self, shots: Sequence[Shot]) -> tuple[Reading, Tensor]:
+        """What anchors do not change: the encoded images, and their calibration."""
         prepare, quality = self._preprocessor.prepare, self._jpeg_quality
         inputs = stack([prepare(shot.observation, jpeg_quality=quality) for shot in shots])
         sheets, image_from_frame, status = (tensor.to(self._device) for tensor in inputs)
-        context, values = self._network.read(self._network.encoder.normalise(sheets), status)
-        return context, image_from_frame, values
+        images = self._network.encoder.normalise(sheets)
+        return self._network.read(images, image_from_frame, status), image_from_frame
 
-    def _iterate(
-        self, seen: tuple[Tensor, Tensor, Tensor], anchors: Tensor | None = None
-    ) -> Outputs:
-        context, image_from_frame, values = seen
-        return self._network.iterate(context, image_from_frame, lambda _: values, anchors)
+    def _iterate(self, seen: tuple[Reading, Tensor], anchors: Tensor | None = None) -> Outputs:
+        return self._network.iterate(*seen, anchors)
 
     def _pooled(self, outputs: list[tuple[str, Tensor]], chosen: Tensor) -> Features:
         """Positions are the encoder's cells, and then the chosen proposal's poses."""
@@ -147,8 +146,8 @@ class NetworkSubject(Subject):
 
 
 def _named(outputs: Sequence[tuple[str, Tensor]]) -> Iterator[tuple[str, Tensor]]:
-    """Number each block's runs from 1."""
+    """Number the runs of ProFormer's blocks from 1."""
     runs: Counter[str] = Counter()
     for block, output in outputs:
         runs[block] += 1
-        yield block if block == _ENCODER else f"{block} {runs[block]}", output
+        yield f"{block} {runs[block]}" if block in _BLOCKS else block, output

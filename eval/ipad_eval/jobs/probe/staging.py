@@ -15,7 +15,7 @@ import numpy as np
 from ipad_eval.jobs.probe.projection import front_camera
 from ipad_sim.core.arrays import Floats, Image
 from ipad_sim.core.cameras import Camera, rotation_matrix
-from ipad_sim.core.planning import Command, Observation, Planner
+from ipad_sim.core.planning import Command, Observation, Planner, SparseRoute
 from ipad_sim.sensors import meshes
 from ipad_sim.sensors.actors import place_actors
 from ipad_sim.sensors.look import Look
@@ -38,7 +38,7 @@ _SIZE_RANGE = (0.85, 1.15)
 _ROAD_ENDS_M = (-60.0, 120.0)
 _SIDEWALK_M, _VERGE_M = 2.5, 40.0
 _LINE_WIDTH_M, _DASH_M = 0.15, 3.0
-_TARGET_POINT_M = (40.0, 0.0)
+_ROUTE_M = np.array([[-10.0, 0.0], [40.0, 0.0], [90.0, 0.0]])
 _UNIT_CORNERS = np.array(list(product((-0.5, 0.5), repeat=3)))
 
 
@@ -142,10 +142,17 @@ class Shot(NamedTuple):
         return Shot(self.stage, corrected(self.observation))
 
 
+class Rig(NamedTuple):
+    """What a studio needs of a planner."""
+
+    cameras: Sequence[Camera]
+    history_s: Sequence[float]
+
+
 class Studio:
     """Films scenes for one planner, as it rolls up to the origin at a steady speed."""
 
-    def __init__(self, planner: Planner, speed_mps: float) -> None:
+    def __init__(self, planner: Planner | Rig, speed_mps: float) -> None:
         self.front = front_camera(planner.cameras)
         self.pixels = sum(camera.width * camera.height for camera in planner.cameras)
         self._cameras = {camera.name: camera for camera in planner.cameras}
@@ -167,11 +174,12 @@ class Studio:
                 velocity_mps=np.array([speed_mps, 0.0]),
                 acceleration_mps2=np.zeros(2),
                 command=Command.FOLLOW_LANE,
-                target_point_m=_TARGET_POINT_M - pose[:Z],
+                target_point_m=_ROUTE_M[1] - pose[:Z],
                 images=self._renderer.render(scenery, None, Viewpoint(pose, 0.0, stage.pitch_rad)),
                 cameras=self._cameras,
                 time_s=max(self._history_s, default=0.0) - age_s,
                 pose=pose,
+                sparse_route=SparseRoute(_ROUTE_M - pose[:Z], (Command.FOLLOW_LANE,) * 3),
             )
 
         return Shot(stage, replace(observe(0.0), history=tuple(map(observe, self._history_s))))

@@ -60,9 +60,11 @@ def describe_null(parts: Mapping[Part, Arrays]) -> Json:
 
 
 def describe_layers(pairs: Arrays) -> list[Json]:
-    return [
-        _layer(pairs, key.removeprefix("length:")) for key in pairs if key.startswith("length:")
-    ]
+    return [_layer(pairs, name) for name in layer_names(pairs)]
+
+
+def layer_names(pairs: Arrays) -> list[str]:
+    return [key.removeprefix("length:") for key in pairs if key.startswith("length:")]
 
 
 def describe_pairs(pairs: Arrays, choice: Arrays) -> Json:
