@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ipad_sim.datasets.metric_cache import load_metric_cache
     from ipad_sim.datasets.metric_cache_folder import find_metric_caches
     from ipad_sim.datasets.navsim.split_scenes import load_split
+    from ipad_sim.episode.stored.drive import load_drive
     from ipad_sim.replay.explain import explain
     from ipad_sim.replay.scorer import score_batch, score_proposals
     from ipad_sim.replay.storage import load_scene, save_scene
@@ -33,6 +34,7 @@ __all__ = [
     "Signal",
     "explain",
     "find_metric_caches",
+    "load_drive",
     "load_metric_cache",
     "load_scene",
     "load_split",
@@ -45,6 +47,7 @@ __all__ = [
 _MODULE_OF = {
     "explain": "replay.explain",
     "find_metric_caches": "datasets.metric_cache_folder",
+    "load_drive": "episode.stored.drive",
     "load_metric_cache": "datasets.metric_cache",
     "load_scene": "replay.storage",
     "load_split": "datasets.navsim.split_scenes",

@@ -115,5 +115,8 @@ def test_the_first_differing_step_and_field_are_named(tmp_path):
         (tmp_path / name).write_bytes(trace_file(lines))
     a, b, short = (tmp_path / name for name in traces)
     assert first_difference(a, a) == ""
-    assert first_difference(a, b) == "The drives part at step 2 (2 s): speed_mps was 0 and is 5."
+    assert (
+        first_difference(a, b)
+        == "The drives first differ at step 2 (2 s): speed_mps was 0 and is 5."
+    )
     assert "took 4 steps and takes 3" in first_difference(a, short)

@@ -56,6 +56,16 @@ def test_a_collision_names_what_was_hit_and_how(stage, words):
     assert 7 < float(re.search(r"doing (.*) m/s", first.words)[1]) < 11
 
 
+def test_oncoming_traffic_stays_that_in_a_left_turn():
+    episode = empty_road(max_steps=60)
+    episode.ego.speed_mps = 6
+    send(episode, CAR, (27, 6), (-9, 6), 9)
+    result, recorder = explained(episode, lambda _: Control(0.45, 0.4, 0))
+    turn = recorder.states[round(20 * result.events[0].time_s)].ego.pose - episode.plan.poses[0]
+    assert np.cos(turn[2]) < 0.6
+    assert "an oncoming car" in plain_cause(result)
+
+
 @pytest.mark.parametrize(
     ("stage", "words"),
     [

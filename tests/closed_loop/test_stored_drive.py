@@ -10,17 +10,17 @@ from hasty_planners import Seeing
 from ipad_eval.results.drive_scripts import page_script
 from ipad_eval.results.drives import drives_of
 from ipad_eval.runner.store import Run
-from ipad_sim import Control, InputError, Plan
+from ipad_sim import Control, InputError, Plan, load_drive
 from ipad_sim.core.geometry import wrap_angle
 from ipad_sim.core.keyframes import keyframes
 from ipad_sim.drivers.loop import drive
 from ipad_sim.episode.meter import _nearest, _turn_rates
-from ipad_sim.episode.stored.drive import load_drive
 from ipad_sim.episode.stored.recorder import Recorder
 from ipad_sim.maps import load_town
 from ipad_sim.scenarios import start_episode
 from ipad_sim.sensors.town_cameras import CameraRenderer
 from tests.closed_loop.staged import empty_road, recorded, route_of
+from tests.manual.pages import blocks, ipad_commands
 from tests.runner.commands import ipad
 
 
@@ -109,6 +109,9 @@ def test_what_the_planner_was_told_comes_back(junction):
     for step in stored.planned_steps:
         told, true = stored.observation(step), steps[step].observation
         assert (told.command, told.time_s) == (true.command, true.time_s)
+        np.testing.assert_allclose(
+            told.sparse_route.points_m, true.sparse_route.points_m, atol=0.02
+        )
         for name in ("velocity_mps", "acceleration_mps2", "target_point_m"):
             np.testing.assert_allclose(getattr(told, name), getattr(true, name), atol=0.02)
 
@@ -191,3 +194,14 @@ def test_keyframes_keep_every_row_within_tolerance():
         smooth, stepped = (np.interp(at[own], at[kept], column[kept]) for column in values.T)
         assert (np.abs(smooth - values[own, 0]) <= 0.2 * slack[own] + 1e-9).all()
         np.testing.assert_array_equal(stepped, values[own, 1])
+
+
+def test_the_manuals_examples(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    [command] = ipad_commands(*blocks("docs/stored-drives.md", "sh"))
+    assert ipad(*command, "--workers", 0).returncode == 0
+    names = {}
+    for source in blocks("docs/stored-drives.md", "python"):
+        exec(source, names)
+    assert "speed_mps" in capsys.readouterr().out
+    np.testing.assert_array_equal(names["speeds_mps"], names["drive"].log().speeds_mps)

@@ -63,7 +63,7 @@ def test_a_planner_made_worse_fails_on_the_right_scenario(folder, monkeypatch):
 
     found = json.loads(ipad("compare", folder / "good", folder / "worse", "--json").stdout)
     assert (found["regressed"], found["unchanged"]) == ([WALKER], [BRAKING])
-    assert "The drives part at step" in found["changes"][0]["divergence"]
+    assert "The drives first differ at step" in found["changes"][0]["divergence"]
 
     page = (folder / "worse/report.html").read_bytes()
     (folder / "worse/report.html").unlink()

@@ -19,6 +19,7 @@ _HALF_CAR_M = np.array([LINCOLN_MKZ.length_m, LINCOLN_MKZ.width_m]) / 2
 _AHEAD_M = 25.0
 _TO_A_LINE_M = 14.0
 _CLEARANCE_M = 0.6
+_TURN_M = 15.0
 _LOOKS = 5
 _GREEN_FOR_S = 5.0
 
@@ -56,7 +57,8 @@ def _approach(drive: StoredDrive, event: Event) -> Approach:
 def _party(drive: StoredDrive, state: WorldState, row: int) -> Party:
     actors, tracks, bodies = state.actors, drive.tables["tracks"], drive.tables["actors"]
     actor, (east_mps, north_mps) = int(actors.ids[row]), actors.velocities_mps[row]
-    turn = float(wrap_angle(math.atan2(north_mps, east_mps) - state.ego.pose[HEADING]))
+    headings = state.ego.pose[HEADING], _earlier_heading(drive, state)
+    turn, earlier_turn = wrap_angle(math.atan2(north_mps, east_mps) - np.array(headings))
     if math.hypot(east_mps, north_mps) < STANDING_MPS:
         appeared_at = columns(tracks, *POSE[:HEADING])[np.argmax(tracks["id"] == actor)]
         unmoved = math.dist(appeared_at, actors.poses[row, :HEADING]) < 2 * STILL_M
@@ -64,11 +66,18 @@ def _party(drive: StoredDrive, state: WorldState, row: int) -> Party:
         course = Course.PARKED if parked else Course.STANDING
     elif abs(turn) < math.pi / 4:
         course = Course.SAME_WAY
-    elif abs(turn) > 3 * math.pi / 4:
+    elif max(abs(turn), abs(earlier_turn)) > 3 * math.pi / 4:
         course = Course.ONCOMING
     else:
         course = Course.FROM_RIGHT if turn > 0 else Course.FROM_LEFT
     return Party(actor, ActorKind(actors.kinds[row]).name.lower(), course)
+
+
+def _earlier_heading(drive: StoredDrive, state: WorldState) -> float:
+    """The ego's before any turn that it is in, since oncoming traffic stays that during one."""
+    poses = columns(drive.tables["ego"], *POSE)[: round(state.time_s / STEP_S) + 1]
+    driven_m = arc_lengths(poses[:, :HEADING])
+    return float(poses[np.searchsorted(driven_m, driven_m[-1] - _TURN_M), HEADING])
 
 
 def _explained(drive: StoredDrive, standstill: Standstill) -> Standstill:

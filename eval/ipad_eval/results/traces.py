@@ -66,7 +66,7 @@ def first_difference(baseline: Path, candidate: Path) -> str:
     for number, (before, after) in enumerate(zip(old, new, strict=False)):
         for field in FIELDS:
             if before.get(field) != after.get(field):
-                where = f"The drives part at step {number} ({after.get('time_s')} s)"
+                where = f"The drives first differ at step {number} ({after.get('time_s')} s)"
                 if field.endswith("_checksum"):
                     return f"{where}, in the {field.removesuffix('_checksum')}."
                 return f"{where}: {field} was {before.get(field)} and is {after.get(field)}."

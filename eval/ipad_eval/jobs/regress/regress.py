@@ -65,6 +65,10 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Judged:
         found = record_noise(found, first.again, asked.repeats)
         if found.complete:
             write_baseline(asked.baseline, baseline := found)
+    elif baseline is not None and asked.baseline is not None and suite.navsim is None:
+        from ipad_eval.jobs.regress.baseline_drives import bring_drives
+
+        baseline = bring_drives(baseline, asked.baseline, found, out)
     gate = Gate(
         title=suite.title or asked.suite.stem,
         expectations={name: tuple(words) for name, words in first.expectations.items()},

@@ -199,6 +199,7 @@ class StoredDrive:
             target_point_m=target_point_m,
             cameras={camera.name: camera for camera in self.cameras},
             time_s=state.time_s,
+            sparse_route=navigator.around(state.ego.pose),
         )
 
     def weather(self, step: int) -> Weather:

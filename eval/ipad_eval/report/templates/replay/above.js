@@ -94,7 +94,7 @@ class Above {
     context.setLineDash([]);
 
     const body = (each, fillInk) => this.drawBody(context, each, fillInk, pixels, scale);
-    const others = drive.others(step).map((each) => ({ ...each, mark: markOf(incidents, each.id) }));
+    const others = drive.others(step).map((each) => ({ ...each, mark: markOf(incidents, each.id, step) }));
     for (const each of others) {
       context.globalAlpha = onLevel(ego, each.x_m, each.y_m, each.z_m) ? 1 : 0.25;
       body(each, each.mark?.ink ?? kindInk(each.kind));
@@ -159,14 +159,14 @@ class Above {
     const metres = power * [5, 2, 1].find((digit) => digit * power * scale <= 70.01);
     const [right, y] = [10 + metres * scale, height - 10];
     stroke(context, [[10, y - 4], [10, y], [right, y], [right, y - 4]], INK.white, 1.5);
-    Object.assign(context, { fillStyle: INK.white }).fillText(`${+metres.toPrecision(1)} m`, right + 6, y - 3);
+    label(context, `${+metres.toPrecision(1)} m`, [right + 5, y - 3], INK.white);
   }
 }
 
 function drawPlan(context, plan, pixels, dotted) {
   if (!plan) return;
   for (const { points, share } of plan.proposals) stroke(context, pixels(points), scoreInk(share), 1.2);
-  for (const { points, wouldHit } of plan.keyAgents) stroke(context, pixels([...points, points[0]]), wouldHit ? INK.hit : INK.obstacle, 1);
+  for (const { points, wouldHit } of plan.keyAgents) stroke(context, pixels([...points, points[0]]), wouldHit ? INK.expected : INK.obstacle, 1);
   stroke(context, pixels(plan.points), INK.plan, 2.5);
   context.fillStyle = INK.plan;
   for (const [x, y] of dotted ? pixels(plan.points.slice(1)) : []) {

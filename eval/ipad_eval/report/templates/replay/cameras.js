@@ -16,7 +16,7 @@ class Cameras {
       this.video = element("video", { src: video.url, muted: true, playsInline: true, preload: "auto", hidden: true });
       this.video.onloadeddata = this.video.onseeked = redraw;
       this.link = element("a", { href: video.url }, "video");
-      this.filmed = video.cameras ? "The planner's cameras" : "The view ahead, which the planner does not get";
+      this.title = video.cameras ? "The planner's cameras" : "The view ahead, which the planner does not get";
       screen.append(this.video);
     }
     this.node = element("figure", { className: "replay-cameras" }, this.caption, screen);
@@ -24,13 +24,12 @@ class Cameras {
 
   draw(step) {
     const frame = rowAt(this.steps, step + STEPS_PER_FRAME / 2);
-    const filmed = this.video?.videoWidth > 0 && Math.abs(this.steps[frame] - step) <= STEPS_PER_FRAME / 2;
-    if (filmed !== this.showsFilm) {
-      this.showsFilm = filmed;
-      this.caption.replaceChildren(...(filmed ? [`${this.filmed} · `, this.link] : ["Sketch from behind: this moment was not filmed"]));
-      if (this.video) this.video.hidden = !filmed;
-    }
-    if (!filmed) return this.drawSketch(step);
+    const filmed = Math.abs(this.steps[frame] - step) <= STEPS_PER_FRAME / 2;
+    const shows = filmed && this.video.videoWidth > 0;
+    const text = shows ? `${this.title} · ` : `Sketch from behind: ${filmed ? "the video has not loaded" : "this moment was not filmed"}`;
+    if (text !== this.caption.firstChild?.data) this.caption.replaceChildren(text, shows ? this.link : "");
+    if (this.video) this.video.hidden = !shows;
+    if (!shows) return this.drawSketch(step);
     if (frame !== this.frame && !this.video.seeking) this.video.currentTime = ((this.frame = frame) + 0.5) / FRAMES_PER_S;
   }
 
@@ -61,7 +60,7 @@ class Cameras {
     drawPlan(context, drive.plan(step), pixels, false);
 
     const depthOf = (body) => seen([body.x_m, body.y_m, body.z_m])[0];
-    const bodies = drive.others(step).map((each) => ({ ...each, ink: markOf(incidents, each.id)?.ink ?? kindInk(each.kind) }));
+    const bodies = drive.others(step).map((each) => ({ ...each, ink: markOf(incidents, each.id, step)?.ink ?? kindInk(each.kind) }));
     const shown = [...bodies, { ...ego, ink }].filter((each) => depthOf(each) > 3 && onLevel(ego, each.x_m, each.y_m, each.z_m));
     for (const body of shown.sort((a, b) => depthOf(b) - depthOf(a))) {
       context.globalAlpha = depthOf(body) < CHASE.behind_m - 2 ? 0.3 : 1; // It would hide the car.

@@ -30,7 +30,7 @@ class Player {
     this.cameras = new Cameras(candidate, replay.video, redraw);
     this.marks = this.marksOf(sides, replay.baseline);
     this.timeline = new Timeline(sides, this.marks, replay.video?.spans ?? [], { seek: (step) => this.seek(step), show: (mark) => this.show(mark) });
-    this.caption = element("p", { className: "replay-caption" });
+    this.caption = element("p", { className: "replay-caption", hidden: sides.every(({ incidents }) => !incidents.length) });
 
     const figures = this.aboves.map(({ canvas, side }) => {
       const title = sides.length === 1 ? "From above" : side.name === "candidate" ? "This run" : side.outlined ? "Baseline, with only the nearest actors" : "Baseline";
@@ -150,7 +150,7 @@ function legend(sides, video) {
     [INK.candidate, sides.length > 1 ? "This run's car" : "The car", true],
     [INK.plan, "Its plan", plans("poses")],
     [plans("scores") ? `linear-gradient(90deg, ${SCORE_INKS})` : INK.unrated, plans("scores") ? "Proposals, worst to best" : "Proposals", plans("proposals")],
-    [`linear-gradient(90deg, ${INK.hit} 50%, ${INK.obstacle} 0)`, "Outlined: what it expects to hit, or nearly", drive.tables.key_agents.x_m.some(Number.isFinite)],
+    [`linear-gradient(90deg, ${INK.expected} 50%, ${INK.obstacle} 0)`, "Outlined: what it expects to hit, or nearly", drive.tables.key_agents.x_m.some(Number.isFinite)],
     [INK.baseline, "The baseline's car", sides.length > 1],
     [INK.hit, "What it hit", incidents.some((each) => each.hit)],
     [INK.blocking, "In its way", incidents.some((each) => each.actor_id && !each.hit)],

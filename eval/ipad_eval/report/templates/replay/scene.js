@@ -4,7 +4,7 @@ const INK = {
   white: "#dfe3e8", yellow: "#e3c04b", kerb: "#8b9199", route: "#ffffff1c", dark: "#14181d",
   candidate: "#3d8bff", baseline: "#2fc98a", plan: "#35e6ff", unrated: "#c8ccd4",
   vehicle: "#d5d9e0", person: "#ff7ad9", obstacle: "#ff9d3d", emergency: "#fff08a",
-  sign: "#b3372f", hit: "#ff4040", blocking: "#ffc93d",
+  expected: "#ff8a8a", sign: "#b3372f", hit: "#ff4040", blocking: "#ffc93d",
 };
 const LIGHT_INKS = ["#35e06a", "#ffd23d", "#ff4545", "#777"];
 const SCORE_INKS = ["#6a3fd0", "#9a3fc4", "#c44aa6", "#e2637f", "#f5875b", "#fcb23f", "#f4e33a"];
@@ -84,8 +84,9 @@ function groundNear(ground, place, reach_m, drive, step, levelOf = place) {
 }
 
 /** An actor that an incident names, as `ink` and `label`. */
-function markOf(incidents, id) {
-  const incident = incidents.find((each) => each.actor_id === id && each.hit) ?? incidents.find((each) => each.actor_id === id);
+function markOf(incidents, id, step) {
+  const own = incidents.filter((each) => each.actor_id === id);
+  const [incident] = own.sort((a, b) => !a.hit - !b.hit || Math.abs(a.step - step) - Math.abs(b.step - step));
   if (!incident) return null;
   return incident.hit ? { ink: INK.hit, label: `hit at ${seconds(incident.step)}` } : { ink: INK.blocking, label: "in the way" };
 }
