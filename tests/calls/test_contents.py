@@ -67,7 +67,7 @@ def run_cells(source):
 
 def test_running_the_cells_again_gives_the_same_planner_also_in_another_process():
     digest = run_cells(NOTEBOOK)
-    assert run_cells(f"# A comment.\n\nunrelated = object()\n{NOTEBOOK}") == digest
+    assert run_cells(f"# A comment.\n\nmargin = 'named like an attribute'\n{NOTEBOOK}") == digest
     show = "from ipad_eval.runner.contents import *; print(digest_of_contents(planner))"
     assert subprocess.check_output([sys.executable, "-c", NOTEBOOK + show], text=True).split() == [
         digest

@@ -244,6 +244,20 @@ def test_a_misspelt_parameter_and_a_folder_without_a_run_are_named(tmp_path, mon
         ipad_eval.load_run("~/a")
 
 
+@pytest.mark.filterwarnings("ignore:1 of 4 rows")
+@pytest.mark.parametrize(
+    ("name", "lost"), [("drive_run_v1", []), ("regress_run_v1", []), ("score_run_v1", ["lost"])]
+)
+def test_a_run_of_the_first_release_opens_and_is_not_written_to(name, lost, tmp_path):
+    folder = shutil.copytree(ROOT / "tests/formats" / name, tmp_path / name)
+    files = {path: path.stat().st_mtime_ns for path in folder.rglob("*")}
+    run = ipad_eval.load_run(folder)
+    assert [row["id"] for row in run.rows if row["score"] is None] == lost
+    assert run.score == (None if lost else pytest.approx(pd.DataFrame(run.rows)["score"].mean()))
+    assert run.rows[0]["id"] in str(run) or run.rows[0]["passed"]
+    assert {path: path.stat().st_mtime_ns for path in folder.rglob("*")} == files
+
+
 def test_the_pages_example(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(ipad_eval, "drive", partial(ipad_eval.drive, replays=False), raising=False)

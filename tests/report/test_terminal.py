@@ -46,7 +46,7 @@ def test_a_long_run_prints_its_totals_and_its_worst_five(width):
     text = run_summary(report)
     assert widest(text) <= width and len(" ".join(text.split())) < 1500
     assert re.findall(r"路线(\d+)", text) == ["99", "98", "97", "96"]
-    assert text.index("INCOMPLETE") < text.index("Score: 61.00") < text.index("boom")
+    assert text.index("INCOMPLETE") < text.index("Score: 61.00 (incomplete)") < text.index("boom")
     assert "101 of 220 did not pass: vehicle collision (100)" in " ".join(text.split())
     assert "fine" not in text and "Light43" not in text and "\x1b" not in text
 

@@ -13,6 +13,8 @@ ITEMS_SHOWN = 5
 """Of any list that grows with the run."""
 
 _GAP = "  "
+_WORD = re.compile(r"[\d.]+ (?:m/s|m|s)\b\S*|\S+")
+"""A figure stays with its unit."""
 _NARROWEST = 20
 _LEAST_FOR_TEXT = 36
 """A last column with less room than this goes below its row."""
@@ -91,7 +93,7 @@ def _lines(text: str, width: int, hanging: int = 0) -> list[str]:
     """Breaks at spaces, and within a word that no line could hold, unless it is a path."""
     lines = [""]
     room = max(width - hanging, 1)
-    for word in re.findall(r"\S+", printable(text)):
+    for word in _WORD.findall(printable(text)):
         for piece in [word] if "/" in word else chop_cells(word, room):
             joined = f"{lines[-1]} {piece}".lstrip()
             if lines[-1] and cell_len(joined) > (room if lines[1:] else width):

@@ -22,11 +22,13 @@ _WARNINGS_SHOWN = 8
 
 def run_summary(report: Report) -> str:
     totals = [f"{name}: {value}" for name, value in report.totals.items()]
+    broken = sum(row.score is None for row in report.rows)
+    totals[0] += " (incomplete)" * bool(broken)
     if meaning := report.glossary.get(report.metric):
         totals.insert(1, f"  {meaning}")
     verdict = [f"Gate: {report.gate}"] if report.gate else []
     totals[:0] = filter(None, [*verdict, report.lead])
-    if broken := sum(row.score is None for row in report.rows):
+    if broken:
         totals.insert(0, f"INCOMPLETE: the totals include {broken:,} without a valid result.")
     tables = [layout.table(figures) for figures in report.tables if not figures.folded]
     return _parts(

@@ -5,6 +5,7 @@ globals that the code reads, and differ between equal objects.
 """
 
 import copyreg
+import dis
 import hashlib
 import io
 import logging
@@ -79,7 +80,7 @@ def _parts(value: Any) -> Iterable[object]:
     if kind in (set, frozenset):
         return sorted(value, key=repr)
     if kind in (dict, MappingProxyType):
-        return value.items()
+        return list(value.items())
     if isinstance(value, _BYSTANDERS) or _name(kind) in _LENT_BY_THE_WORLD or _is_a_log(value):
         return ()
     if isinstance(value, PurePath):
@@ -138,16 +139,18 @@ def _function_parts(function: FunctionType) -> list[object]:
     if library := _library(function.__globals__.get("__name__")):
         return [function.__qualname__, library, function.__closure__]
     known = function.__globals__
-    read = {name: known[name] for name in _names_in(function.__code__) if name in known}
+    read = {name: known[name] for name in _globals_in(function.__code__) if name in known}
     defaults = function.__defaults__, function.__kwdefaults__
     return [function.__code__, defaults, function.__closure__, read, vars(function)]
 
 
-def _names_in(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _globals_in(code: CodeType) -> Iterator[str]:
+    """`co_names` also has attributes, which a notebook's other variables may be named like."""
+    steps = dis.get_instructions(code)
+    yield from (step.argval for step in steps if step.opname in ("LOAD_GLOBAL", "LOAD_NAME"))
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_in(constant)
+            yield from _globals_in(constant)
 
 
 def _members(namespace: type | ModuleType) -> dict[str, object]:

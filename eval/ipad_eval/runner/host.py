@@ -25,7 +25,15 @@ def keeping_random_state() -> Iterator[None]:
             undo.callback(torch.set_rng_state, torch.get_rng_state())
             if torch.cuda.is_initialized():
                 undo.callback(torch.cuda.set_rng_state_all, torch.cuda.get_rng_state_all())
+        else:
+            undo.callback(_unseed_torch)
         yield
+
+
+def _unseed_torch() -> None:
+    """The run may have imported it."""
+    if torch := sys.modules.get("torch"):
+        torch.seed()
 
 
 @contextmanager

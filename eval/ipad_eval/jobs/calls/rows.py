@@ -63,7 +63,7 @@ def scene_rows(shown: Sequence[Row], results: "Results") -> list[PlainRow]:
     for row, scene in zip(shown, results.scenes, strict=True):
         figures = {name: scene.sub_scores.get(name) for name in results.rules.sub_scores}
         if has_proposals:
-            figures["best_proposal"] = scene.proposals and scene.proposals.best_score
+            figures["best_proposal"] = scene.proposals.best_score if scene.proposals else None
         stage: PlainRow = {}
         if results.totals is not None:
             stage = {"stage": scene.stage}

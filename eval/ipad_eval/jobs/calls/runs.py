@@ -95,7 +95,8 @@ class RunResult:
     @property
     def disagreements(self) -> dict[str, str] | None:
         """How the scenes and totals that differ from `check_against` do; None without it."""
-        return self._agreement and {**self._agreement.scenes, **self._agreement.totals}
+        found = self._agreement
+        return None if found is None else {**found.scenes, **found.totals}
 
     def still_stored(self) -> Path:
         """Its folder, unless that has been deleted and used for another run since."""
