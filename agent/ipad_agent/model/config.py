@@ -14,6 +14,8 @@ TOTAL = "score"
 IMITATION = "imitation"
 """The scorer's output for closeness to the expert's poses."""
 
+HASTE_M = 15.0
+
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
@@ -140,6 +142,11 @@ class ModelConfig(Document):
     """The rating's logarithm falls by this for each metre of mean distance from the others.
 
     A briefly trained scorer rates the slowest proposal too well, and this keeps the car moving.
+    """
+    haste: float = Field(0.0, ge=0)
+    """The rating's logarithm falls by this for a proposal that stands, and not at all at `HASTE_M`.
+
+    Standing is safe and easy to imitate exactly, so a scorer in doubt would wait for good.
     """
 
     @model_validator(mode="before")

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ipad_agent.model.config import ModelConfig
+from ipad_agent.model.config import HASTE_M, ModelConfig
 from ipad_agent.model.encoder import ImageEncoder
 from ipad_agent.model.objects import Objects, Spotter
 from ipad_agent.model.poses import PoseEmbedding, Steps
@@ -198,6 +198,9 @@ class IpadNetwork(nn.Module):
         if self.config.consensus:
             apart_m = (proposals[:, :, None] - proposals[:, None])[..., :2].norm(dim=-1)
             logarithms -= self.config.consensus * apart_m.mean((2, 3))
+        if self.config.haste:
+            short = 1 - proposals[:, :, -1, :2].norm(dim=-1) / HASTE_M
+            logarithms -= self.config.haste * short.clamp(min=0)
         return logarithms.exp()
 
     def _decode(self, queries: Tensor) -> Tensor:

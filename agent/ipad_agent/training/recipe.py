@@ -1,6 +1,7 @@
 """What a training run does, as a YAML file describes it."""
 
 import math
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -180,6 +181,14 @@ class Recipe(Document):
         if self.augmentation.hide_target and not model.target_optional:
             raise ValueError("hide_target needs a model with `target_optional: true`.")
         return self
+
+    def changed(self, changes: Mapping[str, Any]) -> "Recipe":
+        """With other values for some keys. A section such as `loss` keeps its other keys."""
+        settings = self.model_dump()
+        for key, value in changes.items():
+            is_section = isinstance(value, dict) and isinstance(settings.get(key), dict)
+            settings[key] = settings[key] | value if is_section else value
+        return Recipe.model_validate(settings)
 
 
 def departures(recipe: Recipe) -> list[str]:

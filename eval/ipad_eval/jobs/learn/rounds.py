@@ -2,13 +2,17 @@
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, ValidationError
 
+from ipad_agent.model.checkpoint import Checkpoint, check_weights
 from ipad_agent.model.config import Positive
 from ipad_agent.model.inference import find_device
+from ipad_agent.model.network import IpadNetwork
 from ipad_agent.training.module import LAST
 from ipad_agent.training.recipe import Recipe, Steps, read_recipe
 from ipad_agent.training.run import train
@@ -34,6 +38,8 @@ class Round(Document):
     """How many of the route file's. Those that have been driven least come first."""
     emphasis: dict[str, Positive] = Field(default_factory=dict)
     """How many times as often as the others some scenario types are driven."""
+    changes: dict[str, Any] = Field(default_factory=dict)
+    """To the recipe, but not to the network's shape. Like `emphasis`, they hold from then on."""
     steps: Steps
     learning_rate: Positive
     final_fraction: float = Field(ge=0, le=1)
@@ -71,10 +77,7 @@ def learn(
     curriculum = read_yaml(curriculum_file, Curriculum)
     beside = curriculum_file.parent / curriculum.recipe
     recipe = read_recipe(beside if beside.is_file() else curriculum.recipe)
-    if rules_named(recipe.rules).prepared_as != EMBEDDED.name:
-        raise InputError(
-            f"{curriculum_file}: its recipe needs `rules: {EMBEDDED.name}` or `{CLOSED_LOOP.name}`."
-        )
+    recipes = _recipes(curriculum, recipe, curriculum_file)
     types = {scenario.type for route in routes for scenario in route.scenarios}
     for name in (name for part in curriculum.rounds for name in part.emphasis):
         if name not in types:
@@ -90,14 +93,16 @@ def learn(
     collecting = Collecting(**curriculum.model_dump(include=set(Collecting.model_fields)))
     sources: list[EpisodeSource] = []
     model = None
-    for number, part in enumerate(curriculum.rounds):
+    emphasis: dict[str, float] = {}
+    for number, (part, settings) in enumerate(zip(curriculum.rounds, recipes, strict=True)):
         print(f"Round {number + 1} of {len(curriculum.rounds)}", file=sys.stderr)
-        folder, settings = out / f"round{number + 1}", part.applied_to(recipe, number)
+        folder = out / f"round{number + 1}"
+        emphasis |= part.emphasis
         if not collect(
-            turns.take(part.routes, part.emphasis),
+            turns.take(part.routes, emphasis),
             folder / "data",
             towns=towns,
-            student=PlannerSpec.resolve(str(model)) if model else None,
+            student=_student(model, settings, folder) if model else None,
             seed=settings.seed,
             execution=execution,
             settings=collecting,
@@ -109,6 +114,41 @@ def learn(
         model = train(settings, sources, folder / "training", init=model, device=execution.device)
     write_bytes(out / RESULT, (folder / "training" / LAST).read_bytes())
     return out / RESULT
+
+
+def _recipes(curriculum: Curriculum, recipe: Recipe, file: Path) -> list[Recipe]:
+    """Each round's, checked before any is run."""
+    recipes = []
+    for number, part in enumerate(curriculum.rounds):
+        try:
+            recipe = recipe.changed(part.changes)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            place = "".join(f".{key}" for key in problem["loc"])
+            raise InputError(
+                f"{file}: round {number + 1}, changes{place}: {problem['msg']}"
+            ) from None
+        if number == 0:
+            weights = IpadNetwork(recipe.model).state_dict()
+        check_weights(
+            weights, recipe.model, f"{file}: after round {number + 1}'s changes, the network"
+        )
+        if rules_named(recipe.rules).prepared_as != EMBEDDED.name:
+            raise InputError(
+                f"{file}: its recipe needs `rules: {EMBEDDED.name}` or `{CLOSED_LOOP.name}`."
+            )
+        recipes.append(part.applied_to(recipe, number))
+    return recipes
+
+
+def _student(model: Path, recipe: Recipe, folder: Path) -> PlannerSpec:
+    """The last round's weights, choosing among proposals as this round's recipe does."""
+    checkpoint = Checkpoint.load(model)
+    if checkpoint.description.model != recipe.model:
+        description = checkpoint.description.model_copy(update={"model": recipe.model})
+        model = folder / "student.safetensors"
+        replace(checkpoint, description=description).save(model)
+    return PlannerSpec.resolve(str(model))
 
 
 class Turns:
