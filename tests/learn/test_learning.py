@@ -253,11 +253,23 @@ def test_a_round_added_later_is_driven_by_the_model_of_the_one_before(
     curriculum.write_text("recipe: small.yaml\nrounds:\n" + one_round)
     first = learn(curriculum, routes, out, towns=None, execution=HERE).read_bytes()
 
-    curriculum.write_text(curriculum.read_text() + one_round)
+    rounds = curriculum.read_text() + one_round.removesuffix("}\n")
+    for mistake, message in (
+        ("changes: {model: {channels: 32}}", "after round 2's changes, the network does not fit"),
+        ("changes: {loss: {scor: 1}}", "round 2, changes.loss"),
+        ("emphasis: {HardBreakRout: 2}", "HardBreakRoute"),
+    ):
+        curriculum.write_text(f"{rounds}, {mistake}}}\n")
+        with pytest.raises(InputError, match=message):
+            learn(curriculum, routes, out, towns=None, execution=HERE)
+    curriculum.write_text(rounds + ", changes: {model: {haste: 2}}}\n")
     model = learn(curriculum, routes, out, towns=None, execution=HERE)
     assert (out / "round1/training/last.safetensors").read_bytes() == first
     earlier, later = (EpisodeSource(out / f"round{number}/data") for number in (1, 2))
     assert all(episode.recording.errors_m.min() > 0 for episode in later.episodes)
+    student = Checkpoint.load(out / "round2/student.safetensors")
+    assert student.description.model == Checkpoint.load(model).description.model
+    assert (student.description.model.haste, student.description.model.proposals) == (2, 16)
     record = Checkpoint.load(model).description.training
     assert record["training_samples"] == len(earlier.training) + len(later.training)
     assert [camera.name for camera in load_planner(model).cameras] == [c.name for c in RIG]

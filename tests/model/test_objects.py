@@ -148,6 +148,16 @@ def test_a_proposal_with_no_speed_stands_whatever_its_turn():
     assert Steps(CONFIG)(outputs).abs().max() < 1e-3
 
 
+def test_haste_lowers_the_ratings_of_short_proposals_alone():
+    model, inputs = network(), inputs_after()
+    plain = model(inputs)
+    model.config = preset("small", haste=2)
+    lost = (plain.ratings / model(inputs).ratings).log()[0]
+    lengths_m = plain.proposals[0, :, -1, :2].norm(dim=-1).detach()
+    assert lengths_m.min() < 10 < 15 < lengths_m.max()
+    assert_allclose(lost, np.interp(lengths_m, [0, 15], [2, 0]), atol=1e-4)
+
+
 def test_the_path_loss_leaves_the_pace_free():
     model, inputs = network(), inputs_after()
     outputs, times_s = model(inputs), torch.arange(1.0, 7)[:, None] / 2

@@ -99,5 +99,4 @@ class _Graph:
         for fixed, given in zip(self._inputs, inputs, strict=True):
             fixed.copy_(given)
         self._graph.replay()
-        *tensors, reading = self._outputs
-        return Outputs(*(tensor.clone() for tensor in tensors), reading)
+        return Outputs._make(o.clone() if isinstance(o, Tensor) else o for o in self._outputs)

@@ -165,7 +165,7 @@ def object_errors(objects: Objects, labels: ObjectLabels) -> dict[str, Tensor]:
     )
     owners, weights = labels.owners.gather(1, objects.cells), labels.heat.gather(1, objects.cells)
     actors = labels.actors.gather(1, owners[..., None].expand(-1, -1, labels.actors.shape[-1]))
-    centres_m, directions, velocities_mps, log_sizes, kinds = actors.split(2, -1)
+    centres_m, directions, velocities_mps, log_sizes, kinds = torch.split(actors, 2, -1)
     kinds = kinds[..., 0].long()
     ranges_m, aside_m = turned_back(centres_m - objects.eyes_m, objects.rays).unbind(-1)
     ranges_m = ranges_m.clamp(min=1.0)

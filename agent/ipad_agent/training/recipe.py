@@ -89,7 +89,7 @@ class Augmentation(Document):
     """The share of samples whose speed is withheld, so that the network cannot lean on it."""
     hide_target: Fraction = 0.0
     """The share whose target point is withheld."""
-    route_noise_m: float = Field(0.0, ge=0, le=10)
+    route_noise_m: float = Field(default=0.0, ge=0, le=10)
     """The greatest standard deviation of an error in the ego's place on the sparse route."""
 
 

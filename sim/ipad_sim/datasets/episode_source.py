@@ -103,9 +103,10 @@ class EpisodeSource(SampleSource):
         history = tuple(observe(max(row - back, 0)) for back in self._back)
         name = f"{episode.path}, sample {row}"
         scene = self._scene_builders[number].scene(row, name)
-        route = hints and SparseRoute(
-            hints.route_points_m[row], tuple(map(Command, hints.route_commands[row]))
-        )
+        route = None
+        if hints:
+            commands = tuple(map(Command, hints.route_commands[row]))
+            route = SparseRoute(hints.route_points_m[row], commands)
         return Sample(
             name,
             replace(observe(row), history=history, sparse_route=route),

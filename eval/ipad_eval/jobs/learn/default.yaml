@@ -35,3 +35,4 @@ rounds:
       StaticCutIn: 0.5
       VanillaSignalizedTurnEncounterGreenLight: 0.5
       VanillaSignalizedTurnEncounterRedLight: 0.5
+  - {routes: 264, steps: 3300, learning_rate: 3e-3, final_fraction: 0.03}

@@ -55,7 +55,7 @@ class Collecting(Document):
     teacher: Literal["expert", "sighted"] = "expert"
     disguise: bool = True
     """Whether actors get other colours, shapes and sizes."""
-    pitch_deg: float = Field(0.0, ge=0, le=MAX_PITCH_DEG)
+    pitch_deg: float = Field(default=0.0, ge=0, le=MAX_PITCH_DEG)
     """The most by which an episode's cameras are pitched from their calibration."""
 
     @classmethod
