@@ -50,6 +50,14 @@ def test_a_planner_passes_against_itself(folder):
     assert "0 regressed, 0 flaky, 0 improved, 2 unchanged; 0 already failed" in done.stdout
 
 
+def test_no_earlier_verdict_outlives_a_gate_that_is_cut_short(folder, monkeypatch):
+    out = shutil.copytree(folder / "good", folder / "cut")
+    monkeypatch.setattr("ipad_eval.jobs.regress.regress.settle", lambda *_: 1 / 0)
+    assert regress(folder, "cut", CAREFUL, "--baseline", folder / "good.json").returncode == 3
+    assert not any((out / name).exists() for name in ("junit.xml", "summary.md", "report.html"))
+    assert "Gate" not in ipad("report", out).stdout
+
+
 def test_a_planner_made_worse_fails_on_the_right_scenario(folder, monkeypatch):
     before = (folder / "good.json").read_bytes()
     worse = ("--planner-arg", "sees_walkers=false")

@@ -12,7 +12,7 @@ from ipad_eval.results.expectations import Expectation
 from ipad_sim.io.files import write_text
 from ipad_sim.io.json_files import read_json
 
-_GATE = "run/gate.json"
+GATE = "run/gate.json"
 
 
 class Gate(BaseModel):
@@ -40,7 +40,7 @@ class Gate(BaseModel):
 
     @classmethod
     def stored_in(cls, folder: Path) -> "Gate | None":
-        path = folder / _GATE
+        path = folder / GATE
         if not path.is_file():
             return None
         return validated(cls, read_json(path), path, newest=FORMAT_VERSION)
@@ -52,7 +52,7 @@ class Gate(BaseModel):
             if each.repeats:
                 repeats.setdefault(each.scenario, {})[each.seed] = each.repeats
         gate = self.model_copy(update={"repeats": repeats, "repeatable": candidate.repeatable})
-        write_text(folder / _GATE, gate.model_dump_json())
+        write_text(folder / GATE, gate.model_dump_json())
 
     def add_repeats(self, found: ResultSet) -> ResultSet:
         """The run's own results, with what this gate learnt by driving again."""

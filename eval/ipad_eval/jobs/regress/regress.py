@@ -11,11 +11,11 @@ from ipad_eval.jobs.regress.suite import Suite, read_suite
 from ipad_eval.report import comparisons as summaries
 from ipad_eval.report.gated import with_comparison
 from ipad_eval.report.junit import write_junit
-from ipad_eval.report.page import write_report
+from ipad_eval.report.page import REPORT, write_report
 from ipad_eval.results.baselines import ResultSet, check_replaceable, write_baseline
 from ipad_eval.results.comparison import Comparison, check_measured
 from ipad_eval.results.expectations import Expectation
-from ipad_eval.results.gate import Gate
+from ipad_eval.results.gate import GATE, Gate
 from ipad_eval.results.reading import divergences, read_results
 from ipad_eval.runner.job import Execution
 from ipad_eval.runner.store import Run
@@ -57,7 +57,8 @@ def regress(asked: Regression, out: Path, execution: Execution) -> Judged:
     else:
         from ipad_eval.jobs.regress.scenes import score_suite as run_suite
     first = run_suite(asked, suite, baseline, out, execution)
-    for name in (JUNIT, SUMMARY):  # An earlier verdict must not outlive repeats that are cut short.
+    # An earlier verdict must not outlive repeats that are cut short.
+    for name in (JUNIT, SUMMARY, REPORT, GATE):
         (out / name).unlink(missing_ok=True)
 
     found = first.found
