@@ -101,6 +101,8 @@ def test_an_object_drives_as_its_name_does_and_is_left_as_it_was(named, tmp_path
     assert list(vars(planner)) == ["distances_m"]
     assert run.rows == named.rows
     assert ipad_eval.compare(named, run)
+    has_command = ["--routes-subset" in each.report.read_text() for each in (named, run)]
+    assert has_command == [True, False]  # None could drive this object.
 
 
 def test_changed_weights_are_another_planner(tmp_path):

@@ -1,6 +1,8 @@
 """What is asked of Ray, with `ray.init` replaced so that nothing starts."""
 
+import builtins
 import os
+import signal
 import sys
 from unittest import mock
 
@@ -35,6 +37,17 @@ def test_a_cluster_that_cannot_be_joined_is_named(init, tmp_path):
     done = drive(tmp_path, "--address", "http://127.0.0.1:8265")
     assert done.returncode == 2
     assert "8265: cannot join" in done.stderr
+
+
+def test_the_program_gets_back_what_ray_replaces(init):
+    def replace(**_):
+        builtins.print = mock.Mock()
+        signal.signal(signal.SIGTERM, mock.Mock())
+
+    own, init.side_effect = (print, signal.getsignal(signal.SIGTERM)), replace
+    with ray_session(None, 1):
+        assert print is not own[0]
+    assert (print, signal.getsignal(signal.SIGTERM)) == own
 
 
 def test_settings_hold_though_a_planner_imported_ray_first(init, monkeypatch):

@@ -39,7 +39,7 @@ def summarize(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Give Bench2Drive's figures: driving score, success, abilities, efficiency and smoothness."""
-    from ipad_eval.report.content import printable
+    from ipad_eval.report.layout import paragraphs, wrapped
     from ipad_eval.results import summary as job
 
     summary = job.summarize(
@@ -53,8 +53,8 @@ def summarize(
     if as_json:
         print(json.dumps(summary.to_json(), indent=2))
     else:
-        print("\n".join(map(printable, summary.lines())))
+        print(paragraphs(summary.lines()))
     for warning in summary.warnings:
-        print(f"warning: {printable(warning)}", file=sys.stderr)
+        print(wrapped(f"warning: {warning}"), file=sys.stderr)
     if summary.missing or summary.invalid:
         raise Exit(ExitStatus.INCOMPLETE)

@@ -5,7 +5,7 @@ from statistics import fmean
 
 from ipad_eval.report.content import Incident, Medium, Report, Row, share
 from ipad_eval.report.replays import replay_of
-from ipad_eval.results.abilities import Attempt, ability_counts
+from ipad_eval.results.abilities import FiledDrive, ability_counts
 from ipad_eval.results.bench2drive import METRIC_VERSION
 from ipad_eval.results.drive_causes import mishaps, plain_cause
 from ipad_eval.results.drives import drives_of
@@ -81,8 +81,8 @@ def describe(run: Run) -> Report:
 
 
 def _abilities(records: list[DriveResult]) -> dict[str, tuple[int, int]]:
-    attempts = [Attempt(r, r.scenario_type, r.measures.junction_share) for r in records]
-    counts = ability_counts(attempts).items()
+    filed = [FiledDrive(r, r.scenario_type, r.measures.junction_share) for r in records]
+    counts = ability_counts(filed).items()
     return {name.replace("_", " ").capitalize(): count for name, count in counts}
 
 

@@ -78,7 +78,7 @@ def junction_share(town: Town, plan: RoutePlan) -> float:
 
 
 @dataclass(frozen=True)
-class Attempt:
+class FiledDrive:
     """A record, its route's scenario type, and its `junction_share` if the town is to hand."""
 
     record: DriveResult
@@ -96,33 +96,33 @@ class Attempt:
         return None if self.junction_share is None else completed > self.junction_share
 
 
-def ability_counts(attempts: Sequence[Attempt]) -> dict[str, tuple[int, int]]:
+def ability_counts(filed: Sequence[FiledDrive]) -> dict[str, tuple[int, int]]:
     """Successes and routes by version 0.0.4's rules, of each ability that has known ones."""
     counts = {}
     for ability, types in ABILITIES.items():
         outcomes = [
-            attempt.record.success or (ability == TRAFFIC_SIGNS and attempt.obeyed_signs)
-            for attempt in attempts
-            if attempt.scenario_type in types
+            drive.record.success or (ability == TRAFFIC_SIGNS and drive.obeyed_signs)
+            for drive in filed
+            if drive.scenario_type in types
         ]
         if outcomes and None not in outcomes:
             counts[ability] = sum(map(bool, outcomes)), len(outcomes)
     return counts
 
 
-def ability_rates(attempts: Sequence[Attempt]) -> dict[str, float | None]:
+def ability_rates(filed: Sequence[FiledDrive]) -> dict[str, float | None]:
     """As fractions. None for an ability without routes, or unknown."""
-    rates = {name: count / routes for name, (count, routes) in ability_counts(attempts).items()}
+    rates = {name: count / routes for name, (count, routes) in ability_counts(filed).items()}
     return {ability: rates.get(ability) for ability in ABILITIES}
 
 
-def traffic_signs_by_0_0_3(attempts: Sequence[Attempt]) -> float | None:
+def traffic_signs_by_0_0_3(filed: Sequence[FiledDrive]) -> float | None:
     """The rule of most published figures: a route counts once for success and once for signs."""
     return _share(
         outcome
-        for attempt in attempts
-        if attempt.scenario_type in ABILITIES[TRAFFIC_SIGNS]
-        for outcome in (attempt.record.success, attempt.obeyed_signs)
+        for drive in filed
+        if drive.scenario_type in ABILITIES[TRAFFIC_SIGNS]
+        for outcome in (drive.record.success, drive.obeyed_signs)
     )
 
 

@@ -89,8 +89,11 @@ class Summary:
         if self.without_scenario:
             yield skipped_notice(self.without_scenario)
         if self.missing:
-            yield f"Missing, and counted as zero ({len(self.missing)}): {', '.join(self.missing)}"
-        yield from (f"No valid result for {name}: {cause}" for name, cause in self.invalid.items())
+            yield f"Missing, and counted as zero ({len(self.missing)}): {_some(self.missing)}"
+        shown = list(self.invalid.items())[:_MAX_NAMES_SHOWN]
+        yield from (f"No valid result for {name}: {cause}" for name, cause in shown)
+        if (more := len(self.invalid) - len(shown)) > 0:
+            yield f"{more} more have no valid result. --json lists them all."
 
 
 def summarize(
@@ -127,8 +130,8 @@ def summarize(
         for number in range(repetitions)
     }
     recorded = {record_id(record) for record in records}
-    attempts = _attempts(records, routes, towns, warnings)
-    rates = abilities.ability_rates(attempts)
+    filed = _filed_drives(records, routes, towns, warnings)
+    rates = abilities.ability_rates(filed)
     known = [rate for rate in rates.values() if rate is not None]
     motions = _motions(found, metric_dir, warnings)
     return Summary(
@@ -138,8 +141,8 @@ def summarize(
         driving_score=sum(record.scores.score_composed for record in records) / len(names),
         success_rate=sum(record.success for record in records) / len(names),
         abilities={**rates, "mean": fmean(known) if len(known) == len(rates) else None},
-        ability_counts=abilities.ability_counts(attempts),
-        traffic_signs_by_0_0_3=abilities.traffic_signs_by_0_0_3(attempts),
+        ability_counts=abilities.ability_counts(filed),
+        traffic_signs_by_0_0_3=abilities.traffic_signs_by_0_0_3(filed),
         efficiency=_mean([_efficiency(each) for each in found]),
         smoothness=_mean([smoothness(motion) for motion in motions]),
         smoothness_corrected=_mean([smoothness(motion, corrected=True) for motion in motions]),
@@ -226,10 +229,10 @@ def _outcome(found: Found) -> tuple[object, ...]:
     )
 
 
-def _attempts(
+def _filed_drives(
     records: list[DriveResult], routes: dict[str, Route], towns: Path | None, warnings: list[str]
-) -> list[abilities.Attempt]:
-    attempts, absent_towns = [], set()
+) -> list[abilities.FiledDrive]:
+    filed, absent_towns = [], set()
     for record in sorted(records, key=lambda record: routes[record.route].town):
         route, share = routes[record.route], None
         scenario_type = _scenario_type(route)
@@ -241,13 +244,13 @@ def _attempts(
             else:
                 town = load_town(route.town, towns)
                 share = abilities.junction_share(town, plan_route(town, route))
-        attempts.append(abilities.Attempt(record, scenario_type, share))
+        filed.append(abilities.FiledDrive(record, scenario_type, share))
     if absent_towns:
         warnings.append(
             f"Traffic_Signs needs the maps of {_some(sorted(absent_towns))}. Give their folder "
             "with --towns, set CARLA_ROOT, or run `ipad towns --install`."
         )
-    return attempts
+    return filed
 
 
 def _efficiency(found: Found) -> float | None:
