@@ -22,6 +22,7 @@ from ipad_sim.emulator.wire import (
 from ipad_sim.emulator.world import MASS_KG
 from ipad_sim.emulator.world_calls import set_traffic_light_state
 from ipad_sim.maps.tables import LEFT, RIGHT
+from ipad_sim.world.lag import FITTED_TYRES
 from ipad_sim.world.state import Lamp
 
 _LAMPS_BY_BIT = {
@@ -134,19 +135,19 @@ def apply_control_to_walker(session: Session, actor_id: int, control: Wire) -> N
 
 @query
 def get_vehicle_light_state(session: Session, actor_id: int) -> Wire:
-    return [session.world.actor(actor_id).light_bits]
+    return [session.world.light_bits.get(session.world.actor(actor_id).id, 0)]
 
 
 @query
 def get_vehicle_light_states(session: Session) -> Wire:
-    return [(actor.id, actor.light_bits) for actor in session.world.vehicles.values()]
+    return list(session.world.light_bits.items())
 
 
 @command
 def set_vehicle_light_state(session: Session, actor_id: int, state: Wire) -> None:
     (bits,), actor = state, session.world.actor(actor_id)
     actor.body_of("vehicle").lamps = _lamps_of(bits)
-    actor.light_bits = bits & 0xFFFFFFFF
+    session.world.light_bits[actor.id] = bits & 0xFFFFFFFF
 
 
 @lru_cache
@@ -172,7 +173,7 @@ def get_physics_control(session: Session, actor_id: int) -> Wire:
     actor = session.world.actor(actor_id)
     length_m, width_m, _ = actor.body_of("vehicle").body.size_m
     frame, wheelbase_m = actor.placement.matrix, _WHEELBASE_SHARE * length_m
-    lock_deg = math.degrees(math.atan(curvature(1.0) * wheelbase_m))
+    lock_deg = math.degrees(math.atan(FITTED_TYRES.gain * curvature(1.0) * wheelbase_m))
     wheels = []
     for ahead, left in ((1, 1), (1, -1), (-1, 1), (-1, -1)):
         hub = ahead * wheelbase_m / 2, left * _TRACK_SHARE * width_m / 2, _WHEEL_RADIUS_M, 1.0
@@ -197,10 +198,10 @@ def _set_light_bits(session: Session, actor_id: int, bits: int) -> None:
     set_vehicle_light_state(session, actor_id, [bits])
 
 
-_SPAWN = 0
+_SPAWN, _CONTROL = 0, 2
 _BATCH_COMMANDS: dict[int, Callable[..., Wire] | str] = {
     1: destroy_actor,
-    2: apply_control_to_vehicle,
+    _CONTROL: apply_control_to_vehicle,
     3: "ApplyVehicleAckermannControl",
     4: apply_control_to_walker,
     5: "ApplyVehiclePhysicsControl",
@@ -225,7 +226,18 @@ _BATCH_COMMANDS: dict[int, Callable[..., Wire] | str] = {
 
 def apply_batch(session: Session, commands: list[Wire], tick: bool) -> Wire:
     """Each command has its own result, and a failure does not stop the rest."""
-    results = [_attempt(session, each) for each in commands]
+    results = []
+    vehicles, give = session.world.vehicles, session.world.controls.give
+    for each in commands:
+        try:  # Nearly all are sound controls, so those take a short way.
+            ((index, (actor_id, control)),) = each
+            if index == _CONTROL:
+                give(vehicles[actor_id], control)
+                results.append(((1, actor_id),))
+                continue
+        except registry.BAD_CALL:
+            pass
+        results.append(_attempt(session, each))
     if tick:
         session.tick()
     return results

@@ -28,7 +28,6 @@ class CarlaActor:
         description: As the client sent it: a number, the blueprint's id, and the attributes.
         box: In the actor's frame. For a light or a sign it is the trigger volume.
         offset: Where an actor without a body is: in its parent's frame, or else the world's.
-        light_bits: A vehicle's `VehicleLightState`.
     """
 
     id: int
@@ -39,7 +38,6 @@ class CarlaActor:
     parent: CarlaActor | None = None
     offset: Placement = ORIGIN
     stream: Stream | None = None
-    light_bits: int = 0
 
     @cached_property
     def type_id(self) -> str:

@@ -126,7 +126,11 @@ class Emulator:
 
         connection.setblocking(True)
         thread = self._connections[connection] = threading.Thread(target=attend, daemon=True)
-        thread.start()
+        try:
+            thread.start()
+        except RuntimeError:  # Out of threads, which is this client's loss alone.
+            del self._connections[connection]
+            connection.close()
 
     def _serve_caller(self, connection: socket.socket) -> None:
         with self._lock:

@@ -79,6 +79,8 @@ class World:
 
     Attributes:
         actors: By id, the town's own included.
+        vehicles: Their bodies, by id.
+        light_bits: Each vehicle's `VehicleLightState`, by id.
         lights: The town's index of each traffic light, by actor id.
     """
 
@@ -91,7 +93,8 @@ class World:
         self.controls = Controls()
         self.weather = WeatherParameters()
         self.actors: dict[int, CarlaActor] = {}
-        self.vehicles: dict[int, CarlaActor] = {}
+        self.vehicles: dict[int, Actor] = {}
+        self.light_bits: dict[int, int] = {}
         self._bodiless: dict[int, CarlaActor] = {}
         self._sensors: dict[int, CarlaActor] = {}
         self._suite = SensorSuite(served.town, client=dialect.version)
@@ -154,7 +157,7 @@ class World:
         if not body:
             self._bodiless[actor_id] = actor
         elif type_id.startswith("vehicle."):
-            self.vehicles[actor_id] = actor
+            self.vehicles[actor_id], self.light_bits[actor_id] = body, 0
             if values.get("role_name") == "hero":
                 self._hero = actor
         return actor
@@ -166,6 +169,7 @@ class World:
         del self.actors[actor.id]
         self._bodiless.pop(actor.id, None)
         self.vehicles.pop(actor.id, None)
+        self.light_bits.pop(actor.id, None)
         if actor is self._hero:
             self._hero = None
         if actor.body:
