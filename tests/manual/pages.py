@@ -11,7 +11,7 @@ from typer.main import get_command
 from ipad_eval.cli import app
 
 ROOT = Path(__file__).parents[2]
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+PAGES = ["README.md", *sorted(str(path.relative_to(ROOT)) for path in ROOT.glob("docs/**/*.md"))]
 COMMANDS = get_command(app).commands
 
 
@@ -50,7 +50,7 @@ def flags(command):
 
 
 def save_modules(page, folder):
-    """Write each Python example that begins with its file's name in a comment."""
-    for source in blocks(page, "python"):
-        if (name := source.partition("\n")[0].removeprefix("# ")).endswith(".py"):
-            (folder / name).write_text(source, encoding="utf-8")
+    """Write each Python or YAML example that begins with its file's name in a comment."""
+    for source in blocks(page, "python", "yaml"):
+        if name := re.match(r"# (\w+\.(py|yaml))\n", source):
+            (folder / name[1]).write_text(source, encoding="utf-8")

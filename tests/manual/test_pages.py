@@ -77,7 +77,7 @@ def test_shell_examples_parse(page):
 @each_page
 def test_commands_and_options_in_the_text_exist(page):
     known = {"--help", *(f"--{name}" for name in ORACLES)}.union(*map(flags, COMMANDS.values()))
-    for script in (ROOT / "benchmarks").glob("*.py"):
+    for script in (ROOT / "benchmarks").rglob("*.py"):
         known.update(
             re.findall(r'add_argument\(\s*"(--[\w-]+)', script.read_text(encoding="utf-8"))
         )

@@ -11,8 +11,14 @@ import pytest
 from ipad_eval.cli import main
 
 
-def ipad(*arguments):
-    words, out, err = ["ipad", *map(str, arguments)], io.StringIO(), io.StringIO()
+class _Terminal(io.StringIO):
+    def isatty(self):
+        return True
+
+
+def ipad(*arguments, on_terminal=False):
+    words, err = ["ipad", *map(str, arguments)], io.StringIO()
+    out = _Terminal() if on_terminal else io.StringIO()
     with (
         mock.patch.object(sys, "argv", words),
         redirect_stdout(out),

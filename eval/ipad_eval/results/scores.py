@@ -95,7 +95,7 @@ class Results:
             )
         if told := [name for name in self.given if name in SIGHTS]:
             warnings.append(
-                f"The planner was told the {', '.join(told)}, which the leaderboard's are not."
+                f"The planner was given what leaderboard agents are not: {', '.join(told)}."
             )
         if self.run.identity["plans extended"]:
             warnings.append("Plans that end before 4 s were continued at their last velocity.")

@@ -76,7 +76,7 @@ class TownMap:
         )
         junctions = _grouped({lane: lanes.junction_ids[lane] for lane in self._connectors})
         _write_layer(path, "intersections", [self._area(each).convex_hull for each in junctions])
-        parking = np.flatnonzero(lanes.kinds == LaneKind.PARKING)
+        parking = np.flatnonzero(lanes.kinds == LaneKind.PARKING).tolist()
         _write_layer(path, "carpark_areas", [self._area([lane]) for lane in parking])
 
     def _write_lanes(self, path: Path) -> None:
