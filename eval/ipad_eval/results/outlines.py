@@ -63,7 +63,7 @@ class Outline(_Part):
                 **_columns(actor.path),
             }.items():
                 tracks[name] += values
-        actors = {
+        actors: dict[str, list[Any]] = {
             "id": [each.id for each in self.actors],
             "kind": [each.kind for each in self.actors],
             "length_m": [each.size[0] / 10 for each in self.actors],

@@ -91,9 +91,9 @@ def read_tables(path: Path, kind: str, *, newest: int) -> tuple[dict[str, Any], 
     """The header and the tables of a file whose header gives `kind` as its `format`."""
     content = io.BytesIO(read_bytes(path, _MAX_BYTES))
     try:
+        if sum(each.file_size for each in zipfile.ZipFile(content).infolist()) > _MAX_BYTES:
+            raise InputError(f"{path}: unpacks to over the limit of {_MAX_BYTES >> 20:,} MiB.")
         with np.lib.npyio.NpzFile(content) as archive:
-            if sum(each.file_size for each in archive.zip.infolist()) > _MAX_BYTES:
-                raise InputError(f"{path}: unpacks to over the limit of {_MAX_BYTES >> 20:,} MiB.")
             header = json.loads(archive["header"].tobytes())
             if header["format"] != kind:
                 raise ValueError(header["format"])

@@ -106,7 +106,7 @@ def _grid(area: Image, count: int, picture: Image) -> list[Image]:
 
     def scale(rows: int) -> float:
         cell = area.shape[0] / rows, area.shape[1] / math.ceil(count / rows)
-        return min(room / side for room, side in zip(cell, picture.shape))
+        return float(min(room / side for room, side in zip(cell, picture.shape)))
 
     rows = np.array_split(np.arange(count), max(range(1, count + 1), key=scale))
     bands = np.array_split(area, len(rows))

@@ -149,8 +149,10 @@ class Recorder:
 
 def _plan_tables(plans: dict[int, Plan | None]) -> dict[str, Table]:
     rows: list[tuple[float, ...]] = []
-    poses, proposals = [np.empty((0, 3))], [np.empty((0, 3))]
-    shares, corners = [np.empty(0)], [np.empty((0, 2))]
+    poses: list[Floats] = [np.empty((0, 3))]
+    proposals: list[Floats] = [np.empty((0, 3))]
+    shares: list[Floats] = [np.empty(0)]
+    corners: list[Floats] = [np.empty((0, 2))]
     for step, plan in plans.items():
         if plan is None:
             rows.append((step, *[0] * (len(LAYOUT["plans"]) - 1)))
