@@ -246,7 +246,7 @@ def test_an_embedded_run_has_every_figure_and_says_that_it_is_embedded(tmp_path)
     figures = json.loads(ipad("summarize", moved, "--routes", "short", "--json").stdout)
     assert 0 < figures["smoothness"] < 1 and 0 < figures["smoothness_corrected"] < 1
     page = (moved / "report.html").read_text()
-    assert f"{figures['abilities']['Traffic_Signs']:.1%} (0 of 1) <progress" in page
+    assert f"{figures['abilities']['Traffic_Signs']:.1%} <small>(0 of 1)</small> <progress" in page
 
     def beside_a_copy(old, new):
         copy = tmp_path / "copy.json"

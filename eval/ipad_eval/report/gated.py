@@ -17,8 +17,7 @@ def with_comparison(report: Report, comparison: Comparison, run: Run) -> Report:
     for row in report.rows:
         key = (trials[row.id]["route"], trials[row.id]["seed"]) if trials else (row.id, 0)
         rows[key] = _with_baseline_drive(row, pairs[key], comparison, run)
-    judged = with_verdicts(report, comparison, rows)
-    return replace(judged, totals={"Gate": judged.gate, **judged.totals})
+    return with_verdicts(report, comparison, rows)
 
 
 def _with_baseline_drive(row: Row, pair: Pair, comparison: Comparison, run: Run) -> Row:

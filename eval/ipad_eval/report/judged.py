@@ -9,7 +9,7 @@ from ipad_eval.report.margins import margin_tables
 from ipad_eval.report.scene_changes import change_tables, stage_tables
 from ipad_eval.results.baselines import Key
 from ipad_eval.results.causes import Cause
-from ipad_eval.results.comparison import Comparison, JudgedScenario, Pair
+from ipad_eval.results.comparison import Comparison, GateStatus, JudgedScenario, Pair
 from ipad_eval.results.expectations import SUCCEEDS
 from ipad_eval.results.verdicts import Verdict
 
@@ -82,7 +82,8 @@ def _lead(comparison: Comparison) -> str:
 
 def _against_the_baseline(comparison: Comparison, decimals: int) -> dict[str, str]:
     score = comparison.totals["score"]
-    if score.baseline is None or score.difference is None:
+    is_incomplete = comparison.status is GateStatus.INCOMPLETE
+    if score.baseline is None or score.difference is None or is_incomplete:
         return {}
     has_interval = None not in score.difference
     title = "Difference [95% interval]" if has_interval else "Difference"
