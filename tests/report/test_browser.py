@@ -99,3 +99,20 @@ def test_whatever_stops_a_gate_has_a_row_that_says_why(gate, tmp_path):
     assert (report.gate, rows["Gone"].outcome) == ("incomplete", "no result")
     assert rows[control["scenario"]].objection
     assert re.match(r"Time taken: [\d.]+ to [\d.]+, against", rows[control["scenario"]].summary)
+
+
+def test_a_comparison_links_to_both_runs_and_replaces_only_its_own_page(page, gate, tmp_path):
+    words, path = ("compare", gate.parent / "old", gate, "--html"), tmp_path / "new" / "c.html"
+    assert [ipad(*words, path).returncode for _ in range(2)] == [1, 1]
+    page.goto(f"{path.as_uri()}#row={CROSSING}")
+    assert page.title().startswith("Gate failed: ")
+    result = result_in(page, CROSSING, "Score")
+    page.get_by_role("link", name="candidate's report").click()
+    expect(page.locator(".row.open")).to_contain_text(CROSSING)
+    assert result_in(page, CROSSING, "Driving score") == result
+
+    (tmp_path / "mine.html").write_text("<p>mine</p>")
+    for other in (tmp_path / "mine.html", gate / "report.html", tmp_path):
+        before = other.is_file() and other.read_bytes()
+        assert ipad(*words, other).returncode == 2
+        assert before == (other.is_file() and other.read_bytes())

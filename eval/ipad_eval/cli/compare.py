@@ -19,6 +19,7 @@ def compare(
     baseline: Annotated[Path, Argument(help=_KINDS)],
     candidate: Annotated[Path, Argument(help="The same, for the results to judge.")],
     junit: Annotated[Path | None, Option(metavar="FILE", help="Also write JUnit XML.")] = None,
+    html: Annotated[Path | None, Option(metavar="FILE", help="Also write a page.")] = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
     tolerance: Annotated[
         float | None,
@@ -36,7 +37,9 @@ def compare(
     from ipad_eval.jobs.calls import comparing
     from ipad_eval.report import comparisons
 
-    result = comparing.compare(baseline, candidate, tolerance=tolerance, junit=junit, by=by or ())
+    result = comparing.compare(
+        baseline, candidate, tolerance=tolerance, junit=junit, html=html, by=by or ()
+    )
     if as_json:
         print(json.dumps(comparisons.as_json(result.found), indent=1))
     else:

@@ -27,7 +27,7 @@ class _Stored(NamedTuple):
 def check_page(path: Path, inputs: list[Path]) -> None:
     """Refuse to replace anything but an earlier page of `ipad compare`."""
     refuse_same(path, inputs)
-    if path.name == REPORT and (path.parent / MANIFEST).is_file():
+    if (path.resolve().parent / MANIFEST).is_file() and path.resolve().name.lower() == REPORT:
         raise InputError(f"{path}: is that run's own report. Name another file.")
     if path.exists() and not (path.is_file() and is_our_page(path)):
         raise InputError(f"{path}: is not a page of ours, and would be replaced. Name another.")

@@ -12,6 +12,7 @@ from ipad_eval.jobs.calls.arguments import Place, Words
 from ipad_eval.jobs.calls.rows import PlainRow, comparison_rows
 from ipad_eval.jobs.calls.runs import RunResult, warn_of_gaps
 from ipad_eval.report import comparisons, layout, terminal
+from ipad_eval.report.compared import check_page, write_comparison
 from ipad_eval.report.junit import write_junit
 from ipad_eval.report.scene_changes import change_tables
 from ipad_eval.results import comparison, reading
@@ -76,6 +77,7 @@ def compare(
     *,
     tolerance: float | None = None,
     junit: Place | None = None,
+    html: Place | None = None,
     by: Words = (),
 ) -> ComparisonResult:
     """Say what regressed, improved or is undecided, as `ipad compare` does.
@@ -85,6 +87,7 @@ def compare(
             baseline file, Bench2Drive's JSON file or shards, or NAVSIM's CSV.
         tolerance: A smaller change of a score is no change. By default, 1% of the full score.
         junit: A file to write the verdicts to.
+        html: A file to write a page to, with a row for each scenario and seed.
         by: Also group scored scenes in the summary, by command, speed, city, log or stage.
 
     Raises:
@@ -96,6 +99,8 @@ def compare(
     )
     if junit is not None:
         check_junit(Path(junit), [before, after])
+    if html is not None:
+        check_page(Path(html), [before, after, *([Path(junit)] if junit else [])])
     found = comparison.compare(
         reading.read_results(before),
         reading.read_results(after),
@@ -107,4 +112,6 @@ def compare(
     title = f"{layout.near(after)} against {layout.near(before)}"
     if junit is not None:
         write_junit(found, title, Path(junit).resolve())
+    if html is not None:
+        write_comparison(found, title, Path(html), baseline=before, candidate=after, by=tuple(by))
     return ComparisonResult(found, title, tuple(by))
