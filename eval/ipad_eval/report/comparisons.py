@@ -261,7 +261,6 @@ def markdown(
     lines.append(_table_row(["Passed, %", *_total_cells(totals["pass_rate"], 1, 100)]))
     counts = [*pass_counts(comparison), ""]
     lines.append(_table_row(["Passed", *counts[: len(headings)]]))
-    lines.append(_table_row(["Passed", *_pass_counts(comparison)]))
     lines += ["", f"Brackets hold {CONFIDENCE:.0%} intervals over scenarios."]
     if any(pair.after.repeats and pair.shifts for pair in comparison.pairs):
         lines += ["Totals are of each first try, and a scenario's scores are means of its tries."]
@@ -340,16 +339,6 @@ def _total_cells(total: Total, decimals: int, scale: float) -> list[str]:
     return [
         format_estimate(each, decimals, scale=scale, sign=sign) for each, sign in estimates if each
     ]
-
-
-def _pass_counts(comparison: Comparison) -> list[str]:
-    """Over the same results as the totals."""
-    pairs = [pair for pair in comparison.pairs if pair.before or not comparison.baseline]
-    now = sum(not pair.unmet_after for pair in pairs)
-    if comparison.baseline is None:
-        return [f"{now:,} of {len(pairs):,}"]
-    then = sum(not pair.unmet_before for pair in pairs)
-    return [f"{then:,} of {len(pairs):,}", f"{now:,} of {len(pairs):,}", f"{now - then:+,}"]
 
 
 def _table_row(cells: list[str]) -> str:
