@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 from ipad_eval.report.content import Incident, Medium, Report, Row, share
 from ipad_eval.report.scene_tables import initials, tables_of
@@ -37,7 +38,7 @@ def describe(results: Results) -> Report:
         notices.insert(0, f"Incomplete: {failed:,} of {expected:,} scenes failed {cost} as 0.")
     libraries = run.details["libraries"].items()
     return Report(
-        title=f"{run.details['label']} on {run.details['split']}",
+        title=f"{run.details['label']} on {Path(run.details['split']).name}",
         metric=results.rules.prepared_as.upper(),
         full_score=1,
         totals=totals,

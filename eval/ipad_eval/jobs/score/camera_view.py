@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from ipad_eval.jobs.score.pictures import Subject
 from ipad_sim.core.arrays import Floats
@@ -35,7 +36,8 @@ def draw_camera_view(subject: Subject, moment: Moment, seen: Observation | None)
         return None
     camera = _best_camera(list(seen.cameras.values()), other)
     height = max(1, round(_WIDTH_PX * camera.height / camera.width))
-    image = cv2.resize(seen.images[camera.name], (_WIDTH_PX, height), interpolation=cv2.INTER_AREA)
+    small = cv2.resize(seen.images[camera.name], (_WIDTH_PX, height), interpolation=cv2.INTER_AREA)
+    image = np.asarray(small, np.uint8)
     camera = camera.resized(_WIDTH_PX, height)
     for paths in subject.paths:
         lines = [_projected(camera, to_local(line, subject.ego_pose)) for line in paths.lines]
@@ -81,7 +83,7 @@ def _sees(camera: Camera, corners: Floats) -> bool:
     return bool(depth > _NEAREST_M and 0 <= column / depth < camera.width)
 
 
-def _projected(camera: Camera, line: Floats) -> np.ndarray:
+def _projected(camera: Camera, line: Floats) -> NDArray[np.int32]:
     """The pixels (K, 2) of the part of a line (N, 2 or more) on the ground that is in front."""
     points = np.linspace(line[:-1, :HEADING], line[1:, :HEADING], _POINTS_PER_SEGMENT, axis=1)
     points = points.reshape(-1, HEADING)

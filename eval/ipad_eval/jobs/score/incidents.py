@@ -76,7 +76,7 @@ def _sentence(failure: Failure, replay: Replay, tracks: Tracks) -> str:
     sentences = {
         SceneCause.WRONG_DIRECTION: f"Drove outside the route's lanes at {when}.",
         SceneCause.RED_LIGHT: f"Ran a red light at {when}.",
-        SceneCause.LANE_KEEPING: f"Had been over 0.5 m from the lane's centre for 2 s at {when}.",
+        SceneCause.LANE_KEEPING: f"Was over 0.5 m off the lane's centre too long, at {when}.",
     }
     return sentences.get(cause, failure.message)
 
