@@ -16,7 +16,7 @@ OFFLINE = ["--disable-background-networking", "--disable-component-update", "--d
 ACTIONS = {
     "sort by name": "document.querySelector('#results th').click()",
     "sort by score": "document.querySelector('#results th.number').click()",
-    "search": "search.value = 'hit'; search.oninput()",
+    "search": "search.value = 'at'; search.oninput()",
     "open a row": "document.querySelector('.row button').click()",
 }
 SUB_SCORES = ("NC", "DAC", "DDC", "TLC", "TTC", "LK", "HC", "EC")
@@ -44,24 +44,26 @@ def made_up_row(rng):
     )
 
 
-def measure(page, path):
-    """Each step lasts until the next frame is drawn. The thread's time does not grow with load."""
-    session = page.context.new_cdp_session(page)
-    session.send("Performance.enable", {"timeDomain": "threadTicks"})
+def measure(browser, path):
+    """Each step lasts until the next frame is drawn. Its CPU time hardly grows with load."""
+    page, session = browser.new_page(), browser.new_browser_cdp_session()
 
-    def thread_s():
-        metrics = session.send("Performance.getMetrics")["metrics"]
-        return next(each["value"] for each in metrics if each["name"] == "TaskDuration")
+    def cpu_s():
+        processes = session.send("SystemInfo.getProcessInfo")["processInfo"]
+        return {each["id"]: each["cpuTime"] for each in processes}
 
+    page.goto("about:blank", timeout=0)
+    page.screenshot(timeout=0)  # Chromium has finished starting.
     for name, script in {"open": None, **ACTIONS}.items():
-        began, used_s = time.perf_counter(), thread_s() if script else 0.0
+        before, began = cpu_s(), time.perf_counter()
         if script:
             page.evaluate(script)
         else:
             page.goto(path.absolute().as_uri(), timeout=0)
         page.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
         wall_s = time.perf_counter() - began
-        print(f"{name}: {wall_s:.2f} s, with {thread_s() - used_s:.2f} s of the page's thread")
+        used_s = sum(seconds - before.get(process, 0) for process, seconds in cpu_s().items())
+        print(f"{name}: {wall_s:.2f} s, and {used_s:.2f} s of CPU in all of Chromium's processes")
 
 
 def main():
@@ -78,7 +80,7 @@ def main():
             print(f"write: {time.process_time() - began:.2f} s of CPU")
         print(f"size: {path.stat().st_size / 1e6:.1f} MB")
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
-        measure(browser.new_page(), path)
+        measure(browser, path)
 
 
 if __name__ == "__main__":
