@@ -43,7 +43,7 @@ def write_report(report: Report, folder: Path, name: str = REPORT) -> Path:
         "columns": columns,
         "glossary": dict(report.glossary),
         "synonyms": dict(report.synonyms),
-        "rows": [_row_data(row, columns) for row in report.rows],
+        **_without_repeats([_row_data(row, columns) for row in report.rows]),
     }
     verdict = _verdict(report)
     page = render_page(
@@ -98,13 +98,32 @@ def _row_data(row: Row, columns: Sequence[str]) -> dict[str, Any]:
     return always | _filled(data)
 
 
+def _without_repeats(rows: list[dict[str, Any]]) -> dict[str, Any]:
+    """Notes and tags as places in `texts`, and commands less their start, for `table.js` to undo.
+
+    They are over a third of a large page.
+    """
+    texts: dict[str, int] = {}
+    commands = [row["command"] for row in rows if "command" in row]
+    start = os.path.commonprefix(commands)  # noqa: RUF071
+    for row in rows:
+        for key in ("notes", "tags"):
+            if key in row:
+                row[key] = [texts.setdefault(text, len(texts)) for text in row[key]]
+        if "command" in row:
+            row["command"] = row["command"].removeprefix(start)
+    return {"rows": rows, "texts": list(texts), "commandStart": start}
+
+
 def _filled(data: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in data.items() if value not in ([], "", None)}
 
 
 def _cell(value: str | float | None) -> str | float | None:
-    """JSON has no NaN or infinity."""
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+    """JSON has no NaN or infinity, and a page shows four decimals at most."""
+    if not isinstance(value, float):
+        return value
+    return round(value, 8) if math.isfinite(value) else None
 
 
 def _medium_data(medium: Medium) -> dict[str, str]:

@@ -11,6 +11,11 @@ const kindsOf = (incidents = []) => [...new Set(incidents.map((each) => each.cau
 const causesOf = (row) => (row.causes ??= [...kindsOf(row.incidents), ...kindsOf(row.lapses)]);
 const causeText = (row) => row.summary ?? capitalised(kindsOf(row.incidents).join(", "));
 
+for (const row of data.rows) {
+  for (const key of ["notes", "tags"]) row[key] &&= row[key].map((place) => data.texts[place]);
+  if ("command" in row) row.command = data.commandStart + row.command;
+}
+
 const compared = data.rows.some((row) => row.change);
 const columns = [
   { title: "Name", value: (row) => row.id, most: PX.name },
