@@ -13,16 +13,16 @@ class Size(NamedTuple):
     steps: int
     replayed_routes: int
     driven_routes: int
-    probe_repeats: int
+    probe_scenes: int
     seeds: int
+    drive_s: float = 30
+    """A test route that is not over by then is scored as it stands."""
 
 
-FULL = Size(88, steps=300, replayed_routes=20, driven_routes=160, probe_repeats=2, seeds=3)
-TOY = Size(3, steps=2, replayed_routes=2, driven_routes=2, probe_repeats=1, seeds=2)
+FULL = Size(88, steps=300, replayed_routes=20, driven_routes=160, probe_scenes=128, seeds=3)
+TOY = Size(2, steps=2, replayed_routes=1, driven_routes=2, probe_scenes=16, seeds=2, drive_s=5)
 BATCH_SIZE = 16
 LEARNING_RATE = 1e-3
-MAX_DRIVE_S = 30
-"""A route that is not over by then is scored as it stands."""
 
 TOWNS = {
     "Level": levelled(millbrook()),

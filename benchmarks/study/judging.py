@@ -26,8 +26,6 @@ from ipad_sim.drivers.loop import drive
 from ipad_sim.replay.rules import rules_named
 from ipad_sim.scenarios import start_episode
 
-from .design import MAX_DRIVE_S
-
 _BATCH = 32
 
 
@@ -59,11 +57,11 @@ def open_loop(checkpoint, recipe, source):
     return {"replay_score": _mean(scores, statistics.draw_clusters(episodes[keys[:, 1]]))}
 
 
-def closed_loop(checkpoint, town, routes):
+def closed_loop(checkpoint, town, routes, drive_s):
     planner, records = IpadPlanner(checkpoint), []
     for seed, route in enumerate(routes):
         episode = start_episode(town, route, seed=seed)
-        for _ in islice(drive(episode, planner), round(MAX_DRIVE_S / STEP_S)):
+        for _ in islice(drive(episode, planner), round(drive_s / STEP_S)):
             pass
         records.append(episode.record())
     assert all(record.valid for record in records), [each.invalid_reason for each in records]
@@ -75,12 +73,12 @@ def closed_loop(checkpoint, town, routes):
     }
 
 
-def probe(checkpoint, repeats):
+def probe(checkpoint, scenes):
     """The stops and the pairs of `ipad probe`. VD-EI is the median over the layers."""
-    subject, design = NetworkSubject.of(checkpoint), Design(0, repeats)
+    subject, design = NetworkSubject.of(checkpoint), Design(seed=0, repeats=1)
     studio = Studio(IpadPlanner(checkpoint), tunnel.speed_mps(subject.poses))
     stops, pairs = (
-        measure(studio, {"it": subject}, design, part, design.numbers(part))["it"]
+        measure(studio, {"it": subject}, design, part, range(scenes))["it"]
         for part in (Part.STOPS, Part.PAIRS)
     )
     weights, stops_m = response.resampled(stops["rung"]), stops["stops_m"]

@@ -75,10 +75,13 @@ class Study:
                 write_text(folder / "done", "")
             checkpoint = Checkpoint.load(folder / LAST)
         tests = {
-            "probe": lambda: judging.probe(checkpoint, self.size.probe_repeats),
+            "probe": lambda: judging.probe(checkpoint, self.size.probe_scenes),
             "open": lambda: judging.open_loop(checkpoint, recipe, EpisodeSource(out / "steep")),
             "closed": lambda: judging.closed_loop(
-                checkpoint, load_town("Steep", out), read_routes(out / "steep.xml")
+                checkpoint,
+                load_town("Steep", out),
+                read_routes(out / "steep.xml"),
+                self.size.drive_s,
             ),
         }
         for test in tables.TESTS:
