@@ -220,6 +220,12 @@ def test_planners_are_ranked_and_correlated_with_copies_counted_once():
     assert "is 0.80" in words and "exploratory" in words and "count once" in words
 
 
+def test_the_second_format_gives_its_verdict_and_its_collisions():
+    first, *rest = terminal_lines(json.loads((FORMATS / "probe_v2.json").read_text()))
+    assert first.endswith("does not respond to distance well enough to judge")
+    assert any("hardly changed its plan" in line for line in rest)
+
+
 def test_the_first_format_still_makes_a_report(tmp_path):
     document = json.loads((FORMATS / "probe_v1.json").read_text())
     write_page(document, tmp_path)
