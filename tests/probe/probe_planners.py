@@ -39,7 +39,7 @@ class Raising(Leftish):
 
 
 class Reckless(Planner):
-    """Goes straight on at 10 m/s, though it also proposes to stand. At 4 s it turns away."""
+    """Goes straight on at 10 m/s, though it also proposes to stand. At 4 s it leaves the road."""
 
     cameras = (
         CAMERA,
@@ -49,7 +49,7 @@ class Reckless(Planner):
 
     def plan(self, observation):
         proposals = np.outer(np.arange(1, 7), [5.0, 0.0, 0.0]) * np.array([1, 0])[:, None, None]
-        if observation.time_s > 4:
+        if 4 < observation.time_s < 5.5:
             proposals[..., 1] = -proposals[..., 0]
         return Plan(proposals[0], proposals=proposals)
 
