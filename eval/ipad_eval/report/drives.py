@@ -134,12 +134,12 @@ def _blame(item: Record) -> str:
 
 def _incidents(record: DriveResult) -> list[Incident]:
     return [
-        Incident(each.cause.value, f"{each.words}.", each.time_s, each.event and _actor(each.event))
+        Incident(each.cause.value, f"{each.words}.", each.time_s, _actor(each.event))
         for each in mishaps(record)
     ]
 
 
-def _actor(event: Event) -> str | None:
-    if event.actor_kind is None:
+def _actor(event: Event | None) -> str | None:
+    if event is None or event.actor_kind is None:
         return None
     return f"{event.actor_kind.replace('_', ' ')} {event.actor_id}"
