@@ -19,6 +19,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
+import msgpack
+
 TICKS = 25
 KNOWN_SKIPS = {
     "no lane": "Couldn't find an end position",
@@ -59,6 +61,13 @@ def connect(port):
             if probe.connect_ex(("127.0.0.1", port)) == 0:
                 print("load_world success , attempts=0")
                 return server
+
+
+def await_an_answer(port):
+    """A real evaluator drives nothing until its server answers, however busy the machine is."""
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(msgpack.packb([0, 0, "get_spectator", [[False]]]))
+        client.recv(1)
 
 
 def script():
@@ -114,6 +123,7 @@ def main():
     else:
         simulator = start_simulator(arguments.port) if event != "port" else None
     if event == "connect":
+        await_an_answer(arguments.port)
         time.sleep(2)  # No real route is over sooner.
     note = {
         **vars(arguments),
