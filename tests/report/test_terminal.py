@@ -51,6 +51,12 @@ def test_a_long_run_prints_its_totals_and_its_worst_five(width):
     assert "fine" not in text and "Light43" not in text and "\x1b" not in text
 
 
+def test_a_long_path_in_a_cause_stays_whole(width):
+    path = "/data" * 50
+    row = Row("a", None, False, incidents=[Incident("no result", f"{path}: is damaged.")])
+    assert path in run_summary(Report("mine", "Score", 1, {"Score": "0"}, {}, [row]))
+
+
 def test_a_wide_table_keeps_every_figure(width):
     text = layout.table(WIDE)
     assert widest(text) <= width

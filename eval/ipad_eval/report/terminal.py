@@ -16,7 +16,9 @@ from ipad_eval.results.verdicts import Verdict
 if TYPE_CHECKING:
     from ipad_eval.results.agreement import Agreement
 
-_LONGEST_TEXT = 300
+_LONGEST_TEXT = 400
+_LONGEST_WORD = 300
+"""Room for a path, which is of no use in part."""
 _WARNINGS_SHOWN = 8
 
 
@@ -173,7 +175,7 @@ def _warnings(texts: Sequence[str]) -> str:
 
 def _brief(text: str) -> str:
     """`shorten` drops whole words, so a single long one is cut first."""
-    words = (word[: _LONGEST_TEXT // 2] for word in text[: 4 * _LONGEST_TEXT].split())
+    words = (word[:_LONGEST_WORD] for word in text[: 4 * _LONGEST_TEXT].split())
     return shorten(" ".join(words), _LONGEST_TEXT, placeholder=" ...")
 
 
