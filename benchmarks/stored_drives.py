@@ -31,6 +31,9 @@ from ipad_sim.io.files import write_bytes
 from ipad_sim.maps import read_routes
 
 
+WARM_UP = "ControlLoss.1"
+
+
 def timed(owner, name, spent, key):
     function = getattr(owner, name)
 
@@ -73,7 +76,7 @@ def main():
 
     spent = Counter()
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
-        warm_up = replace(request, trials=[min(trials, key=lambda each: len(each.route.keypoints))])
+        warm_up = replace(request, trials=[Trial(*read_routes("all", subset=WARM_UP), "all")])
         with drive_routes(warm_up, embedded.Embedded(), Path(scratch, "a"), Execution(workers=0)):
             pass
         stack.enter_context(timed(embedded._DriveJob, "_drive", spent, "all"))

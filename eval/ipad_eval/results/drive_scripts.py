@@ -27,7 +27,7 @@ from ipad_sim.io.tables import Column, Table
 ROUTE_BUDGET_BYTES = 198_000
 """For a drive's file and its script together."""
 
-_LEAST_PAGE_BYTES = 40_000
+_LEAST_PAGE_BYTES = 30_000
 _MOST_PROPOSAL_POSES = 20_000
 _EGO_TOLERANCES = {
     "x_m": 0.03,
@@ -38,16 +38,28 @@ _EGO_TOLERANCES = {
     "time_to_collision_s": 0.1,
 }
 _XY = dict.fromkeys(("x_m", "y_m"), Column(0.04, 1, 2))
+_LONG_STEPS = 5000
+
+
+def _without(table: str, *unwanted: str) -> dict[str, Column]:
+    return {name: column for name, column in LAYOUT[table].items() if name not in unwanted}
+
+
 _PAGE_LAYOUT = {
-    **LAYOUT,
+    **{name: columns for name, columns in LAYOUT.items() if name != "sparse_route"},
+    "actors": _without("actors", "placed", "red", "green", "blue"),
     "ego": {
         "step": Column(),
         **dict.fromkeys(_EGO_TOLERANCES, Column(0.02)),
         "heading_rad": Column(0.002),
     },
-    "tracks": {n: c for n, c in LAYOUT["tracks"].items() if n not in ("pitch_rad", "slip_mps")},
+    "tracks": _without("tracks", "pitch_rad", "slip_mps"),
     "plan_poses": _XY,
     "proposal_poses": _XY,
+}
+_LONG_PAGE_LAYOUT = {
+    **_PAGE_LAYOUT,
+    "tracks": _without("tracks", "pitch_rad", "slip_mps", "speed_mps", "lamps"),
 }
 
 
@@ -67,7 +79,8 @@ def page_script(drive: StoredDrive, content: bytes, moments: Sequence[Moment]) -
             "ego": ego,
             **_fewer_proposals(drive, [each.time_s for each in moments] or [0.0]),
         }
-        content = drive_file(drive.header, tables, _PAGE_LAYOUT, max(room, _LEAST_PAGE_BYTES))
+        layout = _LONG_PAGE_LAYOUT if len(drive) > _LONG_STEPS else _PAGE_LAYOUT
+        content = drive_file(drive.header, tables, layout, max(room, _LEAST_PAGE_BYTES))
     return f"document.currentScript.drive = {json.dumps(b64encode(content).decode())};\n".encode()
 
 

@@ -5,8 +5,8 @@ docs/stored-drives.md says what each column means.
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, Callable
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from ipad_sim.io.tables import Column, Rounded, Table, rounded, tables_file
 
 FORMAT = "ipad-drive drive"
 FORMAT_VERSION = 1
-BUDGET_BYTES = 140_000
+BUDGET_BYTES = 130_000
 
 Layout = Mapping[str, Mapping[str, Column]]
 
@@ -100,7 +100,7 @@ _TRACK_TOLERANCES = {
 }
 _NEAR_M = 10.0
 """Beyond this distance from the ego, an actor's tolerances grow in proportion."""
-_FIRST_TO_YIELD = {"proposal_poses": 4, "scores": 4, "key_agents": 4}
+_FIRST_TO_YIELD = {"proposal_poses": 4, "scores": 4, "key_agents": 4, "plan_poses": 3, "ego": 2}
 _QUICK, _THOROUGH = 1, 6
 
 
@@ -116,10 +116,10 @@ def drive_file(
     """
 
     def stored(name: str) -> Rounded:
-        table = _thinned_tracks(tables, halvings[name]) if name == "tracks" else tables[name]
+        table = thin_tracks(halvings[name]) if name == "tracks" else tables[name]
         return rounded(table, layout[name], halvings[name])
 
-    halvings = dict.fromkeys(layout, 0)
+    halvings, thin_tracks = dict.fromkeys(layout, 0), _track_thinner(tables, layout["tracks"])
     parts = {name: stored(name) for name in layout}
     header = {**header, "format": FORMAT, "format_version": FORMAT_VERSION}
     if sum(part.lines.size for part in parts.values()) < budget_bytes:
@@ -142,13 +142,22 @@ def _emptied(parts: Mapping[str, Rounded]) -> dict[str, Rounded]:
     return {name: part._replace(lines=part.lines[:, :0]) for name, part in parts.items()}
 
 
-def _thinned_tracks(tables: Mapping[str, Table], halvings: int) -> Table:
+def _track_thinner(tables: Mapping[str, Table], wanted: Collection[str]) -> Callable[[int], Table]:
+    """From a number of halvings to the rows that the wanted columns of the tracks then need."""
     tracks, ego = tables["tracks"], tables["ego"]
     away_m = np.hypot(
         *(tracks[c] - np.interp(tracks["step"], ego["step"], ego[c]) for c in ("x_m", "y_m"))
     )
-    slack = 2**halvings * np.maximum(away_m / _NEAR_M, 1)
-    return thinned(tracks, tracks["id"], tracks["step"], _TRACK_TOLERANCES, slack)
+    slack = np.maximum(away_m / _NEAR_M, 1)
+    names = [name for name in _TRACK_TOLERANCES if name in wanted]
+    values = np.column_stack([tracks[name] for name in names])
+
+    def thin(halvings: int) -> Table:
+        tolerances = [2**halvings * _TRACK_TOLERANCES[name] for name in names]
+        rows = keyframes(tracks["id"], tracks["step"], values, tolerances, slack)
+        return {name: tracks[name][rows] for name in wanted}
+
+    return thin
 
 
 def thinned(
