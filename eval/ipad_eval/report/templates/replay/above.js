@@ -104,10 +104,14 @@ class Above {
     body(ego, ink);
     if (step <= drive.lastStep) drawPlan(context, drive.plan(step), pixels, scale > 3);
 
+    if (ego.length_m * scale < 2 * LEAST_PX) {
+      const [x, y] = pixel([ego.x_m, ego.y_m]);
+      label(context, "▲ the car", [x - 10, y + 14], INK.white);
+    }
     for (const each of this.viewpoint.following ? [] : incidents) {
       const { x_m, y_m } = drive.ego(each.step);
       const [x, y] = pixel([x_m, y_m]);
-      label(context, `✕ ${seconds(each.step)}`, [x - 9, y + 22], INK.white);
+      label(context, `✕ ${seconds(each.step)}`, [x - 9, y - 16], INK.white);
     }
     this.annotate(context, others, pixel, scale);
     this.drawScale(context, scale, height);
