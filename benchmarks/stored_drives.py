@@ -30,7 +30,6 @@ from ipad_sim.episode.stored.recorder import Recorder
 from ipad_sim.io.files import write_bytes
 from ipad_sim.maps import read_routes
 
-
 WARM_UP = "ControlLoss.1"
 
 
