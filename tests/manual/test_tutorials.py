@@ -13,7 +13,7 @@ def without_figures(text):
 
 @pytest.mark.parametrize("page", TUTORIALS)
 def test_each_command_prints_what_is_shown(page, tmp_path):
-    steps = follow(page, tmp_path)
+    steps = follow(page, tmp_path, quickly=True)
     assert len(steps) >= 2
     for step in steps:
         seen = str if step.is_exact else without_figures

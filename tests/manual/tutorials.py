@@ -24,7 +24,7 @@ class Step(NamedTuple):
     @property
     def is_exact(self):
         """The bundled model's scores and failures differ between machines and releases."""
-        return self.words[0] != "drive" or "--planner" in self.words
+        return not _drives_the_bundled_model(self.words)
 
     @property
     def to_show(self):
@@ -34,8 +34,11 @@ class Step(NamedTuple):
         return "\n\n".join(self.printed.split("\n\n")[:2]).rstrip() + "\n...\n"
 
 
-def follow(page, folder):
-    """Each command must exit with 0, or with the status that a comment `# exits N` gives."""
+def follow(page, folder, *, quickly=False):
+    """Each command must exit with 0, or with the status that a comment `# exits N` gives.
+
+    `quickly` has the bundled model drive only one route.
+    """
     save_modules(page, folder)
     before_next = takewhile(lambda each: not each.content.startswith("Next:"), tokens(page))
     fences = [each for each in before_next if each.type == "fence"]
@@ -47,9 +50,19 @@ def follow(page, folder):
         for script, shown in pairwise([*fences, None]):
             for words in ipad_commands(script.content) if script.info == "sh" else ():
                 assert shown.info == "text", f"{page} shows no output for {words}"
-                in_process = ["--workers", 0] * ("--workers" in flags(COMMANDS[words[0]]))
-                done = ipad(*words, *in_process, on_terminal=True)
+                done = ipad(*words, *_added_options(words, quickly), on_terminal=True)
                 status = re.search(r"# exits (\d)", script.content)
                 assert done.returncode == (int(status[1]) if status else 0), done.stderr
                 steps.append(Step(words, shown, done.stdout))
     return steps
+
+
+def _added_options(words, quickly):
+    options = ["--workers", 0] if "--workers" in flags(COMMANDS[words[0]]) else []
+    if quickly and _drives_the_bundled_model(words):
+        options += ["--routes-subset", "DynamicObjectCrossing.1"]
+    return options
+
+
+def _drives_the_bundled_model(words):
+    return words[0] == "drive" and "--planner" not in words
