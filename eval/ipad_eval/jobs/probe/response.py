@@ -50,7 +50,7 @@ def moves(values: Floats) -> Floats:
     return np.asarray(values[:, 2::2] - values[:, 1::2])
 
 
-def ratio(weights: Floats, above: Floats, below: Floats) -> Floats:
+def ratio(weights: Floats, above: Floats, below: Floats | Bools) -> Floats:
     """(1 + R,), of the weighted sums of two series (N,)."""
     with np.errstate(invalid="ignore", divide="ignore"):
         return np.asarray((weights @ above) / (weights @ below))

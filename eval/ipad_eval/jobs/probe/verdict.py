@@ -9,7 +9,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from ipad_eval.jobs.probe.stops import HEIGHT_CUES
-from ipad_eval.jobs.probe.summary import Json
+from ipad_eval.jobs.probe.summary import ABOVE_CHANCE, Json
 
 LEANING = 0.3
 """A figure points to height if its whole interval is above this, and to distance if within it."""
@@ -92,13 +92,13 @@ def _weigh(stops: Json, evidence: Sequence[Json]) -> Verdict:
 
 def _evidence(subject: Json, nulls: Sequence[Json]) -> list[Json]:
     real_m = subject["stops"]["cues"]["distance"]["mean_m"]
-    of_nulls = [test for null in nulls for test in _tests(null, real_m) if test.value is not None]
+    of_nulls = [test for null in nulls for test in _tests(null, real_m)]
     evidence = []
     for test in _tests(subject, real_m):
-        untrained = [each.value for each in of_nulls if each.name == test.name]
+        untrained = [n.value for n in of_nulls if n.name == test.name and n.value is not None]
         points_to = None
         if test.sound and test.interval:
-            if test.interval[0] > max([LEANING, *untrained]):  # type: ignore[type-var,operator]
+            if test.interval[0] > max([LEANING, *untrained]):
                 points_to = HEIGHT
             elif _is_small(test.interval):
                 points_to = DISTANCE
@@ -127,7 +127,8 @@ def _tests(subject: Json, real_m: float) -> Iterator[_Test]:
             ("floating", tunnel["position_sweep"]),
         ):
             interval = result["intervals"]["gap"]
-            yield _Test(name, result["gap"], interval, not result["near_chance"])
+            easy = result["intervals"]["consistent"]
+            yield _Test(name, result["gap"], interval, bool(easy and easy[0] > ABOVE_CHANCE))
     if subject["layers"]:
         moved = [each for each in subject["layers"] if each["delta_norms"]["distance"]]
         ranked = sorted(moved or subject["layers"], key=lambda each: each["vd_ei_paper"])
