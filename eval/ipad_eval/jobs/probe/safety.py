@@ -49,7 +49,8 @@ def safe(drive: StoredDrive, town: Town, step: int, impact: int, plans: list[Pla
 
 def _followed(plan: Plan, ego: Ego, steps: int) -> Floats:
     """(steps, 3): the car's centre in the world, as the controller follows a plan."""
-    pose, speed_mps, poses = np.zeros(3), ego.speed_mps, []
+    pose: Floats = np.zeros(3)
+    speed_mps, poses = ego.speed_mps, []
     for step in range(steps):
         steer, throttle, brake = track(plan, step * STEP_S, pose, speed_mps)
         push = acceleration(speed_mps, throttle, brake) - GRAVITY_MPS2 * math.sin(ego.pitch_rad)
