@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -78,6 +79,8 @@ class Preprocessor:
         """
         count, height, width = self.layout.shape
         sheets = np.zeros((count * height, width, 3), np.uint8)
+        if self.config.history_optional and not observation.history:
+            observation = replace(observation, history=(observation,) * len(self.config.history_s))
         if len(observation.history) != len(self.config.history_s) and self.config.history_s:
             raise InputError(
                 f"The model needs earlier observations from {list(self.config.history_s)} s ago, "

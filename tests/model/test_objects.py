@@ -148,6 +148,16 @@ def test_a_proposal_with_no_speed_stands_whatever_its_turn():
     assert Steps(CONFIG)(outputs).abs().max() < 1e-3
 
 
+def test_only_a_model_that_was_trained_for_it_plans_without_history():
+    alone = ToySource(CONFIG).sample(0, ()).observation
+    with pytest.raises(InputError, match="needs earlier observations"):
+        Preprocessor(CONFIG).prepare(alone)
+    now, earlier = Preprocessor(preset("small", history_optional=True)).prepare(alone).sheets
+    assert now.any() and (now == earlier).all()
+    with pytest.raises(ValueError, match="give both hide_history"):
+        read_recipe("small").changed({"model": {"history_optional": True}})
+
+
 def test_haste_lowers_the_ratings_of_short_proposals_alone():
     model, inputs = network(), inputs_after()
     plain = model(inputs)

@@ -69,6 +69,8 @@ class ModelConfig(Document):
     """The ages of the earlier images that it also reads. Pillars are projected into those too."""
     history_in_stem: bool = False
     """Whether those are read by the backbone's first layer alone, which costs next to nothing."""
+    history_optional: bool = False
+    """Whether it can plan from one observation, which then stands in as at a route's start."""
     colour_order: Literal["rgb", "bgr"] = "rgb"
     status: Status = Status.SCALED
     target_optional: bool = False

@@ -117,6 +117,8 @@ class Samples:
             observation = sample.observation
             if rng.random() < augmentation.hide_target:
                 observation = replace(observation, target_point_m=None, sparse_route=None)
+            if augmentation.hide_history and rng.random() < augmentation.hide_history:
+                observation = replace(observation, history=())
             if augmentation.route_noise_m:
                 observation = misplace(observation, augmentation.route_noise_m, rng)
             hide_speed = rng.random() < augmentation.hide_speed

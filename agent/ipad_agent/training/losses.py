@@ -74,7 +74,7 @@ def episode_terms(
         later_rounds = torch.arange(len(distances) - 1, -1, -1, device=distances.device)
         terms["path"] = (distances * weights.discount**later_rounds).sum()
     if batch.objects is not None and reading.objects is not None:
-        parts = object_errors(reading.objects, batch.objects)
+        parts = object_errors(reading.objects, batch.objects, weights.hazards)
         terms["objects"] = torch.stack([OBJECT_WEIGHTS[n] * e for n, e in parts.items()]).sum()
     if batch.sights is not None:
         terms["sights"] = sight_error(network.predict_sights(reading), batch.sights)

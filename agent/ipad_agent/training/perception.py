@@ -27,6 +27,7 @@ _KIND_OF[ActorKind.BICYCLE] = KINDS.index("bicycle")
 _KIND_OF[ActorKind.WALKER] = KINDS.index("walker")
 _RANGE_M, _SMALL_RANGE_M = 125.0, 55.0
 """How far vehicles are labelled, and all else."""
+_FAST_MPS = 9.5
 
 _UNKNOWN = -100
 """The class that cross-entropy leaves out."""
@@ -157,13 +158,22 @@ def _add_peak(
                 heat[row, column], owners[row, column] = value, owner
 
 
-def object_errors(objects: Objects, labels: ObjectLabels) -> dict[str, Tensor]:
-    """Mean errors of the heat, and of what the tokens say of the actors that they fall on."""
-    misses = (objects.heat.detach().sigmoid() - labels.heat).square()
+def object_errors(
+    objects: Objects, labels: ObjectLabels, hazards: float = 1.0
+) -> dict[str, Tensor]:
+    """Mean errors of the heat, and of what the tokens say of the actors that they fall on.
+
+    `hazards` is as in a recipe's `loss`.
+    """
+    importance = torch.where(_is_hazard(labels.actors), hazards, 1.0).gather(1, labels.owners)
+    misses = importance * (objects.heat.detach().sigmoid() - labels.heat).square()
     focal = functional.binary_cross_entropy_with_logits(
         objects.heat, labels.heat, misses, reduction="sum"
     )
-    owners, weights = labels.owners.gather(1, objects.cells), labels.heat.gather(1, objects.cells)
+    owners, weights = (
+        labels.owners.gather(1, objects.cells),
+        (importance * labels.heat).gather(1, objects.cells),
+    )
     actors = labels.actors.gather(1, owners[..., None].expand(-1, -1, labels.actors.shape[-1]))
     centres_m, directions, velocities_mps, log_sizes, kinds = torch.split(actors, 2, -1)
     kinds = kinds[..., 0].long()
@@ -181,6 +191,13 @@ def object_errors(objects: Objects, labels: ObjectLabels) -> dict[str, Tensor]:
         "heat": focal / (labels.heat == 1).sum().clamp(min=1),
         "kind": functional.cross_entropy(objects.kind_logits.flatten(0, 1), kinds.flatten()),
     }
+
+
+def _is_hazard(actors: Tensor) -> Tensor:
+    centres_m, _, velocities_mps, _, kinds = torch.split(actors, 2, -1)
+    is_person = (kinds[..., 0] == KINDS.index("walker")) | (kinds[..., 0] == KINDS.index("bicycle"))
+    is_fast = velocities_mps.square().sum(-1) > _FAST_MPS**2
+    return (is_person | is_fast) & (centres_m.square().sum(-1) < _SMALL_RANGE_M**2)
 
 
 OBJECT_WEIGHTS = {

@@ -76,6 +76,8 @@ class LossWeights(Document):
     validity: Weight = 0.1
     objects: Weight = 0.0
     """Where the model's `object_tokens` are, and what they say of their actors."""
+    hazards: Positive = 1.0
+    """How many times as much as other actors a person or a fast vehicle nearby counts there."""
     sights: Weight = 0.0
     """The depth and class that the model's `sight_head` gives each cell."""
 
@@ -89,6 +91,8 @@ class Augmentation(Document):
     """The share of samples whose speed is withheld, so that the network cannot lean on it."""
     hide_target: Fraction = 0.0
     """The share whose target point is withheld."""
+    hide_history: Fraction = 0.0
+    """The share whose earlier observations are withheld."""
     route_noise_m: float = Field(default=0.0, ge=0, le=10)
     """The greatest standard deviation of an error in the ego's place on the sparse route."""
 
@@ -180,6 +184,8 @@ class Recipe(Document):
             raise ValueError("hide_speed needs a model with `status: scaled` or `status: route`.")
         if self.augmentation.hide_target and not model.target_optional:
             raise ValueError("hide_target needs a model with `target_optional: true`.")
+        if bool(self.augmentation.hide_history) != model.history_optional:
+            raise ValueError("give both hide_history and model.history_optional, or neither.")
         return self
 
     def changed(self, changes: Mapping[str, Any]) -> "Recipe":
