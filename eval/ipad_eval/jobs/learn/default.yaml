@@ -35,4 +35,11 @@ rounds:
       StaticCutIn: 0.5
       VanillaSignalizedTurnEncounterGreenLight: 0.5
       VanillaSignalizedTurnEncounterRedLight: 0.5
-  - {routes: 264, steps: 3300, learning_rate: 3e-3, final_fraction: 0.03}
+  - routes: 300
+    steps: 3300
+    learning_rate: 3e-3
+    final_fraction: 0.03
+    changes:
+      model: {history_optional: true}
+      loss: {hazards: 3}
+      augmentation: {hide_history: 0.01}

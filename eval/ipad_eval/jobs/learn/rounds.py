@@ -147,7 +147,8 @@ def _student(model: Path, recipe: Recipe, folder: Path) -> PlannerSpec:
     if checkpoint.description.model != recipe.model:
         description = checkpoint.description.model_copy(update={"model": recipe.model})
         model = folder / "student.safetensors"
-        replace(checkpoint, description=description).save(model)
+        if not model.exists() or Checkpoint.load(model).description != description:
+            replace(checkpoint, description=description).save(model)
     return PlannerSpec.resolve(str(model))
 
 
