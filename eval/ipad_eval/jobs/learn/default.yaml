@@ -36,10 +36,18 @@ rounds:
       VanillaSignalizedTurnEncounterGreenLight: 0.5
       VanillaSignalizedTurnEncounterRedLight: 0.5
   - routes: 300
-    steps: 3300
+    steps: 3000
     learning_rate: 3e-3
     final_fraction: 0.03
     changes:
-      model: {history_optional: true}
+      model:
+        history_optional: true
+        haste: 1.5
+        choice:
+          imitation: 1
+          no_at_fault_collisions: 3
+          drivable_area_compliance: 2
+          traffic_light_compliance: 2
+          stop_sign_compliance: 2
       loss: {hazards: 3}
       augmentation: {hide_history: 0.01}
