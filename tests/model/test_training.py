@@ -14,6 +14,7 @@ import torch
 from lightning.pytorch.callbacks import LambdaCallback
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from ipad_agent.loading import DEFAULT_CHECKPOINT
 from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.network import IpadNetwork
 from ipad_agent.model.resnet import ResNet
@@ -147,7 +148,8 @@ def test_another_tools_folder_is_left_alone(tmp_path, name):
 def test_float16_keeps_the_optimisers_fast_path(tmp_path):
     recipe = small_recipe()
     samples = Samples([ToySource(recipe.model)], recipe)
-    module = Training(IpadNetwork(recipe.model), recipe, samples, None, tmp_path, 0, 1)
+    description = Checkpoint.load(DEFAULT_CHECKPOINT).description
+    module = Training(IpadNetwork(recipe.model), recipe, samples, description, tmp_path, 0, 1)
     module.trainer = SimpleNamespace(precision="16-mixed")
     defaults = module.configure_optimizers().defaults
     assert (defaults["foreach"], defaults["fused"]) == (True, False)

@@ -24,7 +24,7 @@ def keyframes(
         tolerances: (C,). One of zero keeps the rows on both sides of every step in its column.
         slack: (N,), by which each row's tolerances are multiplied.
     """
-    values = np.require(values, float, "CW")
+    values = np.require(values, float, ("C", "W"))
     curves, at, slack = (
         np.array(np.broadcast_to(a, len(values)), float) for a in (curves, at, slack)
     )

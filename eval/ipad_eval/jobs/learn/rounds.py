@@ -26,6 +26,7 @@ from ipad_sim.io.files import file_hash, write_bytes
 from ipad_sim.io.yaml_files import Document, read_yaml, suggest
 from ipad_sim.maps import Route
 from ipad_sim.replay.rules import CLOSED_LOOP, EMBEDDED, rules_named
+from ipad_sim.scenarios import SCENARIO_TYPES
 
 DEFAULT = Path(__file__).with_name("default.yaml")
 RESULT = "model.safetensors"
@@ -79,10 +80,11 @@ def learn(
     recipe = read_recipe(beside if beside.is_file() else curriculum.recipe)
     recipes = _recipes(curriculum, recipe, curriculum_file)
     types = {scenario.type for route in routes for scenario in route.scenarios}
+    types.update(SCENARIO_TYPES)
     for name in (name for part in curriculum.rounds for name in part.emphasis):
         if name not in types:
             raise InputError(
-                f"{curriculum_file}: no route has the type {name!r}. {suggest(name, types)}"
+                f"{curriculum_file}: there is no scenario type {name!r}. {suggest(name, types)}"
             )
     if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
         raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")

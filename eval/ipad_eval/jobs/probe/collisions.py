@@ -173,7 +173,7 @@ class _Moment:
     def describe(self, hit: int | None, impact: int) -> Json:
         whole = self._plan(self._seen)
         driven = self._drive.plan(self._step) or whole
-        offered = [] if driven.proposals is None else driven.proposals
+        offered = np.empty((0, 0, 3)) if driven.proposals is None else driven.proposals
         plans = [driven, *(Plan(poses, driven.dt_s) for poses in offered)]
         plan_is_safe, *others = safe(self._drive, self._town, self._step, impact, plans).tolist()
 

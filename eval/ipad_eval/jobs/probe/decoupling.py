@@ -50,5 +50,5 @@ def loss(inputs: LossInputs) -> Tensor:
     finally:
         for norm in norms:
             norm.train()
-    near, lifted, far = torch.stack(features).float().unflatten(1, (_SCENES, 3)).unbind(2)
+    near, lifted, far = torch.unflatten(torch.stack(features).float(), 1, (_SCENES, 3)).unbind(2)
     return functional.cosine_similarity(lifted - near, far - near, dim=-1).square().mean()

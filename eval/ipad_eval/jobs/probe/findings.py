@@ -152,7 +152,8 @@ def _percent(share: float) -> str:
 def _votes(evidence: list[Json]) -> str:
     sides = []
     for side in (HEIGHT, DISTANCE):
-        names = [_SHORT_NAMES.get(e["test"], e["test"]) for e in evidence if e["points_to"] == side]
+        tests = [str(each["test"]) for each in evidence if each["points_to"] == side]
+        names = [_SHORT_NAMES.get(test, test) for test in tests]
         sides.append(f"Tests that point to {side}: {', '.join(names) or 'none'}.")
     return " ".join(sides)
 

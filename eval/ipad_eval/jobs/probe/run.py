@@ -120,8 +120,8 @@ def _subjects(done: _Done, folder: Path) -> dict[str, Json]:
     found: dict[str, dict[Part, list[Arrays]]] = {PLANNER: defaultdict(list)}
     for part, record in tries:
         if part.family not in broken:
-            for subject, arrays in read_arrays(folder / record.files[0]).items():
-                found.setdefault(subject, defaultdict(list))[part].append(arrays)
+            for subject, piece in read_arrays(folder / record.files[0]).items():
+                found.setdefault(subject, defaultdict(list))[part].append(piece)
     arrays = {
         name: {part: joined(pieces) for part, pieces in parts.items()}
         for name, parts in found.items()
