@@ -50,5 +50,6 @@ def loss(inputs: LossInputs) -> Tensor:
     finally:
         for norm in norms:
             norm.train()
-    near, lifted, far = torch.unflatten(torch.stack(features).float(), 1, (_SCENES, 3)).unbind(2)
-    return functional.cosine_similarity(lifted - near, far - near, dim=-1).square().mean()
+    by_shot = torch.unflatten(torch.stack(features).float(), 1, (_SCENES, 3))
+    by_lift, by_distance = (by_shot[:, :, 1:] - by_shot[:, :, :1]).unbind(2)
+    return functional.cosine_similarity(by_lift, by_distance, dim=-1).square().mean()
