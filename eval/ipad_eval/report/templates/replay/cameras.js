@@ -14,7 +14,12 @@ class Cameras {
     const screen = element("div", { className: "replay-screen" }, this.sketch);
     if (video) {
       this.video = element("video", { src: video.url, muted: true, playsInline: true, preload: "auto", hidden: true });
-      this.video.onloadeddata = this.video.onseeked = redraw;
+      this.video.onseeked = redraw;
+      // After a seek that comes before its first frame is out, Chromium may go on showing that frame.
+      this.video.requestVideoFrameCallback(() => {
+        this.ready = true;
+        redraw();
+      });
       this.link = element("a", { href: video.url }, "video");
       this.title = video.cameras ? "The planner's cameras" : "The view ahead, which the planner does not get";
       screen.append(this.video);
@@ -25,7 +30,7 @@ class Cameras {
   draw(step) {
     const frame = rowAt(this.steps, step + STEPS_PER_FRAME / 2);
     const filmed = Math.abs(this.steps[frame] - step) <= STEPS_PER_FRAME / 2;
-    const shows = filmed && this.video.videoWidth > 0;
+    const shows = filmed && this.ready;
     const text = shows ? `${this.title} · ` : `Sketch from behind: ${filmed ? "the video has not loaded" : "this moment was not filmed"}`;
     if (text !== this.caption.firstChild?.data) this.caption.replaceChildren(text, shows ? this.link : "");
     if (this.video) this.video.hidden = !shows;
