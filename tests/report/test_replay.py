@@ -137,8 +137,12 @@ def test_the_cameras_show_the_moment_or_else_a_sketch(page, gate):
         "(document.querySelector('video'))"
     )
     screen = page.locator(".replay-cameras .replay-screen")
-    shown = pixels(screen)
-    errors = [np.abs(np.asarray(each.resize(shown.shape[1::-1])) - shown).mean() for each in films]
+    for _ in range(20):  # The frame is painted a little after the seek has ended.
+        shown = pixels(screen)
+        errors = [np.abs(np.asarray(f.resize(shown.shape[1::-1])) - shown).mean() for f in films]
+        if np.argmin(errors) == 9:
+            break
+        page.wait_for_timeout(100)
     assert (np.argmin(errors), min(errors) < 8) == (9, True)
 
     seek(page, 2)
