@@ -32,11 +32,9 @@ def loss_terms(
     errors = (outputs.rounds - expert[:, None, None]).abs()
     # Not a matrix product, which mixed precision would round.
     distances = (errors.mean(-2) * errors.new_tensor(weights.axes)).sum(-1)
-    later_rounds = torch.arange(distances.shape[1] - 1, -1, -1, device=distances.device)
-    discounts = weights.discount**later_rounds
     terms = {
-        "proposals": (distances.amin(-1).mean(0) * discounts).sum(),
-        "all_proposals": (distances.mean((0, 2)) * discounts).sum(),
+        "proposals": _discounted(distances.amin(-1).mean(0), weights),
+        "all_proposals": _discounted(distances.mean((0, 2)), weights),
     }
 
     names = network.config.sub_scores
@@ -71,8 +69,7 @@ def episode_terms(
         (dx, dy, turn), heading = (outputs.rounds - targets).unbind(-1), targets[..., 2]
         aside_m = dy * heading.cos() - dx * heading.sin()
         distances = (weights.axes[1] * aside_m.abs() + weights.axes[2] * turn.abs()).mean((0, 2, 3))
-        later_rounds = torch.arange(len(distances) - 1, -1, -1, device=distances.device)
-        terms["path"] = (distances * weights.discount**later_rounds).sum()
+        terms["path"] = _discounted(distances, weights)
     if batch.objects is not None and reading.objects is not None:
         parts = object_errors(reading.objects, batch.objects, weights.hazards)
         terms["objects"] = torch.stack([OBJECT_WEIGHTS[n] * e for n, e in parts.items()]).sum()
@@ -81,6 +78,12 @@ def episode_terms(
     weighted = (getattr(weights, name) * term for name, term in terms.items())
     total = sum(weighted, outputs.rounds.new_zeros(()))
     return terms | {f"objects_{name}": part for name, part in parts.items()} | {"total": total}
+
+
+def _discounted(by_round: Tensor, weights: LossWeights) -> Tensor:
+    """The sum of (rounds,), in which each round counts `discount` of the next."""
+    later_rounds = torch.arange(len(by_round) - 1, -1, -1, device=by_round.device)
+    return (by_round * weights.discount**later_rounds).sum()
 
 
 def _along(paths: Tensor, proposals: Tensor) -> Tensor:
