@@ -20,8 +20,16 @@ from ipad_sim.replay.areas import (
     Footprints,
     Ground,
     in_blocks,
-    is_in_intersection,
-    is_in_multiple_lanes,
+)
+from ipad_sim.replay.contact import (
+    STOPPED_MPS,
+    Box,
+    Setting,
+    counts_in_closed_loop,
+    is_at_fault,
+    meets,
+    overlap,
+    slide,
 )
 from ipad_sim.replay.kernels import cos_sin, helper, inlined
 from ipad_sim.replay.labels import SLOTS, KeyAgents
@@ -33,19 +41,11 @@ ZERO_STEP, ZERO_TRACK = 2, 3
 
 _HALF_LENGTH, _HALF_WIDTH = 4, 5
 """Rows of the egos' swept boxes, after X, Y, COS and SIN."""
-_Box = tuple[float, float, float, float]
-"""Cosine and sine of the heading, half the length and half the width."""
 _Bounds = tuple[float, float, float, float]
 """Least and greatest x, then least and greatest y."""
 _NOWHERE = (math.inf, -math.inf, math.inf, -math.inf)
 
-_STOPPED_MPS = 0.05
-_TTC_STOPPED_MPS = 0.005
-_COS_AHEAD = math.cos(math.radians(30))
-_COS_BEHIND = math.cos(math.radians(150))
 _STATIC_OBJECT_SCORE = 0.5
-_NOTICE_S = 1.0
-"""A follower needs this long to brake."""
 _ROUNDING_M = 1e-6
 
 
@@ -73,25 +73,6 @@ class Collisions(NamedTuple):
         firsts[..., 0], firsts[..., 1] = self.collision.T[:2], self.near_collision.T[:2]
         tracks = scene.tracks
         return KeyAgents(scene.ego_state, tracks.poses, tracks.sizes_m, firsts[TRACK], firsts[STEP])
-
-
-class _Setting(NamedTuple):
-    """The ego's size and the rules.
-
-    Attributes:
-        any_overlap: As for Bench2Drive, nothing is excused, the present is not examined, and the
-            ego is projected along its velocity against objects that stay put.
-        drop_touching: Tracks that touch the ego at present are ignored throughout.
-        closed_loop_blame: As in `Rules`.
-    """
-
-    half_length: float
-    half_width: float
-    step_s: float
-    ttc_last_step: int
-    any_overlap: bool
-    drop_touching: bool
-    closed_loop_blame: bool
 
 
 class _Kinds(NamedTuple):
@@ -148,7 +129,7 @@ def collide(
         worlds: (W, A, S + 1 or more, 3), the poses of the scene's tracks in each.
         egos: (W, G) rows of `states` and `footprints`.
     """
-    setting = _Setting(
+    setting = Setting(
         half_length=scene.vehicle.length_m / 2,
         half_width=scene.vehicle.width_m / 2,
         step_s=float(rules.step_s),
@@ -165,24 +146,6 @@ def collide(
     # Plain tuples, because Numba takes several microseconds to recognise a named one.
     parts = tuple(setting), tuple(kinds), tuple(ground), tuple(found)
     _find_collisions(*parts, lookaheads, worlds, egos, states, footprints.boxes, footprints.on_road)
-
-
-@inlined
-def _overlap(dx: float, dy: float, box: _Box, other: _Box) -> bool:
-    """Whether no axis separates two boxes; (dx, dy) leads from the first centre to the other."""
-    cos, sin, half_length, half_width = box
-    other_cos, other_sin, other_half_length, other_half_width = other
-    along, across = abs(cos * other_cos + sin * other_sin), abs(cos * other_sin - sin * other_cos)
-    ahead = half_length + other_half_length * along + other_half_width * across
-    aside = half_width + other_half_length * across + other_half_width * along
-    other_ahead = other_half_length + half_length * along + half_width * across
-    other_aside = other_half_width + half_length * across + half_width * along
-    return (  # Without branches, so that a loop over egos is vectorised.
-        (abs(dx * cos + dy * sin) <= ahead)
-        & (abs(dy * cos - dx * sin) <= aside)
-        & (abs(dx * other_cos + dy * other_sin) <= other_ahead)
-        & (abs(dy * other_cos - dx * other_sin) <= other_aside)
-    )
 
 
 @inlined
@@ -204,15 +167,6 @@ def _is_within(bounds: _Bounds, x: float, y: float, margin: float) -> bool:
     )
 
 
-@inlined
-def _slide(setting: _Setting, state: Floats) -> tuple[float, float]:
-    """The velocity that projects an ego, in its frame. NAVSIM's is forward even when reversing."""
-    vx, vy = state[VX], state[VY]
-    if setting.any_overlap:
-        return vx, vy
-    return math.sqrt(vx * vx + vy * vy) if vy else abs(vx), 0.0
-
-
 @compiled
 def _find_collisions(
     setting_fields: tuple[Any, ...],
@@ -227,7 +181,7 @@ def _find_collisions(
     on_road: Bools,
 ) -> None:
     """The first of the `lookaheads` is 0, for collisions. The others are for near ones."""
-    setting, kinds = _Setting(*setting_fields), _Kinds(*kinds_fields)
+    setting, kinds = Setting(*setting_fields), _Kinds(*kinds_fields)
     ground, found = Ground(*ground_fields), Collisions(*found_fields)
     count, tracks = egos.shape[1], worlds.shape[1]
     scratch = _Scratch(
@@ -258,7 +212,7 @@ def _find_collisions(
 
 @helper
 def _collide_in_world(
-    setting: _Setting,
+    setting: Setting,
     kinds: _Kinds,
     ground: Ground,
     lookaheads: Ints,
@@ -303,20 +257,18 @@ def _collide_in_world(
                 state, ego_box, pose = states[egos[n], t], boxes[egos[n], t], poses[track, step]
                 cos, sin = cos_sin(pose[HEADING])
                 box = cos, sin, kinds.sizes[track, 0] / 2, kinds.sizes[track, 1] / 2
-                if not _meets(setting, state, ego_box, near, lookahead, pose, box):
+                if not meets(setting, state, ego_box, near, lookahead, pose, box):
                     continue
                 # Official quirk: a track is stopped or not by its first step, whatever follows.
-                stopped = not kinds.is_agent[track] or kinds.speeds[track] <= _STOPPED_MPS
+                stopped = not kinds.is_agent[track] or kinds.speeds[track] <= STOPPED_MPS
                 if setting.drop_touching and t == 0 and not near:
                     scratch.excused[0, track, n] = scratch.excused[1, track, n] = True
                 elif setting.closed_loop_blame and not near:
-                    if _counts_in_closed_loop(
-                        setting, state, ego_box, t, pose, kinds.brakes[track]
-                    ):
+                    if counts_in_closed_loop(setting, state, ego_box, t, pose, kinds.brakes[track]):
                         _record(found, first + n, t, near, track, lookahead, True)
                     else:
                         scratch.excused[near, track, n] = True
-                elif setting.any_overlap or _is_at_fault(
+                elif setting.any_overlap or is_at_fault(
                     setting, ground, state, ego_box, on_road[egos[n], t], near, pose, box, stopped
                 ):
                     zero = kinds.is_agent[track] or setting.any_overlap
@@ -327,7 +279,7 @@ def _collide_in_world(
 
 @inlined
 def _find_close_tracks(
-    setting: _Setting,
+    setting: Setting,
     sizes: Floats,
     poses: Floats,
     egos: Ints,
@@ -340,8 +292,8 @@ def _find_close_tracks(
     bounds, count = _NOWHERE, 0
     for ego in egos:
         for t in range(states.shape[1]):
-            slide = (abs(states[ego, t, VX]) + abs(states[ego, t, VY])) * longest_s
-            bounds = _widen(bounds, boxes[ego, t, X], boxes[ego, t, Y], slide, slide)
+            reach = (abs(states[ego, t, VX]) + abs(states[ego, t, VY])) * longest_s
+            bounds = _widen(bounds, boxes[ego, t, X], boxes[ego, t, Y], reach, reach)
     for track in range(len(poses)):
         reach = (sizes[track, 0] + sizes[track, 1]) / 2 + setting.half_length + setting.half_width
         for t in range(poses.shape[1]):
@@ -356,7 +308,7 @@ def _find_close_tracks(
 
 @inlined
 def _sweep_egos(
-    setting: _Setting,
+    setting: Setting,
     egos: Ints,
     states: Floats,
     boxes: Floats,
@@ -372,7 +324,7 @@ def _sweep_egos(
         half_s = longest_s / 2 if found.time_to_collision[first + n] else 0.0
         if not (found.no_collisions[first + n] or found.time_to_collision[first + n]):
             continue
-        vx, vy = _slide(setting, states[ego, t])
+        vx, vy = slide(setting, states[ego, t])
         cos, sin = boxes[ego, t, COS], boxes[ego, t, SIN]
         x = boxes[ego, t, X] + (cos * vx - sin * vy) * half_s
         y = boxes[ego, t, Y] + (sin * vx + cos * vy) * half_s
@@ -390,7 +342,7 @@ def _sweep_egos(
 @inlined
 def _sweep_track(
     poses: Floats, size: Floats, lookaheads: Ints, egos: _Bounds
-) -> tuple[float, float, _Box]:
+) -> tuple[float, float, Box]:
     """A box that holds a track at each look-ahead at which it is near the egos; else x is NaN."""
     radius, extent = (size[0] + size[1]) / 2, _NOWHERE
     x = y = heading = cos = sin = math.nan
@@ -411,82 +363,19 @@ def _sweep_track(
 
 @inlined
 def _add_pairs(
-    track: int, x: float, y: float, box: _Box, count: int, pairs: int, scratch: _Scratch
+    track: int, x: float, y: float, box: Box, count: int, pairs: int, scratch: _Scratch
 ) -> int:
     """Pair a track with each ego whose swept box meets its own. Return how many pairs there are."""
     swept, hits, total = scratch.swept, scratch.hits, 0
     for i in range(count):
         ego_box = swept[COS, i], swept[SIN, i], swept[_HALF_LENGTH, i], swept[_HALF_WIDTH, i]
-        hit = _overlap(x - swept[X, i], y - swept[Y, i], ego_box, box)
+        hit = overlap(x - swept[X, i], y - swept[Y, i], ego_box, box)
         hits[i] = hit
         total += hit
     for i in range(count if total else 0):
         scratch.pairs[pairs, 0], scratch.pairs[pairs, 1] = track, scratch.undecided[i]
         pairs += hits[i]
     return pairs
-
-
-@inlined
-def _meets(
-    setting: _Setting,
-    state: Floats,
-    ego_box: Floats,
-    near: int,
-    lookahead: int,
-    pose: Floats,
-    box: _Box,
-) -> bool:
-    """Whether the ego, projected ahead, overlaps a track's box."""
-    vx, vy = _slide(setting, state)
-    if near and vx < _TTC_STOPPED_MPS and not setting.any_overlap:
-        return False
-    cos, sin, ahead_s = ego_box[COS], ego_box[SIN], lookahead * setting.step_s
-    dx = pose[X] - (ego_box[X] + (cos * vx - sin * vy) * ahead_s)
-    dy = pose[Y] - (ego_box[Y] + (sin * vx + cos * vy) * ahead_s)
-    return _overlap(dx, dy, (cos, sin, setting.half_length, setting.half_width), box)
-
-
-@inlined
-def _counts_in_closed_loop(
-    setting: _Setting, state: Floats, ego_box: Floats, t: int, pose: Floats, brakes: bool
-) -> bool:
-    """Any contact does while the ego moves. But a follower that brakes would have avoided it."""
-    to_x, to_y = pose[X] - state[X], pose[Y] - state[Y]
-    behind = to_x * ego_box[COS] + to_y * ego_box[SIN] < _COS_BEHIND * math.hypot(to_x, to_y)
-    avoided = brakes and behind and t * setting.step_s >= _NOTICE_S
-    return _slide(setting, state)[0] > _STOPPED_MPS and not avoided
-
-
-@inlined
-def _is_at_fault(
-    setting: _Setting,
-    ground: Ground,
-    state: Floats,
-    ego_box: Floats,
-    on_road: bool,
-    near: int,
-    pose: Floats,
-    box: _Box,
-    stopped: bool,
-) -> bool:
-    """NAVSIM's verdict on a collision with a track, or on a near one."""
-    cos, sin, half_length = ego_box[COS], ego_box[SIN], setting.half_length
-    # Bearings are from the rear axle of the ego as it is, not as projected.
-    to_x, to_y = pose[X] - state[X], pose[Y] - state[Y]
-    bearing_cos = (to_x * cos + to_y * sin) / math.sqrt(to_x * to_x + to_y * to_y)
-    if not near and _slide(setting, state)[0] <= _STOPPED_MPS:
-        return False
-    if bearing_cos > _COS_AHEAD if near else stopped:
-        return True
-    if bearing_cos < _COS_BEHIND:
-        return False
-    # The front edge is a box of no length.
-    dx, dy = pose[X] - ego_box[X] - half_length * cos, pose[Y] - ego_box[Y] - half_length * sin
-    if not on_road or (not near and _overlap(dx, dy, (cos, sin, 0.0, setting.half_width), box)):
-        return True
-    if near and is_in_intersection(ground, state[X], state[Y]):
-        return True
-    return is_in_multiple_lanes(ground, ego_box, half_length, setting.half_width)
 
 
 @inlined
