@@ -73,7 +73,10 @@ def test_the_mildest_failure_is_a_suite_that_fails_until_the_planner_is_mended()
 
     Run.read(Path("out")).forget(3)
     kept = {path: path.stat().st_mtime_ns for path in Path("out/run/items").iterdir()}
+    assert "same `ipad search`" in " ".join(ipad("report", "out").stderr.split())
+    Path("out/report.html").unlink()
     assert "Resuming" in search("--budget", 10).stderr
+    assert Path("out/report.html").exists()
     assert cases() == driven
     assert kept == {path: path.stat().st_mtime_ns for path in kept}
     assert search("--budget", 10, "--seed", 1).returncode == 2

@@ -22,6 +22,11 @@ def describe_run(run: Run) -> Report:
         from ipad_eval.results.scores import Results
 
         return describe_scenes(Results.of(run))
+    if run.kind == "search":
+        raise InputError(
+            f"{run.folder}: is a search, whose page needs its suite. The same `ipad search` "
+            "command writes the page again, and repeats no drive."
+        )
     raise InputError(f"{run.folder}: is a run of `ipad {run.kind}`, which has no report.")
 
 
