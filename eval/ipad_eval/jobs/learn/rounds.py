@@ -48,9 +48,10 @@ class Round(Document):
 
     def applied_to(self, recipe: Recipe, number: int) -> Recipe:
         rates = self.model_dump(include={"learning_rate", "final_fraction"})
-        optimiser = recipe.optimiser.model_copy(update=rates)
-        changes = {"steps": self.steps, "epochs": None, "seed": recipe.seed + number}
-        return recipe.model_copy(update=changes | {"optimiser": optimiser})
+        seed = recipe.seed + number
+        return recipe.changed(
+            {"steps": self.steps, "epochs": None, "seed": seed, "optimiser": rates}
+        )
 
 
 class Curriculum(Collecting):
