@@ -18,7 +18,7 @@ from ipad_sim.core.cameras import Camera, rotation_matrix
 from ipad_sim.core.errors import InputError
 from ipad_sim.core.geometry import HEADING, X, Y, rotate, to_local, to_world
 from ipad_sim.core.planning import Command, Observation, SparseRoute
-from ipad_sim.io.jpeg import decode_jpeg, encode_jpeg
+from ipad_sim.io.jpeg import through_jpeg
 
 # Every other command is "straight", the second of NAVSIM's four.
 _NAVSIM_COMMANDS = {Command.LEFT: 0, Command.RIGHT: 2, Command.UNKNOWN: 3}
@@ -135,7 +135,7 @@ class Preprocessor:
                 f"not {image.shape} of {image.dtype}."
             )
         if jpeg_quality is not None:
-            image = decode_jpeg(encode_jpeg(image, jpeg_quality), view.name)
+            image = through_jpeg(image, jpeg_quality)
         if image.shape[:2] != (view.height, view.width):
             image = np.asarray(cv2.resize(image, (view.width, view.height)), np.uint8)
         if self.config.colour_order == "bgr":

@@ -30,6 +30,13 @@ def encode_jpeg(image: Image, quality: int) -> bytes:
     return cv2.imencode(".jpg", cv2.cvtColor(image, cv2.COLOR_RGB2BGR), options)[1].tobytes()
 
 
+def through_jpeg(image: Image, quality: int) -> Image:
+    """The image as it would be once stored. Bytes of our own need none of the checks."""
+    stored = cv2.imdecode(np.frombuffer(encode_jpeg(image, quality), np.uint8), _AS_STORED)
+    assert stored is not None
+    return np.asarray(cv2.cvtColor(stored, cv2.COLOR_BGR2RGB), dtype=np.uint8)
+
+
 def decode_jpeg(content: bytes, name: str) -> Image:
     """An RGB image. `name` says where the bytes come from, for the message if they are damaged."""
     try:
