@@ -4,6 +4,7 @@ import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import Field
 
 from ipad_sim.core.errors import InputError
 from ipad_sim.io.yaml_files import Document, read_yaml
@@ -53,6 +54,23 @@ def test_an_alias_may_be_used_often(read):
 
 def test_a_file_may_state_its_format(read):
     assert read("---\nformat_version: 1\nrate: 2\n---\n") == Sample(rate=2)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("parts: [{colour: reed}]", "colour cannot be 'reed'. Did you mean 'red'?"),
+        ("parts: []", "parts has 0 items, and needs at least 1."),
+    ],
+)
+def test_a_list_is_called_too_short_only_if_it_is(tmp_path, text, cause):
+    class Whole(Document):
+        parts: tuple[Part, ...] = Field(min_length=1)
+
+    (path := tmp_path / "whole.yaml").write_text(text)
+    with pytest.raises(InputError) as error:
+        read_yaml(path, Whole)
+    assert str(error.value) == f"{path}:1: {cause}"
 
 
 BOMB = "a0: &a0 [x]\n" + "".join(f"a{i + 1}: &a{i + 1} [{f'*a{i},' * 9}]\n" for i in range(12))

@@ -81,8 +81,9 @@ def read_yaml(path: Path, model: type[_Model]) -> _Model:
     except ValidationError as error:
         if error.error_count() > MAX_PROBLEMS:
             raise InputError(f"{path}: has {error.error_count():,} wrong keys or values.") from None
+        problems = [each for each in error.errors() if not _is_echo(each)]
         # A misspelt key also makes the right one missing, so it goes first.
-        problems = sorted(error.errors(), key=lambda problem: problem["type"] == "missing")
+        problems.sort(key=lambda problem: problem["type"] == "missing")
         lines = [f"{path}:{_describe(each, root, model)}" for each in problems[:_MAX_ERRORS_SHOWN]]
         raise InputError("\n".join(lines)) from None
 
@@ -163,6 +164,11 @@ def _locate(node: Node, location: _Location) -> tuple[int, str]:
     return line, name
 
 
+def _is_echo(problem: Mapping[str, Any]) -> bool:
+    """Pydantic also calls a list too short if it has too few items without its bad ones."""
+    return problem["type"] == "too_short" and len(problem["input"]) >= problem["ctx"]["min_length"]
+
+
 def _describe(problem: Mapping[str, Any], root: Node, model: Any) -> str:
     line, name = _locate(root, problem["loc"])
     kind, given = problem["type"], problem["input"]
@@ -176,6 +182,8 @@ def _describe(problem: Mapping[str, Any], root: Node, model: Any) -> str:
         cause = f"{name} cannot be {given!r}. {suggest(given, choices)}"
     elif kind == "value_error":
         cause = str(problem["ctx"]["error"])
+    elif kind == "too_short":
+        cause = f"{name} has {len(given)} items, and needs at least {problem['ctx']['min_length']}."
     elif kind == "model_type":
         cause = f"{name} should hold `key: value` lines."
     else:
