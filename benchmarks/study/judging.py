@@ -4,11 +4,10 @@ Each figure is a row (1 + R,): its value, and then its value in resamples of the
 Every model gets the same resamples.
 """
 
-from itertools import islice
-
 import numpy as np
 import torch
 
+from benchmarks.short_drives import short_drives
 from ipad_agent.model.config import TOTAL
 from ipad_agent.planner import IpadPlanner
 from ipad_agent.training.batches import Samples
@@ -21,10 +20,7 @@ from ipad_eval.jobs.probe.stops import LEVEL
 from ipad_eval.jobs.probe.trials import Design, Part, measure
 from ipad_eval.results import statistics
 from ipad_eval.results.causes import CAUSES, COLLISIONS
-from ipad_sim.core.vehicle import STEP_S
-from ipad_sim.drivers.loop import drive
 from ipad_sim.replay.rules import rules_named
-from ipad_sim.scenarios import start_episode
 
 _BATCH = 32
 
@@ -57,14 +53,8 @@ def open_loop(checkpoint, recipe, source):
     return {"replay_score": _mean(scores, statistics.draw_clusters(episodes[keys[:, 1]]))}
 
 
-def closed_loop(checkpoint, town, routes, drive_s):
-    planner, records = IpadPlanner(checkpoint), []
-    for seed, route in enumerate(routes):
-        episode = start_episode(town, route, seed=seed)
-        for _ in islice(drive(episode, planner), round(drive_s / STEP_S)):
-            pass
-        records.append(episode.record())
-    assert all(record.valid for record in records), [each.invalid_reason for each in records]
+def closed_loop(checkpoint, routes, towns, drive_s):
+    records = short_drives(IpadPlanner(checkpoint), routes, towns, drive_s)
     counts = statistics.draw_within(np.zeros(len(records), int))
     collided = [any(CAUSES[event.kind] in COLLISIONS for event in each.events) for each in records]
     return {

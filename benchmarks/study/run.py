@@ -60,7 +60,7 @@ class Study:
             student=self.start,
             seed=0,
             execution=Execution(workers=0),
-            settings=Collecting(teacher="sighted", pitch_deg=routes.pitch_deg),
+            settings=Collecting(pitch_deg=routes.pitch_deg),
         )
 
     def train_and_judge(self, arm_name, seed):
@@ -78,10 +78,7 @@ class Study:
             "probe": lambda: judging.probe(checkpoint, self.size.probe_scenes),
             "open": lambda: judging.open_loop(checkpoint, recipe, EpisodeSource(out / "steep")),
             "closed": lambda: judging.closed_loop(
-                checkpoint,
-                load_town("Steep", out),
-                read_routes(out / "steep.xml"),
-                self.size.drive_s,
+                checkpoint, read_routes(out / "steep.xml"), out, self.size.drive_s
             ),
         }
         for test in tables.TESTS:
