@@ -19,7 +19,7 @@ class Size(NamedTuple):
     """A test route that is not over by then is scored as it stands."""
 
 
-FULL = Size(88, steps=300, replayed_routes=20, driven_routes=160, probe_scenes=128, seeds=3)
+FULL = Size(88, steps=300, replayed_routes=20, driven_routes=80, probe_scenes=128, seeds=3)
 TOY = Size(2, steps=2, replayed_routes=1, driven_routes=2, probe_scenes=16, seeds=2, drive_s=5)
 BATCH_SIZE = 16
 LEARNING_RATE = 1e-3

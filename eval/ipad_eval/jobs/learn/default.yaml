@@ -51,3 +51,16 @@ rounds:
           stop_sign_compliance: 2
       loss: {hazards: 3}
       augmentation: {hide_history: 0.01}
+  - routes: 440
+    steps: 5000
+    learning_rate: 2.5e-3
+    final_fraction: 0.01
+    emphasis:
+      BlockedIntersection: 1.5
+      ConstructionObstacleTwoWays: 2
+      DynamicObjectCrossing: 1.5
+      HardBreakRoute: 1
+      HazardAtSideLaneTwoWays: 1.5
+      NonSignalizedJunctionLeftTurn: 2
+      VehicleTurningRoute: 1.5
+      YieldToEmergencyVehicle: 1.5
