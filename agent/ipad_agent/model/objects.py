@@ -19,6 +19,8 @@ KINDS = ("nothing", "vehicle", "emergency vehicle", "bicycle", "walker", "still 
 
 _WIDTH = 160
 _PAIR_WIDTH = 32
+_TIE_BREAK = 1e-12
+"""Cells of a plain surface tie, and `topk` picks others for each type and device."""
 _BESIDE_A_PEAK = 2.5
 """The logit of a cell falls by this if a neighbour's is higher, so that one actor takes few."""
 _USUAL_LOG_RANGE, _MOST_LOG_CHANGE = 3.0, 3.0
@@ -154,8 +156,9 @@ class Spotter(nn.Module):
 
     def _strongest(self, heat: Tensor) -> Tensor:
         highest = functional.max_pool2d(heat[:, None], 3, 1, 1)[:, 0]
-        ranks = heat - _BESIDE_A_PEAK * (heat < highest)
-        return ranks.flatten(1).topk(self.count).indices
+        ranks = (heat - _BESIDE_A_PEAK * (heat < highest)).flatten(1).double()
+        order = torch.arange(ranks.shape[1], dtype=ranks.dtype, device=ranks.device)
+        return (ranks - _TIE_BREAK * order).topk(self.count).indices
 
     def _rays(
         self, cells: Tensor, views: Tensor, image_from_frame: Tensor
