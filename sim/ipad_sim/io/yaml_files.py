@@ -166,7 +166,9 @@ def _locate(node: Node, location: _Location) -> tuple[int, str]:
 
 def _is_echo(problem: Mapping[str, Any]) -> bool:
     """Pydantic also calls a list too short if it has too few items without its bad ones."""
-    return problem["type"] == "too_short" and len(problem["input"]) >= problem["ctx"]["min_length"]
+    if problem["type"] != "too_short":
+        return False
+    return bool(len(problem["input"]) >= problem["ctx"]["min_length"])
 
 
 def _describe(problem: Mapping[str, Any], root: Node, model: Any) -> str:
