@@ -58,7 +58,7 @@ _FAULTS = {
 _SLOPED_DATA = "hills and pitch (`ipad routes --town Highbrook`, `ipad collect --pitch 3`)"
 _CURES = {
     None: f"Train on {_SLOPED_DATA}. With --layer, the probe can say where distance is lost.",
-    Fault.NOT_SEEN: f"Teach the encoder distance: supervise depth, and train on {_SLOPED_DATA}.",
+    Fault.NOT_SEEN: f"Fine-tune the whole network, with its encoder, on {_SLOPED_DATA}.",
     Fault.SEEN_BUT_UNUSED: f"Fine-tune on {_SLOPED_DATA}, so that height stops paying.",
     Fault.PROPOSED_NOT_CHOSEN: f"Train the scorer on {_SLOPED_DATA}.",
 }
