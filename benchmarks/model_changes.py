@@ -64,8 +64,7 @@ FRESH = {
 def choosing(checkpoint, like):
     """A planner of the same weights that picks among its proposals as another model does."""
     model = checkpoint.description.model.model_copy(update=like.model_dump(include=CHOICE_KEYS))
-    description = checkpoint.description.model_copy(update={"model": model})
-    return IpadPlanner(replace(checkpoint, description=description))
+    return IpadPlanner(checkpoint.with_model(model))
 
 
 def cut_down(checkpoint, model):
@@ -74,7 +73,7 @@ def cut_down(checkpoint, model):
         name: checkpoint.weights[name][tuple(map(slice, tensor.shape))]
         for name, tensor in IpadNetwork(model).state_dict().items()
     }
-    return Checkpoint(checkpoint.description.model_copy(update={"model": model}), weights)
+    return replace(checkpoint.with_model(model), weights=weights)
 
 
 class Comparison:

@@ -83,6 +83,10 @@ class Checkpoint:
         network.load_state_dict(self.weights)
         return network.eval()
 
+    def with_model(self, model: ModelConfig) -> "Checkpoint":
+        """The same weights under other settings, such as another way of choosing a proposal."""
+        return Checkpoint(self.description.model_copy(update={"model": model}), self.weights)
+
     def save(self, path: Path) -> None:
         weights = {name: tensor.cpu().contiguous() for name, tensor in self.weights.items()}
         metadata = {_METADATA_KEY: self.description.model_dump_json()}

@@ -45,6 +45,9 @@ def collect(
         str, Option(help="Who labels: expert, or sighted, which ignores what no camera shows.")
     ] = "expert",
     disguise: Annotated[bool, Option(help="Give actors other colours, shapes and sizes.")] = True,
+    untidy: Annotated[
+        bool, Option(help="Add parked cars, flat litter and drivers who brake for no reason.")
+    ] = False,
     towns: Towns = None,
     seed: Seed = 0,
     workers: Workers = None,
@@ -62,7 +65,9 @@ def collect(
     from ipad_sim.scenarios.declaring import STREET_TOWN
     from ipad_sim.scenarios.generator import generate_routes
 
-    settings = Collecting.of_options(rig=rig, teacher=teacher, disguise=disguise, pitch_deg=pitch)
+    settings = Collecting.of_options(
+        rig=rig, teacher=teacher, disguise=disguise, untidy=untidy, pitch_deg=pitch
+    )
     if planner == "expert" and planner_args:
         raise InputError("The planner expert takes no arguments.")
     student = None if planner == "expert" else PlannerSpec.resolve(planner, planner_args)
@@ -84,8 +89,9 @@ def learn(
     routes: Annotated[str, Argument(help="A route file from `ipad routes`. Never a benchmark's.")],
     out: Out,
     curriculum: Annotated[
-        Path | None, Option(show_default="the bundled model's", help="A YAML file of rounds.")
+        Path | None, Option(show_default="the bundled model's first", help="A YAML file of rounds.")
     ] = None,
+    init: Annotated[Path | None, Option(help="A checkpoint to start from.")] = None,
     towns: Towns = None,
     workers: Workers = None,
     address: Address = None,
@@ -102,5 +108,6 @@ def learn(
         out,
         towns=towns,
         execution=Execution(workers, address, device),
+        init=init,
     )
     print(f"The model is {model}")

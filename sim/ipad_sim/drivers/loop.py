@@ -20,14 +20,15 @@ from ipad_sim.episode.episode import Episode
 from ipad_sim.sensors.disguise import Disguise
 from ipad_sim.sensors.ranging import Ranger
 from ipad_sim.sensors.town_cameras import CameraRenderer
-from ipad_sim.world.state import WorldState
+from ipad_sim.world.state import Actors, WorldState
 
 
 class Observer:
     """What a planner with some cameras may know of an episode.
 
-    `blank` makes every image black, and `tilt_rad` and `disguise` are as for `CameraRenderer`.
-    A `ranger` adds the readings of lidars, radars and depth cameras. `sees` is as for a planner.
+    `blank` makes every image black. `tilt_rad`, `disguise` and `litter` are as for
+    `CameraRenderer`. A `ranger` adds the readings of lidars, radars and depth cameras. `sees` is as
+    for a planner.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class Observer:
         blank: bool = False,
         tilt_rad: float = 0.0,
         disguise: Disguise | None = None,
+        litter: Actors | None = None,
         ranger: Ranger | None = None,
         sees: Sequence[str] = (),
     ) -> None:
@@ -48,7 +50,7 @@ class Observer:
         commands = [Command(command) for command in episode.plan.commands[sparse]]
         self._navigator = Navigator(episode.plan.poses[sparse, :HEADING], commands)
         self._draws, self._tilt_rad = bool(cameras) and not blank, tilt_rad
-        self._disguise = disguise
+        self._disguise, self._litter = disguise, litter
         self._renderer = self._new_renderer()
 
     def __getstate__(self) -> dict[str, Any]:
@@ -69,6 +71,7 @@ class Observer:
             seed=episode.seed,
             tilt_rad=self._tilt_rad,
             disguise=self._disguise,
+            litter=self._litter,
         )
 
     def _follow_weather(self, renderer: CameraRenderer) -> None:

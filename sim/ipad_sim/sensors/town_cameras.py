@@ -13,7 +13,7 @@ from ipad_sim.sensors.disguise import Disguise
 from ipad_sim.sensors.look import Look
 from ipad_sim.sensors.renderer import Renderer, Viewpoint
 from ipad_sim.sensors.tiles import scenery_around
-from ipad_sim.world.state import WorldState
+from ipad_sim.world.state import Actors, WorldState
 
 
 class CameraRenderer:
@@ -21,7 +21,7 @@ class CameraRenderer:
 
     `seed` varies the colours of the ground and the light. `tilt_rad` pitches the body further
     nose up, as a load would, without the cameras' calibration knowing. A `disguise` changes how
-    actors look.
+    actors look. `litter` is drawn with them, though it is not in the world.
     """
 
     def __init__(
@@ -33,11 +33,12 @@ class CameraRenderer:
         seed: int = 0,
         tilt_rad: float = 0.0,
         disguise: Disguise | None = None,
+        litter: Actors | None = None,
     ) -> None:
         self._town, self._tilt_rad, self._disguise = town, tilt_rad, disguise
         own_clothes = disguise is not None and disguise.own_clothes
         self._renderer = Renderer(cameras, Look.of_weather(weather, seed), own_clothes=own_clothes)
-        self._weather, self._seed = weather, seed
+        self._weather, self._seed, self._litter = weather, seed, litter
 
     def set_weather(self, weather: Weather) -> None:
         if weather != self._weather:
@@ -50,4 +51,6 @@ class CameraRenderer:
         scenery = scenery_around(self._town, viewpoint.position, state.lights)
         frame = round(state.time_s / STEP_S)
         actors = self._disguise(state.actors) if self._disguise else state.actors
+        if self._litter is not None:
+            actors = actors.joined(self._litter)
         return self._renderer.render(scenery, actors, viewpoint, frame=frame)

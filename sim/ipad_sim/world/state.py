@@ -84,6 +84,11 @@ class Actors:
             directions = np.column_stack([np.cos(self.poses[:, 2]), np.sin(self.poses[:, 2])])
             object.__setattr__(self, "velocities_mps", self.speeds_mps[:, None] * directions)
 
+    def joined(self, other: Actors) -> Actors:
+        """These rows, and then the other's."""
+        pairs = zip(vars(self).values(), vars(other).values())
+        return Actors(*map(np.concatenate, pairs))
+
 
 @dataclass(frozen=True, eq=False)
 class Ego:

@@ -26,7 +26,8 @@ from ipad_sim.drivers.loop import Observer
 from ipad_sim.io.files import file_hash
 from ipad_sim.io.jpeg import encode_jpeg
 from ipad_sim.maps import Route, load_town, town_files
-from ipad_sim.scenarios import start_episode
+from ipad_sim.scenarios import clutter, start_episode
+from ipad_sim.scenarios.hesitation import Hesitation
 from ipad_sim.sensors.disguise import Disguise
 
 JPEG_QUALITY = 95
@@ -64,10 +65,15 @@ class CollectJob(Job):
             tilt_deg = settings.pitch_deg * np.random.default_rng([world.seed, 1]).uniform(-1, 1)
             tilt_rad = math.radians(tilt_deg)
             disguise = Disguise(world.seed) if settings.disguise else None
-            observer = Observer(world, cameras, tilt_rad=tilt_rad, disguise=disguise)
+            litter, hesitation = None, None
+            if settings.untidy:
+                rng = np.random.default_rng([world.seed, 2])
+                clutter.park_cars(world, rng)
+                litter, hesitation = clutter.litter(world, rng), Hesitation(world, rng)
+            observer = Observer(world, cameras, tilt_rad=tilt_rad, disguise=disguise, litter=litter)
             teacher = TEACHERS[settings.teacher]()
             driver = LabellingDriver(world, observer, teacher, student, disguise)
-            driver.run()
+            driver.run(hesitation)
             frames, moments = driver.frames, driver.moments
             recording = record(world, driver.attached[1], frames, moments)
             sights = record_sights(town, frames, cameras, tilt_rad)

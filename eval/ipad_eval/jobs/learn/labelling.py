@@ -20,6 +20,7 @@ from ipad_sim.drivers.expert.driver import Expert
 from ipad_sim.drivers.expert.path import ALONG_M
 from ipad_sim.drivers.loop import Observer, drive
 from ipad_sim.episode.episode import Episode
+from ipad_sim.scenarios.hesitation import Hesitation
 from ipad_sim.sensors.disguise import Disguise
 
 MAX_DRIVE_S = 70.0
@@ -57,12 +58,14 @@ class LabellingDriver(WorldDriver):
         self._until_s = 0.0
         self._push = 0.0, 1.0
 
-    def run(self) -> None:
+    def run(self, hesitation: Hesitation | None = None) -> None:
         """Drive until the route ends, something is hit or time is up."""
         episode = self._episode
         for step in drive(episode, self):
             if step.replanned and (episode.time_s > MAX_DRIVE_S or episode.touched_ids):
                 break
+            if hesitation:
+                hesitation.step()
 
     def attach(self, episode: Episode) -> None:
         self._expert.attach(episode)

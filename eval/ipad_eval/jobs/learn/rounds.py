@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +54,7 @@ class Round(Document):
 
 
 class Curriculum(Collecting):
-    """In the first round there is no model yet, and the expert drives."""
+    """Until there is a model, the expert drives."""
 
     recipe: str
     """A training recipe: a bundled one's name, or a file beside this one."""
@@ -71,15 +70,17 @@ def learn(
     *,
     towns: Path | None,
     execution: Execution,
+    init: Path | None = None,
 ) -> Path:
     """Run or resume every round, and return the final checkpoint's path.
 
-    Each round has its own folders, so rounds may be added to a finished run.
+    Each round has its own folders, so rounds may be added to a finished run. `init` is a
+    checkpoint that drives the first round, and whose weights that round trains on from.
     """
     curriculum = read_yaml(curriculum_file, Curriculum)
     beside = curriculum_file.parent / curriculum.recipe
     recipe = read_recipe(beside if beside.is_file() else curriculum.recipe)
-    recipes = _recipes(curriculum, recipe, curriculum_file)
+    recipes = recipes_of(curriculum, recipe, curriculum_file)
     types = {scenario.type for route in routes for scenario in route.scenarios}
     types.update(SCENARIO_TYPES)
     for name in (name for part in curriculum.rounds for name in part.emphasis):
@@ -89,13 +90,15 @@ def learn(
             )
     if (most := max(part.routes for part in curriculum.rounds)) > len(routes):
         raise InputError(f"{curriculum_file}: a round needs {most} routes, not {len(routes)}.")
+    if init:
+        check_weights(Checkpoint.load(init).weights, recipes[0].model, str(init))
     find_device(execution.device)
     _refuse_foreign_result(out)
 
     turns = Turns(routes)
     collecting = Collecting(**curriculum.model_dump(include=set(Collecting.model_fields)))
     sources: list[EpisodeSource] = []
-    model = None
+    model = init
     emphasis: dict[str, float] = {}
     for number, (part, settings) in enumerate(zip(curriculum.rounds, recipes, strict=True)):
         print(f"Round {number + 1} of {len(curriculum.rounds)}", file=sys.stderr)
@@ -119,7 +122,7 @@ def learn(
     return out / RESULT
 
 
-def _recipes(curriculum: Curriculum, recipe: Recipe, file: Path) -> list[Recipe]:
+def recipes_of(curriculum: Curriculum, recipe: Recipe, file: Path) -> list[Recipe]:
     """Each round's, checked before any is run."""
     recipes = []
     for number, part in enumerate(curriculum.rounds):
@@ -148,10 +151,9 @@ def _student(model: Path, recipe: Recipe, folder: Path) -> PlannerSpec:
     """The last round's weights, choosing among proposals as this round's recipe does."""
     checkpoint = Checkpoint.load(model)
     if checkpoint.description.model != recipe.model:
-        description = checkpoint.description.model_copy(update={"model": recipe.model})
-        model = folder / "student.safetensors"
-        if not model.exists() or Checkpoint.load(model).description != description:
-            replace(checkpoint, description=description).save(model)
+        student, model = checkpoint.with_model(recipe.model), folder / "student.safetensors"
+        if not model.exists() or Checkpoint.load(model).description != student.description:
+            student.save(model)
     return PlannerSpec.resolve(str(model))
 
 

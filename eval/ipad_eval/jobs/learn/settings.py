@@ -55,6 +55,8 @@ class Collecting(Document):
     teacher: Literal["expert", "sighted"] = "expert"
     disguise: bool = True
     """Whether actors get other colours, shapes and sizes."""
+    untidy: bool = False
+    """Whether there are parked cars, flat litter, and drivers who brake for no reason."""
     pitch_deg: float = Field(default=0.0, ge=0, le=MAX_PITCH_DEG)
     """The most by which an episode's cameras are pitched from their calibration."""
 
