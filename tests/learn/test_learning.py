@@ -10,12 +10,14 @@ import pytest
 import shapely
 
 from ipad_agent import load_planner
+from ipad_agent.loading import DEFAULT_CHECKPOINT
 from ipad_agent.model.checkpoint import Checkpoint
+from ipad_agent.training.recipe import Recipe, read_recipe
 from ipad_agent.training.sources import ensure_validation
 from ipad_eval.jobs.learn import labelling
 from ipad_eval.jobs.learn.collect import collect
 from ipad_eval.jobs.learn.recorder import record, record_hints, record_sights
-from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, Turns, learn
+from ipad_eval.jobs.learn.rounds import DEFAULT, Curriculum, Turns, learn, recipes_of
 from ipad_eval.jobs.learn.settings import RIGS, Collecting
 from ipad_eval.runner.job import Execution
 from ipad_sim import Control, InputError, Plan, Planner, score_proposals
@@ -38,6 +40,7 @@ from ipad_sim.sensors.disguise import Disguise
 from ipad_sim.world.state import Actors
 
 RIG = RIGS["tiny"]
+REFINE = DEFAULT.with_name("refine.yaml")
 HERE = Execution(workers=0)
 TYPES = ["HardBreakRoute", "VanillaSignalizedTurnEncounterRedLight"]
 AT_8_MPS = np.outer(np.arange(1, 7), [4.0, 0, 0])
@@ -236,8 +239,34 @@ def test_a_version_1_episode_still_opens():
     assert episode.recording.expert_poses.shape == (len(episode), 8, 3)
 
 
-def test_the_bundled_curriculum_ends_with_a_low_rate():
-    assert read_yaml(DEFAULT, Curriculum).rounds[-1].final_fraction < 0.1
+@pytest.mark.parametrize("curriculum", [DEFAULT, REFINE])
+def test_the_bundled_curricula_end_with_a_low_rate(curriculum):
+    assert read_yaml(curriculum, Curriculum).rounds[-1].final_fraction < 0.1
+
+
+def test_the_bundled_model_was_trained_by_the_last_round_of_its_curriculum():
+    curriculum = read_yaml(REFINE, Curriculum)
+    last = recipes_of(curriculum, read_recipe(curriculum.recipe), REFINE)[-1]
+    record = Checkpoint.load(DEFAULT_CHECKPOINT).description.training
+    assert Recipe.model_validate(record["recipe"]) == last
+    assert record["steps_done"] == last.steps
+
+
+def test_a_checkpoint_can_drive_and_start_the_first_round(routes, tmp_path, monkeypatch):
+    monkeypatch.setattr(labelling, "MAX_DRIVE_S", 2.0)
+    curriculum, out = tmp_path / "rounds.yaml", tmp_path / "out"
+    rounds = "rounds: [{routes: 2, steps: 1, learning_rate: 1e-6, final_fraction: 1}]\n"
+    options = {"towns": None, "execution": HERE, "init": DEFAULT_CHECKPOINT}
+    curriculum.write_text("recipe: tiny\n" + rounds)
+    with pytest.raises(InputError, match=r"default\.safetensors does not fit"):
+        learn(curriculum, routes, out, **options)
+    assert not out.exists()
+
+    curriculum.write_text("recipe: small\n" + rounds)
+    after = Checkpoint.load(learn(curriculum, routes, out, **options))
+    assert all(e.recording.errors_m.min() > 0 for e in EpisodeSource(out / "round1/data").episodes)
+    before = Checkpoint.load(DEFAULT_CHECKPOINT)
+    np.testing.assert_allclose(after.weights["queries"], before.weights["queries"], atol=1e-4)
 
 
 def test_a_round_added_later_is_driven_by_the_model_of_the_one_before(

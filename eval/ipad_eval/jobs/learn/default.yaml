@@ -1,4 +1,4 @@
-# The rounds that trained the bundled model.
+# The bundled model's first rounds. Its others are in refine.yaml.
 recipe: small
 rig: small
 fading: 0.8
