@@ -51,15 +51,16 @@ def _bays(episode: Episode) -> Floats:
     for x, y, _ in plan.poses[:: int(_REACH_M / 2)]:
         near = town.segments_near(x, y, _REACH_M, kinds=LaneKind.PARKING)
         lanes.update(town.lanes.point_lanes[near].tolist())
-    bays = [np.empty((0, Z + 1))]
+    bays: list[Floats] = [np.empty((0, Z + 1))]
     for lane in sorted(lane for lane in lanes if town.lanes.junction_ids[lane] < 0):
         along_m = np.arange(_BAY_M / 2, town.lanes.lengths_m[lane] - _BAY_M / 2, _BAY_M)
         wide = [Waypoint(town, lane, each_m).width_m >= _BAY_WIDTH_M for each_m in along_m]
         bays.append(town.points_at(lane, along_m[wide])[:, : Z + 1])
-    found = np.concatenate(bays)
+    found: Floats = np.concatenate(bays)
     away_m, _ = KDTree(plan.poses[:, :HEADING]).query(found[:, :HEADING])
     order = np.argsort(away_m, kind="stable")
-    return found[order[(away_m[order] > _OFF_ROUTE_M) & (away_m[order] < _REACH_M)]]
+    beside: Floats = found[order[(away_m[order] > _OFF_ROUTE_M) & (away_m[order] < _REACH_M)]]
+    return beside
 
 
 def _waiting_places(episode: Episode) -> list[Floats]:
