@@ -158,6 +158,11 @@ def main():
     planner = load_planner(arguments.planner, device=arguments.device)
     plan_ms = median_ms(partial(planner.plan, observe(planner.cameras)), device, 50)
     print(f"{arguments.planner}: {plan_ms:.1f} ms a plan, from raw images", flush=True)
+    if device.type == "cuda":
+        graph = {"cuda_graph": True}
+        planner = load_planner(arguments.planner, device=arguments.device, arguments=graph)
+        plan_ms = median_ms(partial(planner.plan, observe(planner.cameras)), device, 50)
+        print(f"{arguments.planner}: {plan_ms:.1f} ms with a CUDA graph", flush=True)
     if not arguments.ipad_checkout or device.type != "cpu":
         time_preset(arguments, device, None)
         return

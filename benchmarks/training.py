@@ -2,12 +2,15 @@
 
 python benchmarks/training.py step EPISODES     the tiny recipe: loading, labelling and the network
 python benchmarks/training.py feed REFERENCE    loading and labelling full-size samples
+python benchmarks/training.py gpu REFERENCE     the bench2drive recipe on one GPU, in each precision
 
-Times are CPU time on one thread. The reference data has no images, so NAVSIM's scenes all get one
-real nuPlan frame for `feed`, and the clip's images are rendered.
+Times are CPU time on one thread, or for `gpu` wall time with a loader on each core.
+The reference data has no images, so NAVSIM's scenes all get one real nuPlan frame for `feed`,
+and the clip's images are rendered.
 """
 
 import argparse
+import os
 import sys
 import tempfile
 import time
@@ -34,6 +37,8 @@ from tests.model.clips import NAME, copy_clip
 
 WARM_UP_STEPS = 3
 GPU_SAMPLES_PER_S = 100
+GPU_BATCH = 16
+"""One GPU's share of the released recipes' batch, on four."""
 
 
 def feeding_ms(recipe, source, steps):
@@ -106,8 +111,30 @@ def feed(arguments, scratch):
         )
 
 
+def gpu(arguments, scratch):
+    reference, steps, cores = arguments.folder.resolve(), arguments.steps or 40, os.cpu_count()
+    clip = copy_clip(reference, scratch / "clips" / NAME, range(70, 106, 5), size=(1600, 900))
+    # Loaders start with a batch each in hand, which would flatter the first steps.
+    changes = {"epochs": None, "steps": cores + steps, "validate_every": cores + steps}
+    changes |= {"batch_size": GPU_BATCH, "backbone_weights": None}
+    for precision in ("16-mixed", "bf16-mixed", "32-true"):
+        recipe = read_recipe("bench2drive").changed(changes | {"gpu_precision": precision})
+        source, ends_s = open_source(clip, recipe, towns=reference / "carla/towns"), []
+        source.prepare(source.training.tolist(), [])
+        clock = LambdaCallback(on_train_batch_end=lambda *_, to=ends_s: to.append(time.monotonic()))
+        options = {"device": "cuda", "workers": cores, "threads": cores, "callbacks": [clock]}
+        train(recipe, [source], scratch / precision, **options)
+        print(
+            f"bench2drive, batch {GPU_BATCH}, {precision}: "
+            f"{GPU_BATCH / np.diff(ends_s)[-steps:].mean():.0f} samples a second, "
+            f"{torch.cuda.max_memory_allocated() / 2**30:.1f} GiB",
+            flush=True,
+        )
+        torch.cuda.reset_peak_memory_stats()
+
+
 def main():
-    modes = {mode.__name__: mode for mode in (step, feed)}
+    modes = {mode.__name__: mode for mode in (step, feed, gpu)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mode", choices=modes)
     parser.add_argument("folder", type=Path)

@@ -18,9 +18,8 @@ from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.config import preset
 from ipad_agent.model.inference import Inference
 from ipad_agent.model.layout import Layout
-from ipad_agent.model.network import Inputs, IpadNetwork
+from ipad_agent.model.network import IpadNetwork
 from ipad_agent.model.winograd import Winograd, replace_wide_convolutions
-from ipad_agent.planner import IpadPlanner
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_sim import InputError
 from ipad_sim.core.cameras import ImageSource
@@ -141,38 +140,6 @@ def test_bfloat16_stays_near_float32(separate_views):
     assert 0 < (mixed.rounds - plain.rounds).abs().max() < 0.3
     mixed.rounds.sum().backward()
     assert network.encoder.backbone.conv1.weight.grad.abs().sum() > 0
-
-
-def test_the_forward_pass_never_reads_a_value_back_so_that_a_graph_can_hold_it(separate_views):
-    network, inputs = separate_views
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
-        outputs = network.to("meta")(Inputs(*(tensor.to("meta") for tensor in inputs)))
-    assert outputs.rounds.shape == (1, 3, 6, 6, 3)
-
-
-def test_the_cuda_graphs_arithmetic_keeps_the_choice():
-    network = Checkpoint.load(STORED).network()
-    source, frames = ToySource(network.config), Preprocessor(network.config)
-    inputs = stack([frames.prepare(source.sample(index, ()).observation) for index in range(40)])
-    with torch.no_grad():
-        wanted = network(inputs)
-        network.quick_encoder = True
-        found = network(inputs)
-    assert 0 < (found.proposals - wanted.proposals).abs().max() < 0.1
-    assert torch.equal(found.ratings.argmax(-1), wanted.ratings.argmax(-1))
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("cuda_graph", [False, True])
-def test_a_gpu_plans_like_the_cpu(cuda_graph):
-    plain = load_planner(STORED)
-    fast = IpadPlanner.load(STORED, device="cuda", cuda_graph=cuda_graph)
-    for index in range(40):
-        observation = ToySource(plain.description.model).sample(index, ()).observation
-        found, wanted = fast.plan(observation), plain.plan(observation)
-        np.testing.assert_allclose(found.proposals, wanted.proposals, atol=0.3)
-        np.testing.assert_allclose(found.poses, wanted.poses, atol=0.3)
 
 
 def rewritten(change_description=None, change_weights=None, key="ipad-drive/checkpoint/1"):

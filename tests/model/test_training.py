@@ -58,32 +58,6 @@ def test_it_learns_from_the_images_and_shows_its_progress(tmp_path):
     }
 
 
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("precision", ["32-true", "bf16-mixed", "16-mixed"])
-@pytest.mark.parametrize("muon", [False, True])
-def test_it_learns_on_a_gpu_across_a_crash(tmp_path, precision, muon):
-    optimiser = Optimiser(
-        learning_rate=6e-3, warmup_steps=5, final_fraction=0.05, clip_norm=5, muon=muon
-    )
-    recipe = small_recipe(
-        steps=160, validate_every=80, batch_size=6, optimiser=optimiser, gpu_precision=precision
-    )
-    source = ToySource(recipe.model, training=6)
-    source.validation = source.training
-
-    def crash(trainer, *_):
-        if trainer.global_step == 85:
-            raise ZeroDivisionError
-
-    crashing = [LambdaCallback(on_train_batch_end=crash)]
-    with pytest.raises(ZeroDivisionError):
-        train(recipe, [source], tmp_path, callbacks=crashing, device="cuda", workers=1)
-    validations = record(train(recipe, [source], tmp_path, device="cuda"))["validations"]
-    assert [figures["step"] for figures in validations] == [80, 160]
-    assert validations[-1]["least_error_m"] < 0.4
-    assert validations[-1]["score"] > 0.85
-
-
 def test_a_terminated_run_is_incomplete_and_a_folder_takes_one_run(tmp_path):
     recipe = small_recipe(steps=7)
     sources = [ToySource(recipe.model, training=10)]

@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+from ipad_eval.runner.in_process import load_here
+from ipad_eval.runner.job import Execution
 from ipad_eval.runner.planners import PlannerSpec
 from ipad_sim.core.errors import InputError
 
@@ -50,6 +52,13 @@ def test_a_distant_node_gets_its_own_paths(tmp_path, monkeypatch):
     spec = PlannerSpec.resolve("some:Planner", ['nets={"a": ["a.pt", 2]}', "mode=fast"])
     pairs = spec.local_pairs(lambda path: Path("/copies", path.name))
     assert pairs == ['nets={"a": ["/copies/a.pt", 2]}', "mode=fast"]
+
+
+def test_the_driver_checks_a_planner_with_a_cuda_graph_without_a_gpu():
+    spec = PlannerSpec.resolve("default", ["cuda_graph=true"])
+    assert load_here(spec, Execution(device="cuda")).history_s == (0.5,)
+    with pytest.raises(InputError, match="needs --device cuda"):
+        load_here(spec, Execution())
 
 
 def test_a_checkpoint_takes_its_argument_and_may_not_change(tmp_path):

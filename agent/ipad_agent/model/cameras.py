@@ -28,7 +28,8 @@ def undo_turn(earlier: Tensor, now: Tensor, then: Tensor, windows: tuple[Window,
     """
     width = earlier.shape[2]
     across = torch.arange(width, dtype=now.dtype, device=now.device) + 0.5
-    middles = now.new_tensor([window.height / 2 for window in windows])[:, None, None]
+    # Filled on the device, since a CUDA graph cannot capture a copy from a list.
+    middles = torch.stack([now.new_full((1, 1), window.height / 2) for window in windows])
     then_from_now = (then[..., :3, None] * unproject(now)[0][..., None, :, :]).sum(-2)
     by_u, by_v, constant = then_from_now[..., None].unbind(-2)
     seen = by_u * across + by_v * middles + constant

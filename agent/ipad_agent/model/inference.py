@@ -1,5 +1,9 @@
 """The network's function for one frame at a time, with less work."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -23,6 +27,34 @@ def find_device(name: str) -> torch.device:
     return torch.device(name)
 
 
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """By default a GPU convolves float32 with 10 bits of mantissa, which moves some plans."""
+    cudnn: Any = torch.backends.cudnn
+    # From torch 2.9, the older switch fails in a program that has used the newer.
+    owner, switch, off = (
+        (cudnn.conv, "fp32_precision", "ieee")
+        if hasattr(cudnn, "conv")
+        else (cudnn, "allow_tf32", False)
+    )
+    before = getattr(owner, switch)
+    setattr(owner, switch, off)
+    try:
+        yield
+    finally:
+        setattr(owner, switch, before)
+
+
+def blank_inputs(network: IpadNetwork, device: torch.device) -> Inputs:
+    """A batch of one. Its matrices have inverses, since the network indexes images by them."""
+    layout = network.encoder.layout
+    return Inputs(
+        torch.zeros(1, *layout.shape, 3, dtype=torch.uint8, device=device),
+        torch.eye(3, 4, device=device).repeat(1, len(layout.pixels), 1, 1),
+        torch.zeros(1, network.config.status_size, device=device),
+    )
+
+
 class Inference:
     """Takes over a network: folds its batch normalisation, and skips cameras that nothing hits.
 
@@ -41,6 +73,7 @@ class Inference:
         self._graph: _Graph | None = _Graph(self.network, device) if graph else None
 
     @torch.inference_mode()
+    @_without_tf32()
     def __call__(self, inputs: Inputs) -> Outputs:
         """Run on a batch of one."""
         if self._graph:
@@ -78,13 +111,10 @@ class _Graph:
     """A forward pass whose hundreds of small kernels are launched as one."""
 
     @torch.inference_mode()
+    @_without_tf32()
     def __init__(self, network: IpadNetwork, device: torch.device) -> None:
-        config, network.quick_encoder = network.config, True
-        self._inputs = Inputs(
-            torch.zeros(1, *network.encoder.layout.shape, 3, dtype=torch.uint8, device=device),
-            torch.zeros(1, len(network.encoder.layout.pixels), 3, 4, device=device),
-            torch.zeros(1, config.status_size, device=device),
-        )
+        network.quick_encoder = True
+        self._inputs = blank_inputs(network, device)
         self._graph = torch.cuda.CUDAGraph()
         with torch.cuda.device(device):
             stream = torch.cuda.Stream()  # type: ignore[no-untyped-call]

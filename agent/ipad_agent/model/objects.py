@@ -72,7 +72,8 @@ def turned(vectors: Tensor, by: Tensor) -> Tensor:
 
 def turned_back(vectors: Tensor, by: Tensor) -> Tensor:
     """Undoes `turned`."""
-    return turned(vectors, by * by.new_tensor([1.0, -1.0]))
+    (x, y), (cos, sin) = vectors.unbind(-1), by.unbind(-1)
+    return torch.stack([x * cos + y * sin, y * cos - x * sin], -1)
 
 
 def squash(values: Tensor, scale: float) -> Tensor:

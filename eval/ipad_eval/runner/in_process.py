@@ -52,6 +52,8 @@ def run_in_process(
 def load_here(spec: PlannerSpec, execution: Execution) -> Planner:
     """Make a planner on the driver, to check its declarations before any worker starts."""
     worker = _worker("cpu", execution)
+    if spec.checkpoint and execution.device == "cuda":
+        spec = spec.without("cuda_graph")  # The driver need have no GPU.
     with worker.cleanup, _Watchdog() as watchdog, watchdog.watching():
         planner = worker.load_planner(spec)
     files = worker.take_planner_files()

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -104,6 +104,10 @@ class PlannerSpec:
         """For `Job.inputs`."""
         checkpoints = [self.checkpoint] if self.checkpoint else []
         return [*checkpoints, *self.sources, *self.named_paths.values()]
+
+    def without(self, key: str) -> "PlannerSpec":
+        """The same files and hash, with one argument left out."""
+        return replace(self, pairs=tuple(p for p in self.pairs if p.partition("=")[0] != key))
 
     def local_name(self, local: Callable[[Path], Path]) -> str:
         """`name` on a node where `local` maps each of `inputs` to its copy."""
