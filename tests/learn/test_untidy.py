@@ -15,6 +15,7 @@ from ipad_sim.maps import LaneKind, load_town
 from ipad_sim.scenarios import clutter, start_episode
 from ipad_sim.scenarios.generator import generate_routes
 from ipad_sim.scenarios.hesitation import Hesitation
+from ipad_sim.world.actors import FLAT_M
 
 
 def episode_of(kind, seed=0):
@@ -55,7 +56,7 @@ def test_the_expert_gets_past_an_open_door_among_parked_cars():
 def test_litter_is_flat_and_only_in_the_picture():
     episode = episode_of("ControlLoss")
     litter = clutter.litter(episode, np.random.default_rng(0))
-    assert litter.sizes_m[:, 2].max() < clutter.FLAT_M
+    assert litter.sizes_m[:, 2].max() < FLAT_M
     observers = [Observer(episode, RIGS["small"][:1], litter=each) for each in (None, litter)]
     shown = 0
     for step in drive(episode, Expert()):

@@ -19,15 +19,13 @@ from ipad_sim.emulator.sensor_blueprints import SENSOR_BLUEPRINTS
 from ipad_sim.emulator.sizes import VEHICLE_KINDS, measured
 from ipad_sim.emulator.tags import Tag
 from ipad_sim.emulator.wire import Dialect, Wire, read_number
-from ipad_sim.world.actors import Body
+from ipad_sim.world.actors import FLAT_M, Body
 from ipad_sim.world.state import ActorKind
 
 MESH = "static.prop.mesh"
 OBSTACLE_SENSOR = "sensor.other.obstacle"
 COLLISION_SENSOR = "sensor.other.collision"
 
-_DRIVEN_OVER_M = 0.2
-"""A prop lower than this is not solid."""
 _OPEN_SIDED = ("busstop", "busstoplb", "foodcart")
 """Scenarios stand walkers under these roofs, half the prop's x size and 0.5 m from its middle."""
 _PAINTS = ("235,235,235", "25,25,28", "130,135,140", "160,25,25", "25,60,140", "30,90,55")
@@ -180,7 +178,7 @@ def _props() -> dict[str, Blueprint]:
     for row, (length_m, width_m, height_m) in measured("props.csv"):
         name, kind = row["name"], ActorKind[row["kind"].upper()]
         solid_width_m = min(width_m, length_m + 0.4) if name in _OPEN_SIDED else width_m
-        body = Body(kind, (length_m, solid_width_m, height_m), solid=height_m >= _DRIVEN_OVER_M)
+        body = Body(kind, (length_m, solid_width_m, height_m), solid=height_m >= FLAT_M)
         if kind in (ActorKind.PROP, ActorKind.CAR):
             body = body._replace(colour=_colour_of(name))
         full_name, tag = f"static.prop.{name}", Tag.CAR if kind is ActorKind.CAR else Tag.DYNAMIC

@@ -15,15 +15,13 @@ from ipad_sim.core.geometry import HEADING, to_world
 from ipad_sim.episode.episode import Episode
 from ipad_sim.maps import LaneKind, Waypoint
 from ipad_sim.maps.tables import Z
-from ipad_sim.world.actors import random_car
+from ipad_sim.world.actors import FLAT_M, random_car
 from ipad_sim.world.state import ActorKind, Actors
 
 MOST_PARKED = 40
 """Background traffic stops coming at twice as many actors."""
 CLEAR_M = 9.0
 """No car is parked this near to an actor that waits off the driving lanes."""
-FLAT_M = 0.2
-"""Litter is lower than this. The emulator, too, lets cars drive over such props."""
 
 _EMPTY_SHARE = 0.3
 """Of episodes, in which nobody parks."""

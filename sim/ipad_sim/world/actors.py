@@ -21,6 +21,8 @@ from ipad_sim.world.signals import stop_lines
 from ipad_sim.world.state import ActorKind, Ego, Lamp
 
 MOST_ACTORS = 20_000
+FLAT_M = 0.2
+"""Cars drive over a prop that is lower than this."""
 
 _LARGEST = 1e9
 """Far beyond any town or speed, and safe from overflow in a step."""
