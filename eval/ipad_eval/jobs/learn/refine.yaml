@@ -58,3 +58,17 @@ rounds:
           traffic_light_compliance: 3.5
           stop_sign_compliance: 4
     emphasis: {AccidentTwoWays: 5, ConstructionObstacleTwoWays: 5, ParkedObstacleTwoWays: 5}
+  - routes: 800
+    steps: 5500
+    learning_rate: 1.5e-3
+    final_fraction: 0.01
+    changes: {model: {haste: 2}}
+    emphasis:
+      AccidentTwoWays: 2
+      ConstructionObstacleTwoWays: 2
+      ParkedObstacleTwoWays: 2
+      VehicleOpensDoorTwoWays: 2
+      OppositeVehicleRunningRedLight: 2
+      OppositeVehicleTakingPriority: 2
+      SignalizedJunctionLeftTurn: 2
+      NonSignalizedJunctionRightTurn: 2
