@@ -18,7 +18,7 @@ from ipad_agent.model.checkpoint import Checkpoint
 from ipad_agent.model.config import preset
 from ipad_agent.model.inference import Inference
 from ipad_agent.model.layout import Layout
-from ipad_agent.model.network import IpadNetwork
+from ipad_agent.model.network import Inputs, IpadNetwork
 from ipad_agent.model.winograd import Winograd, replace_wide_convolutions
 from ipad_agent.preprocessing import Preprocessor, stack
 from ipad_sim import InputError
@@ -140,6 +140,14 @@ def test_bfloat16_stays_near_float32(separate_views):
     assert 0 < (mixed.rounds - plain.rounds).abs().max() < 0.3
     mixed.rounds.sum().backward()
     assert network.encoder.backbone.conv1.weight.grad.abs().sum() > 0
+
+
+def test_the_forward_pass_never_reads_a_value_back_so_that_a_graph_can_hold_it(separate_views):
+    network, inputs = separate_views
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(torch, "autocast", lambda *_, **__: torch.no_grad())
+        outputs = network.to("meta")(Inputs(*(tensor.to("meta") for tensor in inputs)))
+    assert outputs.rounds.shape == (1, 3, 6, 6, 3)
 
 
 def rewritten(change_description=None, change_weights=None, key="ipad-drive/checkpoint/1"):
